@@ -1,0 +1,1 @@
+"""The billing rules, as pure functions: no clock is read here and no I/O is done."""

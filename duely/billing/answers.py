@@ -1,0 +1,101 @@
+"""What a gateway can say about a charge. Only a definite failure allows a new attempt."""
+
+from datetime import timedelta
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from duely.billing.methods import Card, PaymentMethod, Rail
+from duely.billing.values import Value
+
+
+class Outcome(StrEnum):
+    PAID = "paid"
+    PENDING = "pending"
+    DECLINED = "declined"
+    NOT_SENT = "not_sent"
+    UNKNOWN = "unknown"
+
+
+class DeclineClass(StrEnum):
+    SOFT = "soft"
+    HARD = "hard"
+    ACTION_REQUIRED = "action_required"
+    CONFIG = "config"
+    REVOKED = "revoked"
+
+
+class Decline(Value):
+    decline_class: DeclineClass
+    code: str
+    """The gateway's own word for it, for staff. Never free text: it goes into Temporal."""
+    reason: Literal["insufficient_funds", "expired_card", "authentication", "other"] = "other"
+    """What the customer is told. Fraud, lost and stolen cards stay `other`."""
+    never_retry: bool = False
+    """The issuer's advice, which overrides any policy."""
+    retry_after: timedelta | None = None
+    """The issuer's advice to wait at least this long."""
+
+
+class Paid(Value):
+    outcome: Literal[Outcome.PAID] = Outcome.PAID
+    gateway_id: str
+    """The gateway's ID of the payment, by which it is refunded."""
+    card: Card | None = None
+    saved_method: PaymentMethod | None = None
+    """What the customer saved on a hosted page."""
+
+
+class Pending(Value):
+    outcome: Literal[Outcome.PENDING] = Outcome.PENDING
+    gateway_id: str
+    rail: Rail = "card"
+    saved_method: PaymentMethod | None = None
+
+
+class Declined(Value):
+    """Refused for good: this attempt can never move money."""
+
+    outcome: Literal[Outcome.DECLINED] = Outcome.DECLINED
+    decline: Decline
+    gateway_id: str | None = None
+
+
+class NotSent(Value):
+    """Proof that no money moved and that none can: never sent, or voided at the gateway."""
+
+    outcome: Literal[Outcome.NOT_SENT] = Outcome.NOT_SENT
+    reason: str
+
+
+class Unknown(Value):
+    """Money may have moved, or may yet."""
+
+    outcome: Literal[Outcome.UNKNOWN] = Outcome.UNKNOWN
+    reason: str
+
+
+Known = Paid | Pending | Declined | NotSent
+Answer = Known | Unknown
+TaggedAnswer = Annotated[Known, Field(discriminator="outcome")]
+
+
+class RefundStatus(StrEnum):
+    PENDING = "pending"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+
+
+_FINALITY = {
+    Outcome.UNKNOWN: 0,
+    Outcome.PENDING: 1,
+    Outcome.DECLINED: 2,
+    Outcome.NOT_SENT: 2,
+    Outcome.PAID: 3,
+}
+
+
+def supersedes(new: Outcome, old: Outcome) -> bool:
+    """News comes in any order: a late "paid" always counts, and "pending" undoes nothing."""
+    return _FINALITY[new] > _FINALITY[old]

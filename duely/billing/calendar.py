@@ -1,0 +1,127 @@
+"""Dates on a subscription's own wall clock. Everything returned is in UTC."""
+
+import re
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from dateutil.relativedelta import relativedelta
+from pydantic import (
+    AfterValidator,
+    Field,
+    GetJsonSchemaHandler,
+    model_serializer,
+    model_validator,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from duely.billing.values import Value
+
+Unit = Literal["day", "week", "month", "year"]
+
+_SPELLING = re.compile(r"\s*([0-9]{1,6})?\s*(day|week|month|year)s?\s*", re.IGNORECASE)
+_MEAN_DAYS: dict[Unit, float] = {"day": 1, "week": 7, "month": 365.25 / 12, "year": 365.25}
+_MAX_YEARS = 100
+
+
+@cache
+def _zone_names() -> set[str]:
+    return available_timezones() - {"localtime", "Factory"}
+
+
+def _zone(name: str) -> str:
+    if name not in _zone_names():
+        raise ValueError("must be an IANA time zone such as Europe/Berlin")
+    return name
+
+
+ZoneName = Annotated[str, AfterValidator(_zone)]
+
+
+class Interval(Value):
+    """Written as "1 month" or "2 weeks"."""
+
+    count: int
+    unit: Unit
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return value
+        if not isinstance(value, str) or not (spelt := _SPELLING.fullmatch(value)):
+            raise ValueError('must be a count of days, weeks, months or years, such as "1 month"')
+        return {"count": int(spelt[1] or 1), "unit": spelt[2].lower()}
+
+    @model_validator(mode="after")
+    def _check_length(self) -> Self:
+        if not 1 <= self.count <= _MAX_YEARS * _MEAN_DAYS["year"] / _MEAN_DAYS[self.unit]:
+            raise ValueError(f"must be between 1 day and {_MAX_YEARS} years")
+        return self
+
+    @model_serializer
+    def __str__(self) -> str:
+        return f"{self.count} {self.unit}{'' if self.count == 1 else 's'}"
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        pattern = "^[1-9][0-9]* (day|week|month|year)s?$"
+        return {"type": "string", "pattern": pattern, "examples": ["1 month"]}
+
+    @property
+    def mean_days(self) -> float:
+        return self.count * _MEAN_DAYS[self.unit]
+
+    def times(self, count: int) -> relativedelta:
+        steps = self.count * count
+        match self.unit:
+            case "day":
+                return relativedelta(days=steps)
+            case "week":
+                return relativedelta(weeks=steps)
+            case "month":
+                return relativedelta(months=steps)
+            case "year":
+                return relativedelta(years=steps)
+
+
+class Anchor(Value):
+    """Cycle `cycle` falls due at `at`, and every later one counts from there."""
+
+    at: datetime
+    cycle: int
+    day: Annotated[int, Field(ge=1, le=31)] | None = None
+    """The day of the month to return to, where `at` lies in a month too short for it."""
+
+
+def due_at(anchor: Anchor, interval: Interval, zone: str, cycle: int) -> datetime:
+    """Counts from the anchor, never from the cycle before: 31 January, 28 February, 31 March."""
+    if cycle == anchor.cycle:
+        return anchor.at
+    step = interval.times(cycle - anchor.cycle)
+    if interval.unit in ("month", "year"):
+        step.day = anchor.day
+    return shifted(anchor.at, step, zone)
+
+
+def days_after(moment: datetime, days: int, zone: str) -> datetime:
+    return shifted(moment, relativedelta(days=days), zone)
+
+
+def shifted(moment: datetime, step: relativedelta, zone: str) -> datetime:
+    """Keeps the time of day. One that a clock change skips or repeats takes the earlier offset."""
+    return (local(moment, zone) + step).replace(fold=0).astimezone(UTC) if step else moment
+
+
+def local(moment: datetime, zone: str) -> datetime:
+    return moment.astimezone(ZoneInfo(zone))
+
+
+def spoken(moment: datetime, zone: str) -> str:
+    """A time for a timeline or a label: 1 Apr 2027 09:00 CEST."""
+    there = local(moment, zone)
+    return f"{there.day} {there:%b %Y %H:%M %Z}"

@@ -1,0 +1,69 @@
+"""The one error shape that the command line, the API and the client share."""
+
+from pydantic import ValidationError
+
+from duely.billing.values import Value
+
+
+class Problem(Value):
+    code: str
+    message: str
+
+
+class DuelyError(Exception):
+    """An expected failure, with a stable code and a message for a person."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(code=self.code, message=self.message)
+
+    @staticmethod
+    def of(problem: Problem) -> "DuelyError":
+        match problem.code:
+            case "invalid_input":
+                return InvalidInput(problem.message)
+            case "not_found":
+                return NotFound(problem.message)
+            case _:
+                return Refused(problem.code, problem.message)
+
+
+class Refused(DuelyError):
+    """A sound request that the rules do not allow now. Nothing has changed."""
+
+
+class NotFound(DuelyError):
+    def __init__(self, message: str) -> None:
+        super().__init__("not_found", message)
+
+
+class Unavailable(DuelyError):
+    """Temporal, a worker, the database or a gateway did not answer."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("unavailable", message)
+
+
+class InvalidInput(DuelyError):
+    def __init__(self, message: str) -> None:
+        super().__init__("invalid_input", message)
+
+    @classmethod
+    def from_validation(cls, error: ValidationError) -> "InvalidInput":
+        """Names each bad field. Values are left out: one could be a card number."""
+        faults = []
+        for fault in error.errors()[:10]:
+            field = ".".join(
+                repr(part)[1:-1][:60] if isinstance(part, str) else str(part)
+                for part in fault["loc"]
+            )
+            cause = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "extra_forbidden":
+                cause = "unknown field"
+            faults.append(f"{field}: {cause}" if field else cause)
+        return cls("; ".join(faults))

@@ -1,0 +1,69 @@
+"""Saved payment methods. Duely holds the gateway's token, never a card number."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from duely.billing.values import Id, Text, Value
+
+MANUAL = "manual"
+
+Rail = Literal["card", "sepa", "ach", "bacs", "wallet"]
+BANK_DEBITS: frozenset[Rail] = frozenset({"sepa", "ach", "bacs"})
+
+_CARD_NUMBER = re.compile(r"[2-6][0-9]{12,18}")
+_GROUPED_DIGITS = re.compile(r"[0-9]{4}([ .-][0-9]{1,6}){2,4}")
+
+
+def _passes_luhn(digits: str) -> bool:
+    doubled = (sum(divmod(int(digit) * 2, 10)) for digit in digits[-2::-2])
+    return (sum(doubled) + sum(map(int, digits[::-2]))) % 10 == 0
+
+
+def _no_card_number(token: str) -> str:
+    # Some gateways' tokens are all digits, so digits alone are not enough to refuse one.
+    if _GROUPED_DIGITS.fullmatch(token) or (_CARD_NUMBER.fullmatch(token) and _passes_luhn(token)):
+        raise ValueError("looks like a card number; give the gateway's token for the saved card")
+    return token
+
+
+Token = Annotated[Text, AfterValidator(_no_card_number)]
+
+
+class Card(Value):
+    """What a customer recognises a card or bank account by."""
+
+    brand: Text | None = None
+    last4: Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z]{4}$")] | None = None
+    expiry_month: Annotated[int, Field(ge=1, le=12)] | None = None
+    expiry_year: Annotated[int, Field(ge=2000, le=2200)] | None = None
+
+
+class PaymentMethod(Value):
+    gateway: Id
+    """A gateway's setting name, or `manual` for a transfer, cheque or purchase order."""
+    customer: Token | None = None
+    token: Token | None = None
+    rail: Rail = "card"
+    mandate: Token | None = None
+    """The debit mandate, or the card network's ID of the first payment, where one is needed."""
+    card: Card | None = None
+
+    @model_validator(mode="after")
+    def _manual_has_no_token(self) -> Self:
+        if self.is_manual and self.token:
+            raise ValueError("a manual payment takes no token; name the gateway that holds it")
+        return self
+
+    @property
+    def is_manual(self) -> bool:
+        return self.gateway == MANUAL
+
+    @property
+    def is_missing(self) -> bool:
+        """The customer has yet to save a method on the gateway's hosted page."""
+        return not self.is_manual and self.token is None
+
+    def same_as(self, other: "PaymentMethod") -> bool:
+        return (self.gateway, self.token) == (other.gateway, other.token)

@@ -1,0 +1,83 @@
+"""Money is whole minor units of a currency. This module is the only place that rounds."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Annotated, Any
+
+from babel.numbers import get_currency_precision, is_currency
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, WithJsonSchema
+
+from duely.billing.values import Value
+
+# Babel gives the decimals that people see on a price tag. For these, ISO 4217 keeps more.
+_ISO_DECIMALS = {"IQD": 3} | dict.fromkeys(
+    "AFN ALL COP HUF IDR IRR KPW LAK LBP MGA MMK PKR RSD SLL SOS SYP YER".split(), 2
+)
+_NOT_MONEY = {"XXX", "XTS"}
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,12}(\.[0-9]{1,12})?")
+
+
+@cache
+def decimals(currency: str) -> int:
+    return _ISO_DECIMALS.get(currency, get_currency_precision(currency))
+
+
+def _currency(code: str) -> str:
+    code = code.strip().upper()
+    if code in _NOT_MONEY or not is_currency(code):
+        raise ValueError("must be an ISO 4217 currency code such as EUR")
+    return code
+
+
+def _amount(value: Any) -> Decimal:
+    text = format(value, "f") if isinstance(value, Decimal) else str(value).strip()
+    if not _PLAIN_NUMBER.fullmatch(text):
+        raise ValueError('must be a decimal number such as "19.99", with 12 digits at most')
+    if text.startswith("-"):
+        raise ValueError("must not be negative")
+    return Decimal(text)
+
+
+Currency = Annotated[str, AfterValidator(_currency)]
+Amount = Annotated[
+    Decimal,
+    BeforeValidator(_amount),
+    PlainSerializer(lambda amount: format(amount, "f"), when_used="json"),
+    WithJsonSchema(
+        {"type": "string", "pattern": r"^[0-9]{1,12}(\.[0-9]+)?$", "examples": ["19.99"]}
+    ),
+]
+"""Major units as people type them, before a currency is at hand."""
+
+
+def rounded(exact: Fraction) -> int:
+    """To the nearest minor unit, half away from zero."""
+    magnitude = int(abs(exact) + Fraction(1, 2))
+    return magnitude if exact >= 0 else -magnitude
+
+
+def to_minor(amount: Decimal, currency: str) -> int:
+    """Exact, or a ValueError: a price is never rounded behind the merchant's back."""
+    places = decimals(currency)
+    minor = Fraction(amount) * 10**places
+    if minor.denominator != 1:
+        raise ValueError(f"{currency} has {places} decimal places, and this amount has more")
+    return int(minor)
+
+
+def to_major(minor: int, currency: str) -> Decimal:
+    return Decimal(minor).scaleb(-decimals(currency))
+
+
+class Money(Value):
+    minor: int
+    currency: str
+
+    @property
+    def major(self) -> Decimal:
+        return to_major(self.minor, self.currency)
+
+    def __str__(self) -> str:
+        return f"{self.major} {self.currency}"

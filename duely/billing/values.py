@@ -1,0 +1,63 @@
+"""Checked building blocks for everything that people hand us."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
+
+EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
+LATEST = datetime(2300, 1, 1, tzinfo=UTC)
+MAX_CYCLE = 1_000_000
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]*")
+
+
+class Value(BaseModel):
+    """Immutable, refuses unknown fields, and never echoes its input in an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+def _one_line(text: str) -> str:
+    if _CONTROL_CHARACTER.search(text):
+        raise ValueError("must be one line of text, without control characters")
+    return text
+
+
+def _identifier(text: str) -> str:
+    if not _ID.fullmatch(text):
+        raise ValueError("must start with a letter or digit and hold only those and _ . : -")
+    return text
+
+
+def _not_a_number(value: Any) -> Any:
+    # Pydantic would read 20270131 as seconds since 1970.
+    if isinstance(value, int | float) or (isinstance(value, str) and "-" not in value[1:]):
+        raise ValueError("must be a time such as 2027-01-31T09:00:00+01:00")
+    return value
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not EARLIEST <= moment < LATEST:
+        raise ValueError(f"must lie between the years {EARLIEST.year} and {LATEST.year}")
+    return moment.astimezone(UTC).replace(microsecond=0)
+
+
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=255),
+    AfterValidator(_one_line),
+]
+Id = Annotated[str, StringConstraints(max_length=100), AfterValidator(_identifier)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_plausible)]
+CycleNumber = Annotated[int, Field(ge=1, le=MAX_CYCLE, strict=True)]

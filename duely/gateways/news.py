@@ -1,0 +1,61 @@
+"""What a gateway tells us unasked. It may come twice, late, early, or be about someone else."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from duely.billing.answers import Decline, RefundStatus, TaggedAnswer
+from duely.billing.methods import Card
+from duely.billing.money import Money
+from duely.billing.values import Value
+
+
+class _News(Value):
+    id: str
+    """The same for every delivery of this piece of news."""
+
+
+class _AboutPayment(_News):
+    reference: str | None = None
+    """Our reference for the charge or page. News with it can overtake the API's reply."""
+    payment_id: str | None = None
+    """The gateway's ID of the payment."""
+
+
+class PaymentChanged(_AboutPayment):
+    kind: Literal["payment"] = "payment"
+    answer: TaggedAnswer | None = None
+    """None where the webhook is only a hint and the payment or page must be read."""
+    amount: Money | None = None
+
+
+class PaymentReversed(_AboutPayment):
+    kind: Literal["reversal"] = "reversal"
+    bounce: Decline | None = None
+    """Why the bank returned a debit. None where the customer disputed or reclaimed it."""
+
+
+class RefundChanged(_AboutPayment):
+    kind: Literal["refund"] = "refund"
+    refund_id: str
+    refund_reference: str | None = None
+    """Ours. A refund made in the gateway's dashboard has none, or one that we do not know."""
+    amount: Money
+    status: RefundStatus
+
+
+class MethodUpdated(_News):
+    kind: Literal["method_updated"] = "method_updated"
+    token: str
+    card: Card | None = None
+
+
+class MethodRevoked(_News):
+    kind: Literal["method_revoked"] = "method_revoked"
+    token: str
+
+
+News = Annotated[
+    PaymentChanged | PaymentReversed | RefundChanged | MethodUpdated | MethodRevoked,
+    Field(discriminator="kind"),
+]

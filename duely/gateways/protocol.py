@@ -1,0 +1,170 @@
+"""What an adapter must do. It only translates: retries, key windows and dunning are shared."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+from uuid import NAMESPACE_OID, uuid5
+
+from duely.billing.answers import Answer, Declined, RefundStatus, Unknown
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.news import News
+
+
+class TryLater(Exception):
+    """This request certainly did nothing: a 429, or a connection that was never made."""
+
+
+class GatewayError(Exception):
+    """A request that moves no money failed. The message is for staff and holds no secret."""
+
+
+class BadSignature(Exception):
+    """A webhook that the gateway did not send, or sent too long ago."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    reference: str
+    """Ours, unique across installations: 20 letters and digits."""
+    subscription: str
+
+    def key(self, step: str) -> str:
+        """The idempotency key for one step of this request, the same on every resend."""
+        return str(uuid5(NAMESPACE_OID, f"{self.reference}/{step}"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Charge(Request):
+    """One attempt, frozen when it was opened."""
+
+    cycle: int
+    amount: Money
+    method: PaymentMethod
+    description: str
+    gateway_id: str | None = None
+    """What `prepare` returned, or the ID in the gateway's last answer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page(Request):
+    """A hosted page that saves a method for off-session use, and takes `amount` unless it is 0."""
+
+    cycle: int | None
+    amount: Money
+    description: str
+    customer_id: str
+    """The shop's ID for the customer."""
+    gateway_customer: str | None
+    """The gateway's ID for the customer, if it has one yet."""
+    email: str
+    locale: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenPage:
+    id: str
+    url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefundRequest(Request):
+    payment_id: str
+    """The `gateway_id` of the payment."""
+    amount: Money
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefundAnswer:
+    status: RefundStatus
+    gateway_id: str | None = None
+    reason: str | None = None
+
+
+class Gateway(ABC):
+    """One account at one gateway. Only the abstract methods are needed to renew."""
+
+    key_window: ClassVar[timedelta | None]
+    """How long a resend under the same key is safe. With None, a charge is sent only once."""
+
+    @abstractmethod
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        """Takes this gateway's settings and does no I/O. Raises pydantic's ValidationError."""
+
+    @property
+    @abstractmethod
+    def live(self) -> bool:
+        """Whether these credentials move real money."""
+
+    @property
+    @abstractmethod
+    def account(self) -> str:
+        """Changes whenever the gateway may have forgotten our keys. It reveals no secret."""
+
+    @property
+    @abstractmethod
+    def charges_per_second(self) -> float:
+        """The pace, over all workers, that stays under the account's rate limit."""
+
+    @classmethod
+    def minimum(cls, currency: str) -> int:
+        """The smallest charge, in Duely's minor units."""
+        return 1
+
+    @classmethod
+    @abstractmethod
+    def check_chargeable(cls, method: PaymentMethod, amount: Money) -> None:
+        """Raises InvalidInput, naming the field, if this could never be charged here."""
+
+    @abstractmethod
+    async def check_ready(self) -> None:
+        """Moves no money. Raises GatewayError saying what to mend."""
+
+    async def prepare(self, charge: Charge) -> str | Declined | None:
+        """Moves no money. An ID that it returns is stored before `send`. Raises TryLater."""
+        return None
+
+    @abstractmethod
+    async def send(self, charge: Charge) -> Answer:
+        """Moves the money. Raises TryLater; any doubt is Unknown, and never a decline."""
+
+    async def look_up(self, charge: Charge) -> Answer:
+        """Moves no money. Finding nothing is Unknown: the request may still be on its way."""
+        return Unknown(reason="the gateway has no read call")
+
+    async def void(self, charge: Charge) -> Answer:
+        """Stops the charge if it can. NotSent means that it can never succeed now."""
+        return await self.look_up(charge)
+
+    async def open_page(self, page: Page, return_url: str) -> OpenPage:
+        """Opening the same page again gives the same result. Raises GatewayError or TryLater."""
+        raise GatewayError("this gateway has no hosted page")
+
+    async def read_page(self, page: Page, page_id: str) -> Answer:
+        """Unknown while the customer can still pay, NotSent once nobody can.
+
+        A page that only saves a method answers Paid, with the method.
+        """
+        return Unknown(reason="this gateway has no hosted page")
+
+    async def close_page(self, page: Page, page_id: str) -> Answer:
+        """Ends the page and returns its final state."""
+        return await self.read_page(page, page_id)
+
+    async def refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
+        """Raises TryLater."""
+        return RefundAnswer(status=RefundStatus.FAILED, reason="this gateway takes no refunds")
+
+    async def look_up_refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
+        return Unknown(reason="the gateway has no read call")
+
+    def read_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
+        """Verifies the raw bytes, with no I/O. Header names are lower case. Raises BadSignature."""
+        raise BadSignature("this gateway sends no webhooks")
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Releases connections."""
