@@ -1,0 +1,130 @@
+"""Stripe Checkout: takes a payment and saves its method, or only saves one."""
+
+from duely.billing.answers import Answer, DeclineClass, NotSent, Paid, Unknown
+from duely.billing.methods import BANK_DEBITS, PaymentMethod
+from duely.gateways.declines import decline
+from duely.gateways.protocol import GatewayError, OpenPage, Page, TryLater
+from duely.gateways.replies import Json, Reply
+from duely.gateways.stripe import declines, money, objects
+from duely.gateways.stripe.api import Api
+from duely.gateways.stripe.charges import ended
+
+_SESSIONS = "/v1/checkout/sessions"
+_EXPANDED = ["payment_intent.latest_charge", "setup_intent.payment_method"]
+_LOCALES = frozenset(
+    ["bg", "cs", "da", "de", "el", "en", "en-GB", "es", "es-419", "et", "fi", "fil", "fr", "fr-CA", "hr", "hu", "id", "it", "ja", "ko", "lt", "lv", "ms", "mt", "nb", "nl", "pl", "pt", "pt-BR", "ro", "ru", "sk", "sl", "sv", "th", "tr", "vi", "zh", "zh-HK", "zh-TW"]
+)
+
+
+class Pages:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def open(self, page: Page, return_url: str) -> OpenPage:
+        if objection := money.objection(page.amount):
+            raise GatewayError(objection)
+        reply = await self._api.create(
+            _SESSIONS,
+            page,
+            "page",
+            customer=page.gateway_customer or await self._new_customer(page),
+            client_reference_id=page.reference,
+            metadata=objects.metadata(page, page.cycle),
+            success_url=return_url,
+            cancel_url=return_url,
+            expires_at=int(page.expires_at.timestamp()),
+            locale=_locale(page.locale),
+            **_purpose(page),
+        )
+        session = _created(reply, "payment page")
+        return OpenPage(id=session["id"], url=session["url"])
+
+    async def _new_customer(self, page: Page) -> str:
+        marks = {"duely_customer": page.customer_id, "duely_subscription": page.subscription}
+        reply = await self._api.create(
+            "/v1/customers", page, "customer", email=page.email, metadata=marks
+        )
+        return str(_created(reply, "customer")["id"])
+
+    async def read(self, page_id: str) -> Answer:
+        reply = await self._api.get(f"{_SESSIONS}/{page_id}", expand=_EXPANDED)
+        return _answer(reply.body) if reply.ok else reply.unknown()
+
+    async def close(self, page_id: str) -> Answer:
+        reply = await self._api.post(f"{_SESSIONS}/{page_id}/expire", None, expand=_EXPANDED)
+        return _answer(reply.body) if reply.ok else await self.read(page_id)
+
+
+def _purpose(page: Page) -> Json:
+    currency = page.amount.currency.lower()
+    marks = objects.metadata(page, page.cycle) | {objects.ON_PAGE: "true"}
+    intent = {"description": page.description, "metadata": marks}
+    if not page.amount.minor:
+        return {"mode": "setup", "currency": currency, "setup_intent_data": intent}
+    price = {
+        "currency": currency,
+        "unit_amount": money.UNITS.of(page.amount),
+        "product_data": {"name": page.description},
+    }
+    return {
+        "mode": "payment",
+        "line_items": [{"quantity": 1, "price_data": price}],
+        "payment_intent_data": intent | {"setup_future_usage": "off_session"},
+        # Renewals are in the subscription's currency, so the first payment is too.
+        "adaptive_pricing": {"enabled": False},
+    }
+
+
+def _locale(locale: str) -> str:
+    tag = locale.replace("_", "-")
+    return next((known for known in (tag, tag.partition("-")[0]) if known in _LOCALES), "auto")
+
+
+def _created(reply: Reply, what: str) -> Json:
+    if reply.ok:
+        return reply.body
+    if reply.status is None or reply.status in (409, 429) or reply.status >= 500:
+        raise TryLater(str(reply))
+    field = f" for {reply.body['param']}" if reply.body.get("param") else ""
+    raise GatewayError(f"Stripe refused to create a {what}: {reply}{field}")
+
+
+def _answer(session: Json) -> Answer:
+    intent = session.get("payment_intent")
+    if intent and (answer := objects.collected(intent)):
+        used = objects.method_used(intent)
+        mandate = objects.details_of(used).get("mandate")
+        saved = _saved(session, intent["payment_method"], used, mandate)
+        return answer.model_copy(update={"saved_method": saved})
+    if session["status"] == "expired":
+        return NotSent(reason="the payment page expired")
+    if session["status"] == "complete":
+        if setup := session.get("setup_intent"):
+            return _setup_answer(session, setup)
+        # A bank account that awaits verification has an action open, and may yet pay.
+        if intent and intent["status"] in ("requires_payment_method", "canceled"):
+            failed = decline(DeclineClass.SOFT, "payment_failed")
+            return ended(intent["id"], declines.from_intent(intent) or failed)
+    return Unknown(reason="the customer can still pay on the page")
+
+
+def _setup_answer(session: Json, setup: Json) -> Answer:
+    if setup["status"] == "succeeded":
+        method = setup["payment_method"]
+        saved = _saved(session, method["id"], method, setup.get("mandate"))
+        return Paid(gateway_id=setup["id"], card=saved.card, saved_method=saved)
+    if setup["status"] in ("requires_payment_method", "canceled"):
+        return NotSent(reason="the payment method could not be verified")
+    return Unknown(reason="the payment method is still being verified")
+
+
+def _saved(session: Json, token: str, method: Json, mandate: str | None) -> PaymentMethod:
+    rail = objects.rail_of(method)
+    return PaymentMethod(
+        gateway="stripe",
+        customer=session["customer"],
+        token=token,
+        rail=rail,
+        mandate=mandate if rail in BANK_DEBITS else None,
+        card=objects.card_of(method),
+    )

@@ -1,0 +1,215 @@
+"""The routes by which tests read the record and play the bank, the customer and bad luck."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, ValidationError
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from duely.sandbox.cards import CARDS, Card, card_named
+from duely.sandbox.config import Config, Strict
+from duely.sandbox.faults import Fault
+from duely.sandbox.stand_in import StandIn
+from duely.sandbox.store import Row
+from duely.sandbox.world import World
+
+_PUBLIC_FIELDS = ("subscription", "cycle", "amount", "currency", "key", "outcome")
+
+
+class _Missing(Exception):
+    pass
+
+
+def _card(token: str) -> Card:
+    if card := card_named(token):
+        return card
+    raise ValueError("is not a sandbox token")
+
+
+def _known(token: str) -> str:
+    _card(token)
+    return token
+
+
+def _declining(token: str) -> str:
+    if _card(token).outcome != "declined":
+        raise ValueError("must be a token that declines")
+    return token
+
+
+class _Whose(Strict):
+    subscription: str | None = None
+
+
+class _Script(Strict):
+    subscription: str
+    tokens: list[Annotated[str, AfterValidator(_known)]]
+
+
+class _Cycle(Strict):
+    subscription: str
+    cycle: int | None = None
+    """By default the latest charge that fits."""
+
+
+class _Failure(_Cycle):
+    token: Annotated[str, AfterValidator(_declining)] = "sandbox_soft"
+    """It fails as this token would."""
+
+
+class _Settle(_Failure):
+    outcome: Literal["paid", "declined"] = "paid"
+
+
+class _Refund(_Cycle):
+    amount: Annotated[Decimal, Field(gt=0)] | None = None
+
+
+class _Token(Strict):
+    gateway: str
+    token: str
+
+
+class _CardUpdate(_Token):
+    last4: Annotated[str, Field(pattern=r"^[0-9]{4}$")] = "1881"
+    expiry_month: Annotated[int, Field(ge=1, le=12)] = 12
+    expiry_year: Annotated[int, Field(ge=2000, le=2200)] = 2048
+
+
+class Control:
+    def __init__(self, world: World, gateways: Mapping[str, StandIn]) -> None:
+        self._world = world
+        self._bank = world.bank
+        self._gateways = gateways
+
+    def routes(self) -> list[Route]:
+        world = self._world
+        actions: list[tuple[str, str, type[Strict], Callable[[Any], Any]]] = [
+            ("GET", "/_charges", _Whose, self._charges),
+            ("GET", "/_refunds", _Whose, self._refunds),
+            ("GET", "/_faults", Strict, lambda _: [f.model_dump() for f in world.faults.waiting()]),
+            ("POST", "/_faults", Fault, self._add_fault),
+            ("DELETE", "/_faults", _Whose, lambda whose: world.faults.clear(whose.subscription)),
+            ("POST", "/_script", _Script, lambda s: world.bank.script(s.subscription, s.tokens)),
+            ("POST", "/_expire_keys", _Whose, lambda whose: world.keys.expire(whose.subscription)),
+            ("POST", "/_config", Config, self._configure),
+            ("POST", "/_settle", _Settle, self._settle),
+            ("POST", "/_bounce", _Failure, self._bounce),
+            ("POST", "/_dispute", _Cycle, self._dispute),
+            ("POST", "/_dashboard_refund", _Refund, self._dashboard_refund),
+            ("POST", "/_fail_refund", _Cycle, self._fail_refund),
+            ("POST", "/_update_card", _CardUpdate, self._update_card),
+            ("POST", "/_revoke", _Token, self._revoke),
+        ]
+        return [
+            Route(path, partial(self._serve, model, action), methods=[method])
+            for method, path, model, action in actions
+        ]
+
+    async def _serve(
+        self, model: type[Strict], action: Callable[[Any], Any], request: Request
+    ) -> JSONResponse:
+        body = await request.body()
+        try:
+            order = model.model_validate_json(body) if body else model(**request.query_params)
+            result = action(order)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
+            return _error(400, "invalid_input", "; ".join(faults))
+        except _Missing as missing:
+            return _error(404, "not_found", str(missing))
+        await self._world.commit()
+        return JSONResponse({} if result is None else result)
+
+    def _charges(self, whose: _Whose) -> list[Row]:
+        if whose.subscription:
+            return _public(self._bank.charges_of(whose.subscription))
+        return _public(self._bank.charges.values())
+
+    def _refunds(self, whose: _Whose) -> list[Row]:
+        refunds = self._bank.refunds.values()
+        return _public(row for row in refunds if whose.subscription in (None, row["subscription"]))
+
+    def _add_fault(self, fault: Fault) -> None:
+        if fault.gateway:
+            self._gateway(fault.gateway)
+        self._world.faults.add(fault)
+
+    def _configure(self, change: Config) -> Row:
+        for field in change.model_fields_set:
+            setattr(self._world.config, field, getattr(change, field))
+        if change.seed is not None:
+            self._world.webhooks.random.seed(change.seed)
+        return self._world.config.model_dump()
+
+    def _settle(self, order: _Settle) -> None:
+        charge = _latest(self._bank.charges_of(order.subscription), order, "pending")
+        self._bank.charges.change(charge, outcome=order.outcome)
+        card = _card("sandbox_paid" if order.outcome == "paid" else order.token)
+        self._gateway(charge["gateway"]).settled(charge, card)
+
+    def _bounce(self, order: _Failure) -> None:
+        charge = self._bank.charges.change(self._paid(order), outcome="declined")
+        self._gateway(charge["gateway"]).reversed(charge, _card(order.token))
+
+    def _dispute(self, order: _Cycle) -> None:
+        charge = self._bank.charges.change(self._paid(order), disputed=True)
+        self._gateway(charge["gateway"]).reversed(charge, None)
+
+    def _dashboard_refund(self, order: _Refund) -> None:
+        charge = self._paid(order)
+        left = self._bank.refundable(charge)
+        amount = order.amount or left
+        if not 0 < amount <= left:
+            raise _Missing(f"only {left} {charge['currency']} is left to refund")
+        self._gateway(charge["gateway"]).refund_in_dashboard(charge, amount)
+
+    def _fail_refund(self, order: _Cycle) -> None:
+        refund = _latest(self._bank.refunds.values(), order, "succeeded")
+        self._bank.fail_refund(refund)
+        self._gateway(self._bank.charges[refund["charge"]]["gateway"]).refund_failed(refund)
+
+    def _update_card(self, order: _CardUpdate) -> None:
+        details = order.model_dump(exclude={"gateway", "token"})
+        card = replace(CARDS["sandbox_paid"], brand=self._saved_card(order).brand, **details)
+        self._bank.save_card(order.gateway, order.token, card)
+        self._gateway(order.gateway).card_updated(order.token, card)
+
+    def _revoke(self, order: _Token) -> None:
+        card = replace(self._saved_card(order), result="revoked", reason=None, issuer_code=None)
+        self._bank.save_card(order.gateway, order.token, card)
+        self._gateway(order.gateway).card_revoked(order.token, card)
+
+    def _paid(self, order: _Cycle) -> Row:
+        return _latest(self._bank.charges_of(order.subscription), order, "paid")
+
+    def _saved_card(self, order: _Token) -> Card:
+        if card := self._bank.card(self._gateway(order.gateway).name, order.token):
+            return card
+        raise _Missing(f"{order.gateway} has no such token")
+
+    def _gateway(self, name: str) -> StandIn:
+        if name not in self._gateways:
+            raise _Missing(f"gateway: must be one of {', '.join(self._gateways)}")
+        return self._gateways[name]
+
+
+def _latest(rows: Iterable[Row], order: _Cycle, outcome: str) -> Row:
+    for row in reversed(list(rows)):
+        whose = row["subscription"] == order.subscription and order.cycle in (None, row["cycle"])
+        if whose and row["outcome"] == outcome:
+            return row
+    raise _Missing(f"that cycle of {order.subscription} has nothing with the outcome {outcome}")
+
+
+def _public(rows: Iterable[Row]) -> list[Row]:
+    return [{field: row[field] for field in _PUBLIC_FIELDS} for row in rows]
+
+
+def _error(status: int, code: str, message: str) -> JSONResponse:
+    return JSONResponse({"error": {"code": code, "message": message}}, status)

@@ -1,0 +1,123 @@
+"""Stands in for Stripe's v1 API."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from starlette.requests import Request
+
+from duely.sandbox.cards import Card
+from duely.sandbox.stand_in import Call, Endpoint, Reply, StandIn, Trouble
+from duely.sandbox.store import Row
+from duely.sandbox.stripe import cards, wire
+from duely.sandbox.stripe.checkout import Checkout
+from duely.sandbox.stripe.intents import Intents
+from duely.sandbox.stripe.refunds import Refunds
+from duely.sandbox.world import World
+
+_TROUBLES: dict[Trouble, Reply] = {
+    "unauthorized": wire.error(401, "api_key_expired", "Invalid or expired API key."),
+    "malformed": wire.error(400, None, "The request could not be read."),
+    "rate_limit": wire.error(429, "rate_limit", "Too many requests."),
+    "down": Reply("Service unavailable", 503),
+    "error_500": wire.error(500, None, "Something went wrong on our end.", type="api_error"),
+    "key_in_use": wire.error(409, "idempotency_key_in_use", "That key is in use."),
+    "key_reused": wire.error(400, None, "That key had other parameters.", type="idempotency_error"),
+}
+
+
+class Stripe(StandIn):
+    name = wire.NAME
+    title = "Stripe"
+    credentials: ClassVar[dict[str, Any]] = {
+        "api_key": "sk_test_sandbox",
+        "webhook_secret": wire.WEBHOOK_SECRET,
+    }
+    key_window = timedelta(hours=24)
+    replay_headers: ClassVar[dict[str, str]] = {"idempotent-replayed": "true"}
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._intents = Intents(world)
+        self._checkout = Checkout(world, self._intents)
+        self._refunds = Refunds(world, self._intents)
+
+    def endpoints(self) -> list[Endpoint]:
+        intents, checkout, refunds = self._intents, self._checkout, self._refunds
+        return [
+            Endpoint("POST", "/v1/payment_intents", "prepare", intents.create),
+            Endpoint("POST", "/v1/payment_intents/{id}/confirm", "charge", intents.confirm),
+            Endpoint("POST", "/v1/payment_intents/{id}/cancel", "cancel", intents.cancel),
+            Endpoint("GET", "/v1/payment_intents", "read", intents.list_all),
+            Endpoint("GET", "/v1/payment_intents/search", "read", intents.search),
+            Endpoint("GET", "/v1/payment_intents/{id}", "read", intents.retrieve),
+            Endpoint("POST", "/v1/customers", "page", checkout.create_customer),
+            Endpoint("POST", "/v1/checkout/sessions", "page", checkout.create),
+            Endpoint("GET", "/v1/checkout/sessions/{id}", "read", checkout.retrieve),
+            Endpoint("POST", "/v1/checkout/sessions/{id}/expire", "cancel", checkout.expire),
+            Endpoint("POST", "/v1/refunds", "refund", refunds.create),
+            Endpoint("GET", "/v1/refunds", "read", refunds.list_for_intent),
+        ]
+
+    def parse(self, request: Request, body: bytes) -> Row:
+        return wire.parse_form((body or request.scope["query_string"]).decode())
+
+    def authorized(self, call: Call) -> bool:
+        credential = call.request.headers.get("authorization", "")
+        return credential.startswith(("Bearer sk_test_", "Bearer rk_test_"))
+
+    def subscription_of(self, call: Call) -> str | None:
+        id = call.request.path_params.get("id") or call.params.get("payment_intent", "")
+        if page := self.world.pages.get(id):
+            subscription: str | None = page["subscription"]
+        else:
+            subject = self._intents.table.get(id, call.params)
+            subscription = subject.get("metadata", {}).get("duely_subscription")
+        return subscription
+
+    def trouble(self, trouble: Trouble) -> Reply:
+        return _TROUBLES[trouble]
+
+    def page_tried(self, page: Row, card: Card) -> None:
+        self._checkout.tried(page, card)
+
+    def settled(self, charge: Row, card: Card) -> None:
+        self._checkout.settled(self._intents.settle(charge["id"], card))
+
+    def reversed(self, charge: Row, bounce: Card | None) -> None:
+        # A debit that fails after it succeeded arrives as a dispute too.
+        reason = "fraudulent"
+        if bounce:
+            reasons = {"soft": "insufficient_funds", "revoked": "debit_not_authorized"}
+            reason = reasons.get(bounce.result, "incorrect_account_details")
+        dispute = wire.new_object(
+            "dispute",
+            "du_",
+            amount=wire.UNITS.minor(charge["amount"], charge["currency"]),
+            currency=charge["currency"].lower(),
+            charge=charge["id"],
+            payment_intent=charge["intent"],
+            reason=reason,
+            status="lost" if bounce else "needs_response",
+        )
+        wire.announce(self.world, "charge.dispute.created", dispute)
+        wire.announce(self.world, "charge.dispute.funds_withdrawn", dispute)
+
+    def refund_in_dashboard(self, charge: Row, amount: Decimal) -> None:
+        self._refunds.add(charge, amount, key=None, metadata={})
+
+    def refund_failed(self, refund: Row) -> None:
+        self._refunds.announce("refund.failed", refund)
+
+    def card_updated(self, token: str, card: Card) -> None:
+        method = cards.payment_method(token, card)
+        wire.announce(self.world, "payment_method.automatically_updated", method)
+
+    def card_revoked(self, token: str, card: Card) -> None:
+        if card.rail == "card":
+            wire.announce(self.world, "payment_method.detached", cards.payment_method(token, card))
+        else:
+            mandate = wire.new_object(
+                "mandate", "mandate_", payment_method=token, status="inactive", type="multi_use"
+            )
+            wire.announce(self.world, "mandate.updated", mandate)
