@@ -27,6 +27,11 @@ class Reply:
         never_connected = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
         return cls(None, code=type(error).__name__, unsent=isinstance(error, never_connected))
 
+    @classmethod
+    def unreadable(cls, status: int | None) -> "Reply":
+        """Not in the gateway's own words, so perhaps a proxy's: only a 429 proves anything."""
+        return cls(429 if status == 429 else None, code=f"unreadable HTTP {status}")
+
     @property
     def ok(self) -> bool:
         return self.status is not None and 200 <= self.status < 300

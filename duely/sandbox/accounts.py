@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from duely.sandbox.adyen import Adyen
 from duely.sandbox.stand_in import StandIn
 from duely.sandbox.stripe import Stripe
 
 STAND_INS: list[type[StandIn]] = [
     Stripe,
+    Adyen,
 ]
 
 

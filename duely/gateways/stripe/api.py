@@ -75,7 +75,7 @@ class Api:
         client = self._client
         try:
             async with asyncio.timeout(self._options.timeout):
-                response = await client.raw_request_async(method, path, **params)  # type: ignore[no-untyped-call]
+                response = await client.raw_request_async(method, path, **params)
         except TimeoutError as error:
             return Reply.lost(error)
         except stripe.APIConnectionError as error:
@@ -93,9 +93,7 @@ def _refusal(error: "stripe.StripeError") -> Reply:
     """The body of such a reply is Stripe's error object."""
     details = error.json_body.get("error") if isinstance(error.json_body, dict) else None
     if not isinstance(details, dict):
-        # Not Stripe's own words, so only a 429 proves anything.
-        status = 429 if error.http_status == 429 else None
-        return Reply(status, code=f"unreadable HTTP {error.http_status}")
+        return Reply.unreadable(error.http_status)
     code = details.get("code") or details.get("type")
     status = 429 if code == "rate_limit" else error.http_status
     return Reply(status, details, code, error.headers or {})

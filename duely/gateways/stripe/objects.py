@@ -14,7 +14,7 @@ DEBIT_TYPES: dict[Rail, str] = {
     "ach": "us_bank_account",
     "bacs": "bacs_debit",
 }
-_RAILS: dict[str, Rail] = {"card": "card"} | {kind: rail for rail, kind in DEBIT_TYPES.items()}
+_RAILS: dict[str, Rail] = {"card": "card", **{kind: rail for rail, kind in DEBIT_TYPES.items()}}
 _REFUND_STATUSES = {
     "succeeded": RefundStatus.SUCCEEDED,
     "failed": RefundStatus.FAILED,

@@ -11,9 +11,10 @@ from duely.gateways.stripe.charges import ended
 
 _SESSIONS = "/v1/checkout/sessions"
 _EXPANDED = ["payment_intent.latest_charge", "setup_intent.payment_method"]
-_LOCALES = frozenset(
-    ["bg", "cs", "da", "de", "el", "en", "en-GB", "es", "es-419", "et", "fi", "fil", "fr", "fr-CA", "hr", "hu", "id", "it", "ja", "ko", "lt", "lv", "ms", "mt", "nb", "nl", "pl", "pt", "pt-BR", "ro", "ru", "sk", "sl", "sv", "th", "tr", "vi", "zh", "zh-HK", "zh-TW"]
-)
+_LOCALES = """
+    bg cs da de el en en-GB es es-419 et fi fil fr fr-CA hr hu id it ja ko lt lv ms mt nb nl pl pt
+    pt-BR ro ru sk sl sv th tr vi zh zh-HK zh-TW
+"""
 
 
 class Pages:
@@ -77,7 +78,8 @@ def _purpose(page: Page) -> Json:
 
 def _locale(locale: str) -> str:
     tag = locale.replace("_", "-")
-    return next((known for known in (tag, tag.partition("-")[0]) if known in _LOCALES), "auto")
+    choices = (tag, tag.partition("-")[0])
+    return next((choice for choice in choices if choice in _LOCALES.split()), "auto")
 
 
 def _created(reply: Reply, what: str) -> Json:

@@ -1,0 +1,97 @@
+"""Sorts Adyen's refusal reasons and the banks' return codes."""
+
+import re
+
+from duely.billing.answers import Decline, DeclineClass
+from duely.gateways.adyen.objects import brand_of
+from duely.gateways.declines import advised, classes, decline
+from duely.gateways.replies import Json
+
+# The API gives the number, and a webhook only the name.
+_REFUSALS = {
+    DeclineClass.SOFT: {
+        2: "refused",
+        3: "referral",
+        4: "acquirer_error",
+        9: "issuer_unavailable",
+        12: "not_enough_balance",
+        15: "cancelled",
+        16: "shopper_cancelled",
+        21: "not_submitted",
+        27: "declined_non_generic",
+        28: "withdrawal_amount_exceeded",
+        29: "withdrawal_count_exceeded",
+    },
+    DeclineClass.HARD: {
+        5: "blocked_card",
+        6: "expired_card",
+        8: "invalid_card_number",
+        10: "not_supported",
+        14: "acquirer_fraud",
+        17: "invalid_pin",
+        18: "pin_tries_exceeded",
+        19: "pin_validation_not_possible",
+        20: "fraud",
+        22: "fraud_cancelled",
+        23: "transaction_not_permitted",
+        24: "cvc_declined",
+        25: "restricted_card",
+        31: "issuer_suspected_fraud",
+        32: "avs_declined",
+        33: "card_requires_online_pin",
+        34: "no_checking_account_available_on_card",
+        35: "no_savings_account_available_on_card",
+        36: "mobile_pin_required",
+        37: "contactless_fallback",
+        40: "current_aid_is_in_penalty_box",
+        41: "cvm_required_restart_payment",
+        46: "transaction_blocked_by_adyen_to_prevent_excessive_retry_fees",
+    },
+    DeclineClass.ACTION_REQUIRED: {
+        11: "3d_not_authenticated",
+        38: "authentication_required",
+        39: "rreq_not_received_from_ds",
+        42: "3ds_authentication_error",
+    },
+    DeclineClass.REVOKED: {26: "revocation_of_auth", 50: "token_revoked"},
+    DeclineClass.CONFIG: {7: "invalid_amount"},
+}
+_BY_NUMBER_OR_NAME = {
+    known_as: decline(decline_class, name)
+    for decline_class, refusals in _REFUSALS.items()
+    for number, name in refusals.items()
+    for known_as in (str(number), name)
+}
+_LEADING_CODE = re.compile(r"\s*([0-9A-Z]{2})\s*(:|$)")
+
+# SEPA's and ACH's codes for a debit that the bank returned. With any other code the customer may
+# have asked for the money back, so it is not collected again.
+_RETURNS = classes(soft="AM04 MS03 R01 R09", hard="AC01 AC04 AC06 DNOR R02 R03 R04 R16 R20")
+_NO_FUNDS = ("AM04", "R01", "R09")
+
+
+def from_refusal(
+    number: str | None, text: str | None, method: str | None, details: Json
+) -> Decline:
+    name = re.sub(r"[^a-z0-9]+", "_", (text or "").lower()).strip("_")
+    refusal = _BY_NUMBER_OR_NAME.get(number or name, _BY_NUMBER_OR_NAME["refused"])
+    return advised(
+        refusal,
+        brand=brand_of(method),
+        advice_code=_leading_code(details.get("merchantAdviceCode")),
+        issuer_code=_leading_code(details.get("refusalCodeRaw") or details.get("refusalReasonRaw")),
+    )
+
+
+def from_chargeback(details: Json) -> Decline | None:
+    code = details.get("chargebackReasonCode", "").strip()
+    if code not in _RETURNS:
+        return None
+    reason = "insufficient_funds" if code in _NO_FUNDS else "other"
+    return decline(_RETURNS[code], code).model_copy(update={"reason": reason})
+
+
+def _leading_code(text: str | None) -> str | None:
+    """Of text such as `03 : Do not try again`."""
+    match = _LEADING_CODE.match(text or "")
+    return match[1] if match else None

@@ -1,0 +1,112 @@
+"""Adyen behind the gateway protocol."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from duely.billing.answers import Answer, RefundStatus, Unknown
+from duely.billing.errors import InvalidInput
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.adyen import charges, objects, pages, webhooks
+from duely.gateways.adyen.api import Api
+from duely.gateways.adyen.options import AdyenOptions
+from duely.gateways.news import News
+from duely.gateways.options import fingerprint
+from duely.gateways.protocol import (
+    Charge,
+    Gateway,
+    GatewayError,
+    OpenPage,
+    Page,
+    RefundAnswer,
+    RefundRequest,
+    TryLater,
+)
+
+_PACE = 20  # Adyen publishes no limit.
+
+
+class AdyenGateway(Gateway):
+    key_window = timedelta(days=7)
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = AdyenOptions.model_validate(options)
+        self._api = Api(self._options)
+
+    @property
+    def live(self) -> bool:
+        return self._options.live
+
+    @property
+    def account(self) -> str:
+        # Keys are not shared between regions, and the prefix is what picks one.
+        options = self._options
+        key = options.api_key.get_secret_value()
+        return fingerprint(key, options.merchant_account, options.live_url_prefix)
+
+    @property
+    def charges_per_second(self) -> float:
+        return self._options.charges_per_second or _PACE
+
+    @classmethod
+    def check_chargeable(cls, method: PaymentMethod, amount: Money) -> None:
+        if method.token and len(method.customer or "") < 3:
+            raise InvalidInput(
+                "payment_method.customer: Adyen needs the shopperReference that holds the token, "
+                "of 3 characters or more"
+            )
+        if objection := objects.objection(amount):
+            raise InvalidInput(objection)
+
+    async def check_ready(self) -> None:
+        reply = await self._api.post("/paymentMethods", None)
+        if charges.is_rejection(reply):
+            raise GatewayError(
+                f"Adyen refused the credentials: {reply}. Check adyen.api_key, that it may use "
+                "adyen.merchant_account, and for a live key adyen.live_url_prefix."
+            )
+        if not reply.ok:
+            raise GatewayError(
+                f"Adyen is not answering: {reply}. Check adyen.live_url_prefix or adyen.api_base."
+            )
+        if self._options.webhook_hmac_key is None:
+            raise GatewayError(
+                "Set adyen.webhook_hmac_key, webhook_username and webhook_password: only webhooks "
+                "tell of Adyen's hosted pages, pending payments, refunds and disputes."
+            )
+
+    async def send(self, charge: Charge) -> Answer:
+        return await charges.send(self._api, charge)
+
+    async def open_page(self, page: Page, return_url: str) -> OpenPage:
+        return await pages.open_link(self._api, page, return_url)
+
+    async def read_page(self, page: Page, page_id: str) -> Answer:
+        return await pages.read_link(self._api, page_id)
+
+    async def close_page(self, page: Page, page_id: str) -> Answer:
+        return await pages.close_link(self._api, page_id)
+
+    async def refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
+        if objection := objects.objection(refund.amount):
+            return RefundAnswer(status=RefundStatus.FAILED, reason=objection)
+        reply = await self._api.post(
+            f"/payments/{refund.payment_id}/refunds",
+            refund.key("refund"),
+            amount=objects.amount(refund.amount),
+            reference=objects.reference(refund, "refund"),
+        )
+        if reply.or_try_later().ok:
+            return RefundAnswer(status=RefundStatus.PENDING, gateway_id=reply.body["pspReference"])
+        if reply.denied:  # This says nothing of an earlier send, so the refund has not failed.
+            raise TryLater(str(reply))
+        if charges.is_rejection(reply):
+            return RefundAnswer(status=RefundStatus.FAILED, reason=f"error_{reply.code}")
+        return reply.unknown()
+
+    def read_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
+        return webhooks.read(self._options, headers, body)
+
+    async def close(self) -> None:
+        await self._api.close()

@@ -1,0 +1,77 @@
+"""Our marks on Adyen's payments, and Adyen's amounts and methods in Duely's terms."""
+
+import re
+from typing import Literal
+
+from duely.billing.methods import Card, Rail
+from duely.billing.money import Money
+from duely.gateways.amounts import MinorUnits
+from duely.gateways.cards import card_or_none
+from duely.gateways.protocol import Request
+from duely.gateways.replies import Json
+
+UNITS = MinorUnits(
+    whole="CVE DJF GNF IDR JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF",
+    thousandths="BHD IQD JOD KWD LYD OMR TND",
+)
+METHOD_TYPES: dict[Rail, str] = {
+    "card": "scheme",
+    "sepa": "sepadirectdebit",
+    "ach": "ach",
+    "bacs": "directdebit_GB",
+    "wallet": "paypal",
+}
+_RAILS = {method_type: rail for rail, method_type in METHOD_TYPES.items()}
+
+Purpose = Literal["charge", "page", "refund"]
+_OUR_REFERENCE = re.compile(r"([A-Za-z0-9]{20})_(charge|page|refund)")
+_EXPIRY = re.compile(r"([0-9]{1,2})/([0-9]{4})")
+_LONGEST_METADATA = 80
+
+
+def reference(request: Request, purpose: Purpose) -> str:
+    """The reference is the only field of ours that a webhook's signature covers."""
+    return f"{request.reference}_{purpose}"
+
+
+def split_reference(merchant_reference: str) -> tuple[str | None, str | None]:
+    """Our reference and its purpose, or nothing for someone else's payment."""
+    ours = _OUR_REFERENCE.fullmatch(merchant_reference)
+    return (ours[1], ours[2]) if ours else (None, None)
+
+
+def metadata(request: Request, cycle: int | None) -> Json:
+    marks = {"duely_subscription": request.subscription[:_LONGEST_METADATA]}
+    return marks if cycle is None else marks | {"duely_cycle": str(cycle)}
+
+
+def amount(money: Money) -> Json:
+    return {"value": UNITS.of(money), "currency": money.currency}
+
+
+def objection(money: Money) -> str | None:
+    """Why Adyen cannot be asked for this amount."""
+    if UNITS.holds(money):
+        return None
+    return f"amount: Adyen takes fewer decimal places of {money.currency}"
+
+
+def rail_of(method: str | None) -> Rail:
+    return _RAILS.get(method or "scheme", "card")
+
+
+def brand_of(method: str | None) -> str | None:
+    """Adyen's names carry variants, such as `mcdebit` and `visa_applepay`."""
+    if method and method.startswith(("mc", "maestro")):
+        return "mastercard"
+    return "visa" if method and method.startswith("visa") else method
+
+
+def card_of(method: str | None, details: Json) -> Card | None:
+    expiry = _EXPIRY.fullmatch(details.get("expiryDate", ""))
+    return card_or_none(
+        brand=brand_of(method) if rail_of(method) == "card" else None,
+        last4=details.get("cardSummary") or details.get("bankSummary"),
+        expiry_month=expiry and expiry[1],
+        expiry_year=expiry and expiry[2],
+    )

@@ -1,0 +1,154 @@
+"""Verifies Adyen's webhooks. As nothing can be read back, their news carries the answer."""
+
+import hmac
+import json
+from base64 import b64encode
+from collections.abc import Mapping
+
+from pydantic import SecretStr
+
+from duely.billing.answers import Declined, Paid, RefundStatus
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.adyen import declines, objects
+from duely.gateways.adyen.options import AdyenOptions
+from duely.gateways.news import (
+    MethodRevoked,
+    MethodUpdated,
+    News,
+    PaymentChanged,
+    PaymentReversed,
+    RefundChanged,
+)
+from duely.gateways.protocol import BadSignature
+from duely.gateways.replies import Json
+
+_REFUND_EVENTS = ("REFUND", "CANCEL_OR_REFUND")
+_REFUND_FAILURES = ("REFUND_FAILED", "REFUNDED_REVERSED")
+_CHARGEBACKS = ("NOTIFICATION_OF_CHARGEBACK", "CHARGEBACK")
+# The money is gone, but staff meant that or Adyen may yet capture it: a person must decide.
+_UNDONE = ("CANCELLATION", "TECHNICAL_CANCEL", "CAPTURE_FAILED", "EXPIRE", "SECOND_CHARGEBACK")
+
+
+def read(options: AdyenOptions, headers: Mapping[str, str], body: bytes) -> list[News]:
+    if not (options.webhook_hmac_key and options.webhook_password):
+        raise BadSignature("adyen.webhook_hmac_key is not set")
+    login = f"{options.webhook_username}:{options.webhook_password.get_secret_value()}"
+    _expect(b"Basic " + b64encode(login.encode()), headers.get("authorization"), "password")
+
+    if signature := headers.get("hmacsignature"):
+        key = options.token_webhook_hmac_key or options.webhook_hmac_key
+        news = [_token_news(_verified_event(key, signature, body))]
+    else:
+        news = [_news(item) for item in _verified_items(options.webhook_hmac_key, body)]
+    return [piece for piece in news if piece]
+
+
+def _expect(right: bytes, given: str | None, what: str) -> None:
+    if not hmac.compare_digest(right, (given or "").encode(errors="replace")):
+        raise BadSignature(f"the webhook's {what} is missing or wrong")
+
+
+def _verified_event(key: SecretStr, signature: str, body: bytes) -> Json:
+    from Adyen.util import generate_payload_sig
+
+    _expect(generate_payload_sig(body, key.get_secret_value()), signature, "signature")
+    return dict(json.loads(body))
+
+
+def _verified_items(key: SecretStr, body: bytes) -> list[Json]:
+    """Every item is checked: the SDK's own check stops at the first of a batch."""
+    from Adyen.util import generate_notification_sig
+
+    try:
+        items = [
+            entry["NotificationRequestItem"] for entry in json.loads(body)["notificationItems"]
+        ]
+        for item in items:
+            right = generate_notification_sig(item, key.get_secret_value())
+            _expect(right, item["additionalData"]["hmacSignature"], "signature")
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise BadSignature("this is not a signed webhook of Adyen's") from None
+    return items
+
+
+def _token_news(event: Json) -> News | None:
+    token = event.get("data", {}).get("storedPaymentMethodId")
+    if token and event["type"] == "recurring.token.updated":
+        return MethodUpdated(id=event["eventId"], token=token)
+    if token and event["type"] == "recurring.token.disabled":
+        return MethodRevoked(id=event["eventId"], token=token)
+    return None
+
+
+def _news(item: Json) -> News | None:
+    event, psp, worked = item["eventCode"], item["pspReference"], item["success"] == "true"
+    id = f"{event}:{psp}:{item['success']}"
+    reference, purpose = objects.split_reference(item.get("merchantReference", ""))
+    # Unless the account has asked for both, a dispute comes under the payment's own reference.
+    payment_id = item.get("originalReference") or psp
+    of_payment = None if purpose == "refund" else reference
+
+    if event in ("AUTHORISATION", "OFFER_CLOSED") and reference:
+        on_page = purpose == "page"
+        paid = worked and event == "AUTHORISATION"
+        return PaymentChanged(
+            id=id,
+            reference=reference,
+            payment_id=psp,
+            amount=_money(item),
+            answer=_paid(item, on_page) if paid else _refused(item, on_page),
+        )
+    if event in _REFUND_EVENTS + _REFUND_FAILURES:
+        refunded = worked and event in _REFUND_EVENTS
+        return RefundChanged(
+            id=id,
+            reference=of_payment,
+            payment_id=payment_id,
+            refund_id=psp,
+            refund_reference=reference if purpose == "refund" else None,
+            amount=_money(item),
+            status=RefundStatus.SUCCEEDED if refunded else RefundStatus.FAILED,
+        )
+    if event in _CHARGEBACKS:
+        return PaymentReversed(
+            id=f"CHARGEBACK:{psp}",  # Two events tell of one dispute.
+            reference=of_payment,
+            payment_id=payment_id,
+            bounce=declines.from_chargeback(item["additionalData"]),
+        )
+    if event in _UNDONE and worked:
+        return PaymentReversed(id=id, reference=of_payment, payment_id=payment_id)
+    return None
+
+
+def _money(item: Json) -> Money:
+    return objects.UNITS.money(item["amount"]["value"], item["amount"]["currency"])
+
+
+def _paid(item: Json, on_page: bool) -> Paid:
+    details, method = item["additionalData"], item.get("paymentMethod")
+    # For a card, the reason is "authorisation code:last four digits:expiry".
+    in_reason = zip(
+        ("cardSummary", "expiryDate"), item.get("reason", "").split(":")[1:], strict=False
+    )
+    card = objects.card_of(method, dict(in_reason) | details)
+    token = details.get("tokenization.storedPaymentMethodId")
+    customer = details.get("tokenization.shopperReference")
+    if not token:  # Older accounts use these names.
+        token = details.get("recurring.recurringDetailReference")
+        customer = details.get("recurring.shopperReference")
+    saved = None
+    if on_page and token and customer:
+        rail = objects.rail_of(method)
+        saved = PaymentMethod(gateway="adyen", customer=customer, token=token, rail=rail, card=card)
+    return Paid(gateway_id=item["pspReference"], card=card, saved_method=saved)
+
+
+def _refused(item: Json, on_page: bool) -> Declined | None:
+    """None unless it is final: a customer on a page can try again, and so can Auto Rescue."""
+    details = item["additionalData"]
+    if on_page or details.get("retry.rescueScheduled") == "true":
+        return None
+    refusal = declines.from_refusal(None, item.get("reason"), item.get("paymentMethod"), details)
+    return Declined(decline=refusal, gateway_id=item["pspReference"])

@@ -1,0 +1,44 @@
+"""Test cards and their refusals, in Adyen's shapes."""
+
+from duely.sandbox.cards import Card
+from duely.sandbox.store import Row
+
+DEBIT_TYPES = {"sepa": "sepadirectdebit", "ach": "ach", "bacs": "directdebit_GB"}
+
+REFUSALS = {
+    "soft": ("2", "Refused"),
+    "hard": ("5", "Blocked Card"),
+    "action_required": ("38", "Authentication required"),
+    "config": ("7", "Invalid Amount"),
+    "revoked": ("26", "Revocation Of Auth"),
+    "insufficient_funds": ("12", "Not enough balance"),
+    "velocity": ("28", "Withdrawal amount exceeded"),
+    "processing_error": ("4", "Acquirer Error"),
+    "expired_card": ("6", "Expired Card"),
+    "incorrect_cvc": ("24", "CVC Declined"),
+    "fraud": ("20", "FRAUD"),
+}
+_SEPA_RETURNS = {"soft": "AM04", "revoked": "MD01", "hard": "AC04"}
+_ACH_RETURNS = {"soft": "R01", "revoked": "R07", "hard": "R02"}
+
+
+def method_name(card: Card) -> str:
+    return DEBIT_TYPES.get(card.rail) or {"mastercard": "mc"}.get(card.brand, card.brand)
+
+
+def additional_data(card: Card) -> Row:
+    """As for an account that has card details and raw acquirer results switched on."""
+    data = {"paymentMethod": method_name(card)}
+    if card.rail == "card":
+        data["cardSummary"] = card.last4
+        data["expiryDate"] = f"{card.expiry_month:02}/{card.expiry_year}"
+    if card.issuer_code:
+        data["refusalReasonRaw"] = f"{card.issuer_code} : Declined"
+    if card.advice:
+        data["merchantAdviceCode"] = f"{card.advice} : Advice from the issuer"
+    return data
+
+
+def return_code(method: str, bounce: Card) -> str:
+    codes = _ACH_RETURNS if method == "ach" else _SEPA_RETURNS
+    return codes.get(bounce.result, codes["hard"])

@@ -1,0 +1,236 @@
+"""Runs each real adapter over HTTP against a sandbox on loopback.
+
+A gateway joins the contract suite by having an entry point and a stand-in in the sandbox.
+"""
+
+import asyncio
+import contextlib
+import secrets
+import socket
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from importlib.metadata import entry_points
+
+import httpx2
+import pytest
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import Response
+
+from duely.billing.answers import Declined
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.protocol import Charge, Gateway, Page, RefundRequest
+from duely.sandbox.accounts import STAND_INS, gateway_settings
+from duely.sandbox.app import create_app
+from duely.sandbox.config import Config
+
+PRICE = Money(minor=1999, currency="EUR")
+
+
+class QuietServer(uvicorn.Server):
+    def capture_signals(self):
+        return contextlib.nullcontext()
+
+
+@contextlib.asynccontextmanager
+async def serving(app, **options):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        config = uvicorn.Config(
+            app, log_config=None, timeout_keep_alive=120, interface="asgi3", **options
+        )
+        server = QuietServer(config)
+        running = asyncio.create_task(server.serve([listener]))
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        await running
+
+
+class Wiretap:
+    """The sandbox, with a record of its API's traffic and an inbox for its webhooks."""
+
+    def __init__(self):
+        self.sandbox = create_app()
+        self.exchanges = []
+        self.webhooks = []
+        self.refusals_left = 0
+
+    async def __call__(self, scope, receive, send):
+        if scope["type"] != "http" or scope["path"].startswith("/_"):
+            await self.sandbox(scope, receive, send)
+        elif scope["path"].startswith("/webhooks/"):
+            await (await self.take_webhook(Request(scope, receive)))(scope, receive, send)
+        else:
+            await self.record(scope, receive, send)
+
+    async def take_webhook(self, request):
+        if self.refusals_left:
+            self.refusals_left -= 1
+            return Response(status_code=503)
+        self.webhooks.append((dict(request.headers), await request.body()))
+        return Response()
+
+    async def record(self, scope, receive, send):
+        exchange = {"method": scope["method"], "path": scope["path"], "sent": b"", "reply": b""}
+        self.exchanges.append(exchange)
+
+        async def tapped_receive():
+            message = await receive()
+            exchange["sent"] += message.get("body", b"")
+            return message
+
+        async def tapped_send(message):
+            exchange.setdefault("status", message.get("status"))
+            exchange["reply"] += message.get("body", b"")
+            await send(message)
+
+        await self.sandbox(scope, tapped_receive, tapped_send)
+
+
+class Rig:
+    """One adapter and one subscription of its own in the sandbox."""
+
+    def __init__(self, name, url, tap, http):
+        self.name, self.url, self.tap, self.http = name, url, tap, http
+        self.subscription = f"sub_{secrets.token_hex(6)}"
+        self.adapter = entry_points(group="duely.gateways")[name].load()
+        self.options = gateway_settings(url)[name]
+        self.opened = []
+        self.gateway = self.connect()
+
+    def connect(self, **changes):
+        self.opened.append(self.adapter(self.options | changes))
+        return self.opened[-1]
+
+    def has(self, method):
+        return getattr(self.adapter, method) is not getattr(Gateway, method)
+
+    def needs(self, method):
+        if not self.has(method):
+            pytest.skip(f"{self.name} has no {method}")
+
+    def request(self):
+        return {"reference": secrets.token_hex(10), "subscription": self.subscription}
+
+    def charge(self, token="sandbox_paid", amount=PRICE, rail="card", method=None):
+        customer = f"cus_{self.subscription}"
+        method = method or PaymentMethod(
+            gateway=self.name, customer=customer, token=token, rail=rail
+        )
+        return Charge(**self.request(), cycle=1, amount=amount, method=method, description="Tea")
+
+    async def prepared(self, *args, **kwargs):
+        charge = self.charge(*args, **kwargs)
+        prepared = await self.gateway.prepare(charge)
+        assert not isinstance(prepared, Declined)
+        return replace(charge, gateway_id=prepared)
+
+    async def send(self, *args, **kwargs):
+        return await self.gateway.send(await self.prepared(*args, **kwargs))
+
+    def page(self, amount=PRICE, **changes):
+        page = Page(
+            **self.request(),
+            cycle=1 if amount.minor else None,
+            amount=amount,
+            description="Tea",
+            customer_id="ada",
+            gateway_customer=None,
+            email="ada@example.com",
+            locale="de_DE",
+            expires_at=datetime.now(UTC) + timedelta(hours=1),
+        )
+        return replace(page, **changes)
+
+    async def open_page(self, *args, **changes):
+        page = self.page(*args, **changes)
+        return page, await self.gateway.open_page(page, f"{self.url}/_back")
+
+    async def pay(self, opened, card, **form):
+        return await self.http.post(opened.url, data={"card": card, **form})
+
+    async def page_answer(self, page, opened):
+        """What the page says, or else what a webhook has said of it."""
+        answer = await self.gateway.read_page(page, opened.id)
+        return self.told(page) or answer if answer.outcome == "unknown" else answer
+
+    def refund(self, paid, minor):
+        amount = Money(minor=minor, currency="EUR")
+        return RefundRequest(**self.request(), payment_id=paid.gateway_id, amount=amount)
+
+    async def control(self, route, **body):
+        reply = await self.http.post(f"{self.url}/_{route}", json=body)
+        assert reply.status_code == 200, reply.text
+
+    async def event(self, route, **body):
+        await self.control(route, subscription=self.subscription, **body)
+
+    async def fault(self, fault, **details):
+        await self.event("faults", fault=fault, **details)
+
+    async def record(self, table="charges"):
+        whose = {"subscription": self.subscription}
+        return (await self.http.get(f"{self.url}/_{table}", params=whose)).json()
+
+    async def outcomes(self):
+        return [row["outcome"] for row in await self.record()]
+
+    def news(self, kind):
+        read = (self.gateway.read_webhook(*webhook) for webhook in self.tap.webhooks)
+        return [news for batch in read for news in batch if news.kind == kind]
+
+    def told(self, request):
+        """The latest answer that a webhook carried."""
+        about = [news for news in self.news("payment") if news.reference == request.reference]
+        return next((news.answer for news in reversed(about) if news.answer), None)
+
+    async def learn(self, charge):
+        """What can be learned without sending again."""
+        answer = await self.gateway.look_up(charge)
+        return self.told(charge) or answer if answer.outcome == "unknown" else answer
+
+    async def until(self, condition):
+        async with asyncio.timeout(30):
+            while not condition():
+                await asyncio.sleep(0.01)
+
+
+@pytest.fixture(scope="session")
+def serve():
+    return serving
+
+
+@pytest.fixture(scope="session")
+async def tapped_sandbox():
+    tap = Wiretap()
+    async with serving(tap) as url, httpx2.AsyncClient() as http:
+        yield url, tap, http
+
+
+@pytest.fixture(params=[stand_in.name for stand_in in STAND_INS])
+def gateway_name(request):
+    """Every gateway. A module about one of them overrides this."""
+    return request.param
+
+
+@pytest.fixture
+async def rig(gateway_name, tapped_sandbox):
+    url, tap, http = tapped_sandbox
+    rig = Rig(gateway_name, url, tap, http)
+    # Webhooks that come before the reply are the harder case, and leave nothing to wait for.
+    await rig.control("config", **Config(webhook_base=url, webhook_early=1).model_dump())
+    await http.delete(f"{url}/_faults")
+    tap.exchanges.clear()
+    tap.webhooks.clear()
+    yield rig
+    for gateway in rig.opened:
+        await gateway.close()
+
+
+@pytest.fixture
+def dead_address():
+    """A loopback port that is ours and refuses connections."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unused.getsockname()[1]}"

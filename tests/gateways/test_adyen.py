@@ -1,0 +1,220 @@
+"""What is particular to Adyen."""
+
+import asyncio
+import hmac
+import json
+from base64 import b64encode
+
+import pytest
+from pydantic import ValidationError
+from starlette.responses import JSONResponse
+
+from duely.billing.errors import InvalidInput
+from duely.billing.money import Money
+from duely.gateways.adyen.options import AdyenOptions
+from duely.gateways.protocol import BadSignature
+
+LOGIN = {"authorization": "Basic " + b64encode(b"sandbox:sandbox").decode()}
+PUBLISHED_KEY = "44782DEF547AAA06C910C43932B1EB0C71FC68D9D0C057550C48EC2ACF6BA056"
+REFERENCE = "A" * 20
+
+
+@pytest.fixture
+def gateway_name():
+    return "adyen"
+
+
+def batch(*items):
+    entries = [{"NotificationRequestItem": item} for item in items]
+    return json.dumps({"live": "false", "notificationItems": entries}).encode()
+
+
+def signed_item(rig, event, purpose="charge", success="true", details=None, **fields):
+    reference = f"{REFERENCE}_{purpose}"
+    text = f"PSP1::Shop:{reference}:1000:EUR:{event}:{success}"
+    key = bytes.fromhex(rig.options["webhook_hmac_key"])
+    signature = b64encode(hmac.digest(key, text.encode(), "sha256")).decode()
+    return fields | {
+        "pspReference": "PSP1",
+        "merchantAccountCode": "Shop",
+        "merchantReference": reference,
+        "amount": {"value": 1000, "currency": "EUR"},
+        "eventCode": event,
+        "success": success,
+        "additionalData": {"hmacSignature": signature} | (details or {}),
+    }
+
+
+def news_of(rig, *args, **kwargs):
+    [news] = rig.gateway.read_webhook(LOGIN, batch(signed_item(rig, *args, **kwargs)))
+    return news
+
+
+def test_the_published_signature_verifies(rig):
+    item = {
+        "pspReference": "7914073381342284",
+        "merchantAccountCode": "TestMerchant",
+        "merchantReference": "TestPayment-1407325143704",
+        "amount": {"value": 1130, "currency": "EUR"},
+        "eventCode": "AUTHORISATION",
+        "success": "true",
+        "additionalData": {"hmacSignature": "coqCmt/IZ4E3CzPvMY8zTjQVL5hYJUiBRg8UU+iCWo0="},
+    }
+    gateway = rig.connect(webhook_hmac_key=PUBLISHED_KEY)
+
+    assert gateway.read_webhook(LOGIN, batch(item)) == []  # Genuine, but not our payment.
+    with pytest.raises(BadSignature):
+        gateway.read_webhook(LOGIN, batch(item | {"success": "false"}))
+
+
+def test_token_webhooks_are_signed_whole_under_their_own_key(rig):
+    headers = LOGIN | {"hmacsignature": "p9rD8ttO1qNxDFq2BgR90/JZcDgvmholBnC07jbGPt8="}
+    body = b'{"type":"recurring.token.disabled"}'
+
+    assert rig.connect(token_webhook_hmac_key=PUBLISHED_KEY).read_webhook(headers, body) == []
+    with pytest.raises(BadSignature):
+        rig.gateway.read_webhook(headers, body)
+
+
+def test_every_item_of_a_batch_must_be_signed(rig):
+    genuine = signed_item(rig, "AUTHORISATION")
+
+    with pytest.raises(BadSignature):
+        rig.gateway.read_webhook(LOGIN, batch(genuine, genuine | {"pspReference": "PSP2"}))
+
+
+def test_a_signature_without_the_password_is_refused(rig):
+    with pytest.raises(BadSignature, match="password"):
+        rig.connect(webhook_password="other").read_webhook(
+            LOGIN, batch(signed_item(rig, "AUTHORISATION"))
+        )
+
+
+def test_an_older_account_still_gives_the_saved_card(rig):
+    details = {"recurring.recurringDetailReference": "T1", "recurring.shopperReference": "ada"}
+
+    news = news_of(
+        rig, "AUTHORISATION", "page", details=details, paymentMethod="mc", reason="05:1111:03/2030"
+    )
+
+    saved = news.answer.saved_method
+    assert (saved.token, saved.customer) == ("T1", "ada")
+    assert (saved.card.brand, saved.card.last4, saved.card.expiry_year) == (
+        "mastercard",
+        "1111",
+        2030,
+    )
+
+
+def test_a_refusal_that_auto_rescue_will_retry_is_not_final(rig):
+    details = {"retry.rescueScheduled": "true"}
+
+    assert news_of(rig, "AUTHORISATION", success="false", details=details).answer is None
+
+
+def test_a_refusal_in_free_text_is_soft_and_its_text_goes_nowhere(rig):
+    decline = news_of(rig, "AUTHORISATION", success="false", reason="Ada said no").answer.decline
+
+    assert (decline.decline_class, decline.code) == ("soft", "refused")
+
+
+def test_a_closed_offer_ends_a_pending_payment(rig):
+    assert news_of(rig, "OFFER_CLOSED").answer.outcome == "declined"
+
+
+@pytest.mark.parametrize("event", ["CAPTURE_FAILED", "CANCELLATION", "CHARGEBACK"])
+def test_an_undone_payment_is_left_to_staff(rig, event):
+    news = news_of(rig, event)
+
+    assert (news.kind, news.payment_id, news.bounce) == ("reversal", "PSP1", None)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "expected"),
+    [
+        (200, {"resultCode": "RedirectShopper"}, {}, "action_required"),
+        (200, {"resultCode": "Error", "refusalReasonCode": "999"}, {}, "soft"),
+        (200, {"resultCode": "PartiallyAuthorised", "pspReference": "P"}, {}, "unknown"),
+        (
+            200,
+            {"resultCode": "Refused", "additionalData": {"retry.rescueScheduled": "true"}},
+            {},
+            "unknown",
+        ),
+        (200, {}, {}, "unknown"),
+        (422, {"errorCode": "803"}, {}, "hard"),
+        (422, {"errorCode": "704"}, {}, "unknown"),
+        (422, {"errorCode": "000"}, {"transient-error": "true"}, "unknown"),
+        (403, {"message": "from a proxy"}, {}, "unknown"),
+        (500, {"errorCode": "905_1"}, {}, "config"),
+        (503, {"errorCode": "703"}, {}, "unknown"),
+    ],
+)
+async def test_rarer_replies_are_sorted(rig, serve, status, body, headers, expected):
+    async with serve(JSONResponse(body, status, headers), lifespan="off") as url:
+        answer = await rig.connect(api_base=url).send(rig.charge())
+
+    assert (
+        answer.decline.decline_class if answer.outcome == "declined" else answer.outcome
+    ) == expected
+
+
+async def test_a_resend_after_the_key_expired_would_charge_again(rig):
+    charge = rig.charge()
+    await rig.gateway.send(charge)
+    await rig.event("expire_keys")
+
+    await rig.gateway.send(charge)
+
+    assert await rig.outcomes() == ["paid", "paid"]
+
+
+async def test_a_hundred_calls_are_in_flight_at_once(rig, serve):
+    everyone = asyncio.Barrier(100)
+
+    async def answers_only_all_together(scope, receive, send):
+        await everyone.wait()
+        await JSONResponse({"resultCode": "Authorised", "pspReference": "P"})(scope, receive, send)
+
+    async with serve(answers_only_all_together, lifespan="off") as url:
+        gateway = rig.connect(api_base=url)
+        answers = await asyncio.gather(*(gateway.send(rig.charge()) for _ in range(100)))
+
+    assert {answer.outcome for answer in answers} == {"paid"}
+
+
+def test_the_prefix_makes_it_live_and_picks_the_address():
+    options = AdyenOptions(api_key="key", merchant_account="Shop", live_url_prefix="17a8-Shop")
+
+    assert options.live
+    assert options.checkout_url == "https://17a8-Shop-checkout-live.adyenpayments.com/checkout/v72"
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"live_url_prefix": "abc"}, "api_base"),
+        ({"api_base": "https://abc-checkout-live.example"}, "live_url_prefix"),
+        ({"webhook_password": None}, "webhook_password"),
+        ({"webhook_hmac_key": "not hex"}, "webhook_hmac_key"),
+    ],
+)
+def test_unsafe_settings_are_refused(rig, changes, named):
+    with pytest.raises(ValidationError, match=named):
+        rig.connect(**changes)
+
+
+async def test_isk_goes_out_in_hundredths_and_idr_whole(rig):
+    await rig.send(amount=Money(minor=100, currency="ISK"))
+    await rig.send(amount=Money(minor=2_000_000, currency="IDR"))
+
+    values = [json.loads(exchange["sent"])["amount"]["value"] for exchange in rig.tap.exchanges]
+    assert values == [10_000, 20_000]
+
+
+async def test_a_fraction_of_a_rupiah_is_never_rounded(rig):
+    charge = rig.charge(amount=Money(minor=150, currency="IDR"))
+
+    with pytest.raises(InvalidInput, match="IDR"):
+        rig.adapter.check_chargeable(charge.method, charge.amount)
+    assert (await rig.gateway.send(charge)).decline.decline_class == "config"

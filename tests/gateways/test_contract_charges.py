@@ -1,0 +1,238 @@
+"""What every adapter must do with a charge, judged by the sandbox's own record."""
+
+import asyncio
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from pydantic import ValidationError
+
+from duely.billing.money import Money
+from duely.gateways.protocol import GatewayError, TryLater
+
+
+async def test_a_charge_is_paid_once_and_names_the_card(rig):
+    paid = await rig.send()
+
+    assert paid.outcome == "paid"
+    assert paid.card.model_dump() == {
+        "brand": "visa",
+        "last4": "4242",
+        "expiry_month": 12,
+        "expiry_year": 2044,
+    }
+    [row] = await rig.record()
+    assert (row["cycle"], row["amount"], row["currency"]) == (1, "19.99", "EUR")
+
+
+@pytest.mark.parametrize(
+    ("currency", "minor", "major"),
+    [
+        ("JPY", 80, "80"),
+        ("ISK", 100, "100"),
+        ("CLP", 900, "900"),
+        ("HUF", 50_000, "500.00"),
+        ("IDR", 2_000_000, "20000.00"),
+        ("KWD", 1250, "1.250"),
+    ],
+)
+async def test_the_gateway_takes_the_amount_that_was_meant(rig, currency, minor, major):
+    amount = Money(minor=minor, currency=currency)
+
+    assert (await rig.send(amount=amount)).outcome == "paid"
+
+    assert [row["amount"] for row in await rig.record()] == [major]
+    assert {news.amount for news in rig.news("payment")} <= {amount, None}
+
+
+@pytest.mark.parametrize(
+    ("decline_class", "reason"),
+    [
+        ("soft", "insufficient_funds"),
+        ("hard", "expired_card"),
+        ("action_required", "authentication"),
+        ("config", "other"),
+        ("revoked", "other"),
+    ],
+)
+async def test_declines_are_sorted(rig, decline_class, reason):
+    decline = (await rig.send(f"sandbox_{decline_class}")).decline
+
+    assert (decline.decline_class, decline.reason) == (decline_class, reason)
+    assert await rig.outcomes() == ["declined"]
+
+
+@pytest.mark.parametrize(
+    ("token", "decline_class", "never_retry", "retry_after"),
+    [
+        ("sandbox_soft", "soft", False, None),
+        ("sandbox_advice_never", "hard", True, None),
+        ("sandbox_advice_visa_never", "hard", True, None),
+        ("sandbox_advice_stop", "revoked", True, None),
+        ("sandbox_advice_wait", "soft", False, timedelta(days=4)),
+    ],
+)
+async def test_issuer_advice_overrules_the_code(
+    rig, token, decline_class, never_retry, retry_after
+):
+    charge = await rig.prepared(token)
+    decline = (await rig.gateway.send(charge)).decline
+
+    assert decline.decline_class == decline_class
+    assert (decline.never_retry, decline.retry_after) == (never_retry, retry_after)
+    assert (await rig.learn(charge)).decline == decline
+
+
+async def test_a_stolen_card_is_not_named_to_the_customer(rig):
+    decline = (await rig.send("sandbox_stolen")).decline
+
+    assert (decline.decline_class, decline.reason, decline.never_retry) == ("hard", "other", True)
+
+
+@pytest.mark.parametrize("fault", ["lose_reply", "error_500_after_charge"])
+@pytest.mark.parametrize(("token", "outcome"), [("paid", "paid"), ("soft", "declined")])
+async def test_a_lost_answer_is_unknown_and_then_learned(rig, fault, token, outcome):
+    charge = await rig.prepared(f"sandbox_{token}")
+    await rig.fault(fault)
+
+    assert (await rig.gateway.send(charge)).outcome == "unknown"
+
+    assert (await rig.learn(charge)).outcome == outcome
+    assert await rig.outcomes() == [outcome]
+
+
+async def test_a_resend_under_the_same_key_charges_once(rig):
+    if not rig.gateway.key_window:
+        pytest.skip(f"{rig.name} has no keys")
+    charge = await rig.prepared()
+    await rig.fault("lose_reply")
+    await rig.gateway.send(charge)
+
+    assert (await rig.gateway.send(charge)).outcome == "paid"
+    assert await rig.outcomes() == ["paid"]
+
+
+async def test_sends_that_race_charge_once_and_none_is_a_decline(rig):
+    if not rig.gateway.key_window:
+        pytest.skip(f"{rig.name} has no keys")
+    charge = await rig.prepared()
+    await rig.control("config", latency=0.05)
+
+    answers = await asyncio.gather(*(rig.gateway.send(charge) for _ in range(10)))
+
+    assert {answer.outcome for answer in answers} - {"unknown"} == {"paid"}
+    assert await rig.outcomes() == ["paid"]
+
+
+async def test_after_the_key_expires_a_paid_charge_is_never_called_unsent(rig):
+    charge = await rig.prepared()
+    await rig.fault("lose_reply")
+    await rig.gateway.send(charge)
+    await rig.event("expire_keys")
+
+    assert (await rig.gateway.void(charge)).outcome in ("paid", "unknown")
+    assert (await rig.learn(charge)).outcome == "paid"
+    assert await rig.outcomes() == ["paid"]
+
+
+@pytest.mark.parametrize("fault", ["error_500", "down"])
+async def test_a_server_error_is_not_a_decline(rig, fault):
+    charge = await rig.prepared()
+    await rig.fault(fault)
+
+    assert (await rig.gateway.send(charge)).outcome == "unknown"
+    assert (await rig.gateway.look_up(charge)).outcome == "unknown"
+    assert await rig.outcomes() == []
+
+
+async def test_not_sent_holds_against_a_request_that_is_still_on_its_way(rig):
+    charge = await rig.prepared()
+    await rig.fault("hang", seconds=0.5)
+    late = asyncio.create_task(rig.gateway.send(charge))
+
+    voided = await rig.gateway.void(charge)
+    await late
+
+    assert voided.outcome != "declined"
+    assert await rig.outcomes() == ([] if voided.outcome == "not_sent" else ["paid"])
+
+
+async def test_a_reply_that_takes_too_long_is_unknown(rig):
+    charge = await rig.prepared()
+    impatient = rig.connect(timeout=1)
+    await impatient.check_ready()
+    await rig.fault("hang", seconds=1.5, when="after")
+
+    assert (await impatient.send(charge)).outcome == "unknown"
+    assert (await rig.learn(charge)).outcome == "paid"
+
+
+async def test_a_429_does_nothing_and_leaves_the_key_unused(rig):
+    charge = await rig.prepared()
+    await rig.fault("rate_limit")
+
+    with pytest.raises(TryLater):
+        await rig.gateway.send(charge)
+
+    assert await rig.outcomes() == []
+    assert (await rig.gateway.send(charge)).outcome == "paid"
+
+
+async def test_a_refused_connection_does_nothing(rig, dead_address):
+    charge = await rig.prepared()
+    unreachable = rig.connect(api_base=dead_address)
+
+    with pytest.raises(TryLater):
+        await unreachable.send(charge)
+    assert (await unreachable.void(charge)).outcome == "unknown"
+    with pytest.raises(GatewayError, match="not answering"):
+        await unreachable.check_ready()
+
+
+async def test_a_refused_key_is_config_on_a_send_and_unknown_on_a_look_up(rig):
+    charge = await rig.prepared()
+    await rig.control("faults", fault="unauthorized", call="any", times=None)
+
+    assert (await rig.gateway.send(charge)).decline.decline_class == "config"
+    assert (await rig.gateway.look_up(charge)).outcome == "unknown"
+    assert (await rig.gateway.void(charge)).outcome == "unknown"
+    with pytest.raises(GatewayError, match=f"{rig.name}.api_key"):
+        await rig.gateway.check_ready()
+
+
+async def test_a_restored_ledger_finds_its_payment_by_reference(rig):
+    rig.needs("look_up")
+    charge = await rig.prepared()
+    paid = await rig.gateway.send(charge)
+
+    assert await rig.gateway.look_up(replace(charge, gateway_id=None)) == paid
+    assert (await rig.gateway.look_up(rig.charge())).outcome == "unknown"
+
+
+@pytest.mark.parametrize("rail", ["sepa", "ach", "bacs"])
+@pytest.mark.parametrize("outcome", ["paid", "declined"])
+async def test_a_debit_is_pending_until_the_bank_answers(rig, rail, outcome):
+    charge = await rig.prepared("sandbox_pending", rail=rail)
+    pending = await rig.gateway.send(charge)
+    charge = replace(charge, gateway_id=pending.gateway_id)
+
+    assert (pending.outcome, pending.rail) == ("pending", rail)
+    assert (await rig.gateway.void(charge)).outcome in ("pending", "unknown")
+
+    await rig.event("settle", cycle=1, outcome=outcome)
+
+    assert (await rig.learn(charge)).outcome == outcome
+    assert await rig.outcomes() == [outcome]
+
+
+async def test_sandbox_credentials_are_ready_and_not_live(rig):
+    await rig.gateway.check_ready()
+
+    assert not rig.gateway.live
+    assert rig.gateway.account == rig.connect().account
+    assert await rig.outcomes() == []
+
+
+def test_an_unknown_option_is_refused_by_name(rig):
+    with pytest.raises(ValidationError, match="api_kye"):
+        rig.connect(api_kye="x")
