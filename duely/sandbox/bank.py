@@ -9,6 +9,8 @@ from typing import Any
 from duely.sandbox.cards import Card, card_named
 from duely.sandbox.store import Row, Store
 
+_ANSWER = ("result", "reason", "issuer_code", "advice")
+
 
 def new_id(prefix: str = "") -> str:
     return prefix + secrets.token_hex(12)
@@ -60,7 +62,7 @@ class Bank:
         **particulars: Any,
     ) -> Row:
         """Records one execution that tried to move money. `particulars` are the stand-in's own."""
-        charge = particulars | {
+        charge: Row = particulars | {
             "id": id,
             "gateway": gateway,
             "subscription": subscription,
@@ -69,7 +71,7 @@ class Bank:
             "currency": currency.upper(),
             "key": key,
             "outcome": card.outcome,
-            "refunded": "0",
+            "refunds": [],
         }
         self._charges_of[subscription].append(charge)
         return self.charges.put(charge)
@@ -80,21 +82,16 @@ class Bank:
     def refundable(self, charge: Row) -> Decimal:
         if charge["outcome"] != "paid" or charge.get("disputed"):
             return Decimal(0)
-        return Decimal(charge["amount"]) - Decimal(charge["refunded"])
+        made = (row for row in self.refunds_of([charge]) if row["outcome"] == "succeeded")
+        return Decimal(charge["amount"]) - sum(Decimal(refund["amount"]) for refund in made)
+
+    def refunds_of(self, charges: list[Row]) -> list[Row]:
+        return [self.refunds[id] for charge in charges for id in charge["refunds"]]
 
     def refund(
         self, id: str, charge: Row, amount: Decimal, key: str | None, **particulars: Any
     ) -> Row:
-        self.charges.change(charge, refunded=str(Decimal(charge["refunded"]) + amount))
+        self.charges.change(charge, refunds=[*charge["refunds"], id])
         shared = {field: charge[field] for field in ("subscription", "cycle", "currency")}
         own = {"id": id, "charge": charge["id"], "amount": str(amount), "key": key}
         return self.refunds.put(particulars | shared | own | {"outcome": "succeeded"})
-
-    def fail_refund(self, refund: Row) -> None:
-        charge = self.charges[refund["charge"]]
-        left = Decimal(charge["refunded"]) - Decimal(refund["amount"])
-        self.charges.change(charge, refunded=str(left))
-        self.refunds.change(refund, outcome="failed")
-
-
-_ANSWER = ("result", "reason", "issuer_code", "advice")

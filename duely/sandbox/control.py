@@ -132,8 +132,12 @@ class Control:
         return _public(self._bank.charges.values())
 
     def _refunds(self, whose: _Whose) -> list[Row]:
-        refunds = self._bank.refunds.values()
-        return _public(row for row in refunds if whose.subscription in (None, row["subscription"]))
+        if whose.subscription:
+            return _public(self._refunds_of(whose.subscription))
+        return _public(self._bank.refunds.values())
+
+    def _refunds_of(self, subscription: str) -> list[Row]:
+        return self._bank.refunds_of(self._bank.charges_of(subscription))
 
     def _add_fault(self, fault: Fault) -> None:
         if fault.gateway:
@@ -170,8 +174,8 @@ class Control:
         self._gateway(charge["gateway"]).refund_in_dashboard(charge, amount)
 
     def _fail_refund(self, order: _Cycle) -> None:
-        refund = _latest(self._bank.refunds.values(), order, "succeeded")
-        self._bank.fail_refund(refund)
+        refund = _latest(self._refunds_of(order.subscription), order, "succeeded")
+        self._bank.refunds.change(refund, outcome="failed")
         self._gateway(self._bank.charges[refund["charge"]]["gateway"]).refund_failed(refund)
 
     def _update_card(self, order: _CardUpdate) -> None:
@@ -199,10 +203,9 @@ class Control:
         return self._gateways[name]
 
 
-def _latest(rows: Iterable[Row], order: _Cycle, outcome: str) -> Row:
-    for row in reversed(list(rows)):
-        whose = row["subscription"] == order.subscription and order.cycle in (None, row["cycle"])
-        if whose and row["outcome"] == outcome:
+def _latest(rows: list[Row], order: _Cycle, outcome: str) -> Row:
+    for row in reversed(rows):
+        if order.cycle in (None, row["cycle"]) and row["outcome"] == outcome:
             return row
     raise _Missing(f"that cycle of {order.subscription} has nothing with the outcome {outcome}")
 

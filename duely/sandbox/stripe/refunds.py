@@ -30,13 +30,12 @@ class Refunds:
 
     def add(self, charge: Row, amount: Decimal, key: str | None, metadata: Row) -> Row:
         refund = self._bank.refund(new_id("re_"), charge, amount, key, metadata=metadata)
-        self._bank.charges.change(charge, refunds=[*charge.get("refunds", ()), refund["id"]])
         return self.announce("refund.created", refund)
 
     def list_for_intent(self, call: Call) -> Reply:
-        charge = self._charge(wire.accept(call, "payment_intent", "limit starting_after")) or {}
-        refunds = (self._shown(self._bank.refunds[id]) for id in charge.get("refunds", ()))
-        return Reply(wire.listing(call, refunds))
+        charge = self._charge(wire.accept(call, "payment_intent", "limit starting_after"))
+        refunds = self._bank.refunds_of([charge] if charge else [])
+        return Reply(wire.listing(call, [self._shown(refund) for refund in refunds]))
 
     def announce(self, event: str, refund: Row) -> Row:
         shown = self._shown(refund)

@@ -2,7 +2,8 @@
 
 import hmac
 import time
-from collections.abc import Iterable
+from collections.abc import Reversible
+from itertools import dropwhile, islice
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -78,13 +79,12 @@ def expansions(call: Call) -> set[str]:
     return set(call.params.get("expand", {}).values())
 
 
-def listing(call: Call, oldest_first: Iterable[Row]) -> Row:
-    rows = list(oldest_first)[::-1]
-    ids = [row["id"] for row in rows]
-    after = call.params.get("starting_after")
-    start = ids.index(after) + 1 if after in ids else 0
-    end = start + min(integer(call.params.get("limit", 10), "limit"), 100)
-    return {"object": "list", "data": rows[start:end], "has_more": end < len(rows)}
+def listing(call: Call, oldest_first: Reversible[Row]) -> Row:
+    rows = reversed(oldest_first)
+    if after := call.params.get("starting_after"):
+        rows = islice(dropwhile(lambda row: row["id"] != after, rows), 1, None)
+    data = list(islice(rows, min(integer(call.params.get("limit", 10), "limit"), 100)))
+    return {"object": "list", "data": data, "has_more": next(rows, None) is not None}
 
 
 def new_object(kind: str, prefix: str, **fields: Any) -> Row:
