@@ -1,0 +1,100 @@
+"""Builds and runs the Temporal worker, with the relay and the sweeper beside it."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+
+from prometheus_client import start_http_server
+from temporalio.client import Client
+from temporalio.worker import Worker, WorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.gateway import GatewayActivities
+from activities.ledger import LedgerActivities
+from duely import messages
+from duely.ledger.subscriptions import gateways_in_use
+from duely.operations.channels import CHANNELS
+from duely.operations.relay import run_relay
+from duely.operations.search_attributes import register_search_attributes
+from duely.operations.services import Services
+from duely.operations.startup import require_sound_settings
+from duely.operations.sweep import run_sweeper
+from workflows.cycle import Cycle
+from workflows.subscription import Subscription
+
+WORKFLOWS = [Subscription, Cycle]
+DRAIN = timedelta(seconds=30)
+
+
+def workflow_runner() -> WorkflowRunner:
+    """These modules keep no state, so each run can share them instead of importing them anew."""
+    shared = SandboxRestrictions.default.with_passthrough_modules("duely", "workflows", "babel")
+    return SandboxedWorkflowRunner(restrictions=shared)
+
+
+def build_workers(services: Services, client: Client, gateways: set[str]) -> list[Worker]:
+    options = services.settings.worker
+    workers = [
+        Worker(
+            client,
+            task_queue=messages.TASK_QUEUE,
+            workflows=WORKFLOWS,
+            activities=LedgerActivities(services).all(),
+            no_remote_activities=True,
+            workflow_runner=workflow_runner(),
+            max_cached_workflows=options.cached_workflows,
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+            graceful_shutdown_timeout=DRAIN,
+        )
+    ]
+    for name in gateways:
+        pace = services.gateways[name].charges_per_second if name in services.gateways else None
+        workers.append(
+            Worker(
+                client,
+                task_queue=messages.gateway_queue(name),
+                activities=GatewayActivities(services).all(),
+                max_concurrent_activities=options.concurrent_charges,
+                max_task_queue_activities_per_second=pace,
+                graceful_shutdown_timeout=DRAIN,
+            )
+        )
+    return workers
+
+
+@asynccontextmanager
+async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[None]]]:
+    """Works until the block is left, then lets the charges in hand finish.
+
+    Gives its tasks, of which none ends before then unless it has crashed.
+    """
+    await require_sound_settings(services)
+    client = (await services.client()).temporal
+    await register_search_attributes(client)
+    # A gateway that has lost its settings is served too: its charges must fail, not hang.
+    gateways = services.gateways.keys() | await gateways_in_use(services.ledger)
+    workers = build_workers(services, client, gateways)
+    options = services.settings.worker
+    async with AsyncExitStack() as exits:
+        if options.metrics_port:
+            server, _ = start_http_server(options.metrics_port, options.metrics_host)
+            exits.callback(server.shutdown)
+        polling = [asyncio.create_task(worker.run()) for worker in workers]
+        chores = [asyncio.create_task(run_relay(services, CHANNELS))]
+        chores.append(asyncio.create_task(run_sweeper(services)))
+        try:
+            yield polling + chores
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await asyncio.gather(*(worker.shutdown() for worker in workers))
+            await asyncio.wait(polling + chores)
+
+
+if __name__ == "__main__":
+    from starter import main
+
+    sys.argv.insert(1, "worker")
+    main()

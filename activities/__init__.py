@@ -1,0 +1,1 @@
+"""Temporal's side of each operation: names, errors and heartbeats."""

@@ -1,0 +1,1 @@
+"""Time and order. The facts are in the ledger and the rules in `duely.billing`."""

@@ -1,8 +1,12 @@
 """The one error shape that the command line, the API and the client share."""
 
-from pydantic import ValidationError
+from typing import Any, TypeVar
 
-from duely.billing.values import Value
+from pydantic import BaseModel, ValidationError
+
+from duely.billing.values import Id, Value
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Problem(Value):
@@ -67,3 +71,18 @@ class InvalidInput(DuelyError):
                 cause = "unknown field"
             faults.append(f"{field}: {cause}" if field else cause)
         return cls("; ".join(faults))
+
+
+def checked(model: type[Model], raw: Any) -> Model:
+    try:
+        return model.model_validate(raw)
+    except ValidationError as error:
+        raise InvalidInput.from_validation(error) from None
+
+
+class _Named(Value):
+    id: Id
+
+
+def checked_id(id: str) -> str:
+    return checked(_Named, {"id": id}).id

@@ -46,7 +46,7 @@ class PaymentMethod(Value):
     customer: Token | None = None
     token: Token | None = None
     rail: Rail = "card"
-    mandate: Token | None = None
+    mandate: Text | None = None
     """The debit mandate, or the card network's ID of the first payment, where one is needed."""
     card: Card | None = None
 

@@ -13,7 +13,8 @@ from duely.billing.values import Value
 
 # Babel gives the decimals that people see on a price tag. For these, ISO 4217 keeps more.
 _ISO_DECIMALS = {"IQD": 3} | dict.fromkeys(
-    "AFN ALL COP HUF IDR IRR KPW LAK LBP MGA MMK PKR RSD SLL SOS SYP YER".split(), 2
+    "AFN ALL COP HUF IDR IRR KPW LAK LBP MGA MMK PKR RSD SLL SOS SYP YER".split(),  # noqa: SIM905
+    2,
 )
 _NOT_MONEY = {"XXX", "XTS"}
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,12}(\.[0-9]{1,12})?")

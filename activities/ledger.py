@@ -1,0 +1,55 @@
+"""Short ledger steps. They run as local activities, so each may run twice."""
+
+from collections.abc import Callable
+from typing import Any
+
+from temporalio import activity
+
+from activities.errors import as_temporal_errors
+from duely import messages
+from duely.messages import Booking, BookingCall, Call, CommandCall, EventCall, Reply
+from duely.operations.apply_event import Envelope, apply_event
+from duely.operations.book_attempt import book_attempt
+from duely.operations.receive import catch_up, receive_command
+from duely.operations.services import Services
+
+
+class LedgerActivities:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    def all(self) -> list[Callable[..., Any]]:
+        return [
+            self.apply_command,
+            self.apply_event,
+            self.read_ledger,
+            self.place_order,
+            self.record_failure,
+        ]
+
+    @activity.defn(name=messages.APPLY_COMMAND)
+    async def apply_command(self, call: CommandCall) -> Reply:
+        with as_temporal_errors():
+            return await receive_command(self._services, call)
+
+    @activity.defn(name=messages.APPLY_EVENT)
+    async def apply_event(self, call: EventCall) -> Reply:
+        event_id = f"{call.event.type}/{call.revision}"
+        envelope = Envelope(subscription=call.subscription, event_id=event_id, now=call.now)
+        with as_temporal_errors():
+            return (await apply_event(self._services, envelope, call.event)).reply
+
+    @activity.defn(name=messages.READ_LEDGER)
+    async def read_ledger(self, call: Call) -> Reply:
+        with as_temporal_errors():
+            return await catch_up(self._services, call)
+
+    @activity.defn(name=messages.PLACE_ORDER)
+    async def place_order(self, call: BookingCall) -> Booking:
+        with as_temporal_errors():
+            return await book_attempt(self._services, call)
+
+    @activity.defn(name=messages.RECORD_FAILURE)
+    async def record_failure(self, call: BookingCall) -> Booking:
+        """The same booking under another name, so that the Temporal UI tells the truth."""
+        return await self.place_order(call)

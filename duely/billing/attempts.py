@@ -1,0 +1,48 @@
+"""Opening attempts. Nothing else makes one, and a cycle never has two open."""
+
+from datetime import timedelta
+
+from duely.billing import dunning
+from duely.billing.cycle import Attempt, Cycle, Trigger
+from duely.billing.draft import Draft
+from duely.billing.errors import Refused
+from duely.billing.subscription import Collection
+
+
+def require_no_collection(draft: Draft) -> None:
+    if collection := draft.subscription.collection:
+        message = f"{collection.ticket.label.capitalize()} is already being processed"
+        raise Refused("already_processing", message)
+
+
+def collect(draft: Draft, cycle: Cycle, trigger: Trigger, *, wait: timedelta | None = None) -> None:
+    """Starts collecting a cycle. The workflow carries it out and reports the answer."""
+    subscription, method = draft.subscription, draft.subscription.method
+    subscription.last_decline = None
+    attempt = cycle.open_attempt
+    if attempt:
+        # A payment page is open. It is closed and read first, and the charge follows if need be.
+        attempt.withdrawn, attempt.check_at = True, None
+    elif cycle.bill.total.minor and method.token:
+        if bar := subscription.barred.get(method.token):
+            dunning.declined(draft, cycle, bar, method=method, trigger=trigger, failed_at=draft.now)
+            return
+        attempt = open_attempt(draft, cycle, trigger)
+    subscription.collection = Collection(
+        ticket=cycle.ticket(attempt),
+        trigger=trigger,
+        since=draft.now,
+        resume_at=draft.now + wait if wait else None,
+    )
+
+
+def open_attempt(draft: Draft, cycle: Cycle, trigger: Trigger) -> Attempt:
+    attempt = Attempt(
+        number=len(cycle.attempts) + 1,
+        at=draft.now,
+        trigger=trigger,
+        method=draft.subscription.method,
+        amount=cycle.bill.total.minor,
+    )
+    cycle.attempts.append(attempt)
+    return attempt

@@ -1,0 +1,215 @@
+"""What people can ask of a subscription. `type` is the name of each on the wire."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, StrictBool, model_validator
+
+from duely.billing.customer import Address, Email, LocaleName
+from duely.billing.errors import InvalidInput, checked
+from duely.billing.methods import PaymentMethod, Token
+from duely.billing.money import Amount
+from duely.billing.signup import Metadata, Signup
+from duely.billing.terms import Line, Percent
+from duely.billing.values import MAX_CYCLE, CycleNumber, Moment, Text, Value
+
+CUSTOMER = "customer"
+
+ChangeNumber = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
+
+
+class BaseCommand(Value):
+    id: Text | None = None
+    """A command sent again under the same ID is carried out once, and gets the same answer."""
+    actor: Text | None = None
+    """Who asks, for the timeline. `customer` is held to the merchant's `customer_commands`."""
+
+
+class SignUp(BaseCommand):
+    type: Literal["sign_up"] = "sign_up"
+    signup: Signup
+
+
+class RenewNow(BaseCommand):
+    """Pays the next unpaid cycle early, or retries the overdue one."""
+
+    type: Literal["renew_now"] = "renew_now"
+    cycle: CycleNumber | None = None
+
+
+class Pause(BaseCommand):
+    """Stops billing, for good or until a date."""
+
+    type: Literal["pause"] = "pause"
+    until: Moment | None = None
+
+
+class Resume(BaseCommand):
+    """Ends a pause."""
+
+    type: Literal["resume"] = "resume"
+
+
+class Cancel(BaseCommand):
+    """Cancels at the end of the covered period, or now; or takes a cancellation back."""
+
+    type: Literal["cancel"] = "cancel"
+    now: StrictBool = False
+    undo: StrictBool = False
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Self:
+        if self.now and self.undo:
+            raise ValueError("now: cannot be combined with undo")
+        return self
+
+
+class Skip(BaseCommand):
+    """Passes over one cycle unbilled, the next one unless named."""
+
+    type: Literal["skip"] = "skip"
+    cycle: CycleNumber | None = None
+    undo: StrictBool = False
+
+
+class Reschedule(BaseCommand):
+    """Moves the next cycle's due date, and every later one with it."""
+
+    type: Literal["reschedule"] = "reschedule"
+    cycle: CycleNumber | None = None
+    to: Moment
+
+
+class SetMethod(BaseCommand):
+    """Replaces the payment method, and tries it at once if a cycle is overdue."""
+
+    type: Literal["set_method"] = "set_method"
+    payment_method: PaymentMethod
+
+
+class Update(BaseCommand):
+    """Changes the details that are given and leaves the rest."""
+
+    type: Literal["update"] = "update"
+    name: Text | None = None
+    email: Email | None = None
+    locale: LocaleName | None = None
+    billing_address: Address | None = None
+    shipping_address: Address | None = None
+    metadata: Metadata | None = None
+    tax_rates: Annotated[tuple[Percent, ...], Field(max_length=100)] | None = None
+    """One rate for each of the subscription's lines, in order."""
+    shipping: Line | None = None
+
+
+class MarkPaid(BaseCommand):
+    """Records a payment that came outside any gateway."""
+
+    type: Literal["mark_paid"] = "mark_paid"
+    cycle: CycleNumber | None = None
+    change: ChangeNumber = 0
+
+
+class Waive(BaseCommand):
+    """Forgives an unpaid, manual or missed cycle."""
+
+    type: Literal["waive"] = "waive"
+    cycle: CycleNumber
+    change: ChangeNumber = 0
+
+
+class BillMissed(BaseCommand):
+    """Charges a cycle that an outage passed over."""
+
+    type: Literal["bill_missed"] = "bill_missed"
+    cycle: CycleNumber
+
+
+class Settle(BaseCommand):
+    """Says how an attempt ended, after staff have found out what the gateway would not tell."""
+
+    type: Literal["settle"] = "settle"
+    cycle: CycleNumber
+    change: ChangeNumber = 0
+    attempt: CycleNumber
+    outcome: Literal["paid", "not_sent"]
+    payment_id: Token | None = None
+
+
+class RefundPayment(BaseCommand):
+    """Returns a payment, in full unless `amount` is given."""
+
+    type: Literal["refund"] = "refund"
+    cycle: CycleNumber
+    change: ChangeNumber = 0
+    attempt: CycleNumber | None = None
+    amount: Amount | None = None
+
+
+class OpenPaymentPage(BaseCommand):
+    """Makes a hosted page the one open attempt of the cycle that is owed."""
+
+    type: Literal["open_page"] = "open_page"
+    cycle: CycleNumber | None = None
+
+
+class Advance(BaseCommand):
+    """Moves a test clock forward through each due instant in turn."""
+
+    type: Literal["advance"] = "advance"
+    days: Annotated[int, Field(ge=0, le=36_600, strict=True)] | None = None
+    to: Moment | None = None
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Self:
+        if (self.days is None) == (self.to is None):
+            raise ValueError("days: give either days or to")
+        return self
+
+
+class Activate(BaseCommand):
+    """Takes over the billing of an imported subscription."""
+
+    type: Literal["activate"] = "activate"
+    past_due: Literal["charge", "skip"] | None = None
+    """What to do about a next date that has passed: bill from now, or wait for the next one."""
+
+
+class Sync(BaseCommand):
+    """Applies what waits in the inbox, and answers for the event that has this command's ID."""
+
+    type: Literal["sync"] = "sync"
+
+
+Command = (
+    SignUp
+    | RenewNow
+    | Pause
+    | Resume
+    | Cancel
+    | Skip
+    | Reschedule
+    | SetMethod
+    | Update
+    | MarkPaid
+    | Waive
+    | BillMissed
+    | Settle
+    | RefundPayment
+    | OpenPaymentPage
+    | Advance
+    | Activate
+    | Sync
+)
+
+_BY_TYPE: dict[str, type[Command]] = {
+    kind.model_fields["type"].default: kind for kind in get_args(Command)
+}
+
+
+def read_command(raw: Any) -> Command:
+    if not isinstance(raw, dict):
+        raise InvalidInput("the input must be one JSON object")
+    name = raw.get("type")
+    if not isinstance(name, str) or name not in _BY_TYPE:
+        raise InvalidInput(f"type: must be one of {', '.join(_BY_TYPE)}")
+    return checked(_BY_TYPE[name], raw)

@@ -1,0 +1,54 @@
+"""Who a subscription is for. Past the signup, none of this enters Temporal."""
+
+import re
+from typing import Annotated
+
+from babel import Locale, UnknownLocaleError
+from pydantic import AfterValidator, StringConstraints
+
+from duely.billing.values import Id, Text, Value
+
+_ADDRESS = re.compile(r'[^\s@<>(),;:"\[\]\\]+@[^\s@<>(),;:"\[\]\\.]+(\.[^\s@<>(),;:"\[\]\\.]+)+')
+
+
+def _email(address: str) -> str:
+    if not _ADDRESS.fullmatch(address):
+        raise ValueError("must be one e-mail address, such as ada@example.com")
+    return address
+
+
+def _locale(name: str) -> str:
+    try:
+        return str(Locale.parse(name.replace("-", "_")))
+    except (ValueError, UnknownLocaleError):
+        raise ValueError("must be a locale such as en_GB or de-DE") from None
+
+
+Email = Annotated[Text, AfterValidator(_email)]
+LocaleName = Annotated[
+    str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{2,20}$"), AfterValidator(_locale)
+]
+Country = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z]{2}$")
+]
+
+
+class Address(Value):
+    name: Text | None = None
+    company: Text | None = None
+    line1: Text | None = None
+    line2: Text | None = None
+    city: Text | None = None
+    region: Text | None = None
+    postcode: Text | None = None
+    country: Country
+    phone: Text | None = None
+
+
+class Customer(Value):
+    id: Id
+    email: Email
+    name: Text | None = None
+    locale: LocaleName | None = None
+    group: Id | None = None
+    """Chooses among a plan's prices."""

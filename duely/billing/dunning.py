@@ -1,0 +1,226 @@
+"""What follows a decline: a retry, a grace period, or the final action."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from duely.billing import ending
+from duely.billing.answers import Decline, DeclineClass
+from duely.billing.cycle import COVERED, Cycle, CycleStatus, Dunning, Trigger
+from duely.billing.draft import Draft
+from duely.billing.effects import AlertKind, ClearAlert, Kind, RaiseAlert
+from duely.billing.methods import BANK_DEBITS, PaymentMethod
+from duely.billing.policy import DunningPolicy
+from duely.billing.status import Move
+
+BANK_RETRIES = 2
+"""The ACH network's limit on presenting a debit again, applied to every bank debit."""
+CARD_RETRY_CAPS = ((15, timedelta(days=30)), (10, timedelta(hours=24)))
+"""Visa's monthly limit and Mastercard's daily one."""
+
+
+def retries_allowed(policy: DunningPolicy, method: PaymentMethod) -> int:
+    retries = policy.flat_failures - 1 if policy.preset == "flat" else len(policy.retry_days)
+    return min(retries, BANK_RETRIES) if method.rail in BANK_DEBITS else retries
+
+
+def card_rests_until(retries: Sequence[datetime], now: datetime) -> datetime | None:
+    """When the card may be retried again, if the networks' caps forbid it now."""
+    latest_first = sorted((retry for retry in retries if retry <= now), reverse=True)
+    rests = [
+        latest_first[cap - 1] + window
+        for cap, window in CARD_RETRY_CAPS
+        if len(latest_first) >= cap
+    ]
+    return max((rest for rest in rests if rest > now), default=None)
+
+
+def treated_as(decline: Decline, policy: DunningPolicy) -> DeclineClass:
+    given = decline.decline_class
+    if given in (DeclineClass.CONFIG, DeclineClass.REVOKED):
+        return given
+    if decline.never_retry:
+        return given if given is DeclineClass.ACTION_REQUIRED else DeclineClass.HARD
+    return DeclineClass.SOFT if policy.preset == "flat" else given
+
+
+def declined(
+    draft: Draft,
+    cycle: Cycle,
+    decline: Decline,
+    *,
+    method: PaymentMethod,
+    trigger: Trigger,
+    failed_at: datetime,
+) -> None:
+    """Books a failure to collect a cycle that is still owed."""
+    subscription = draft.subscription
+    treatment = treated_as(decline, draft.dunning_policy)
+    subscription.last_decline = decline
+    if method.token and treatment in (DeclineClass.HARD, DeclineClass.REVOKED):
+        subscription.barred[method.token] = decline
+    is_current = method.same_as(subscription.method)
+    revoked = treatment is DeclineClass.REVOKED and is_current
+    early = cycle.status is CycleStatus.OPEN and draft.now < cycle.period_start
+
+    if early:
+        put_back(draft, cycle)
+    else:
+        make_unpaid(draft, cycle)
+    if not (early or revoked or subscription.has_ended or subscription.cancelling):
+        dunning = cycle.dunning = cycle.dunning or Dunning(decline=decline)
+        dunning.decline = decline
+        if is_current:
+            _plan(draft, dunning, treatment, trigger, failed_at)
+        else:
+            dunning.retry_at = draft.now
+    _report(draft, cycle, decline, method, trigger)
+
+    if subscription.has_ended:
+        return
+    if early:
+        if revoked:
+            ending.cancel_at_period_end(draft, "revoked")
+    elif cycle.dunning is None:
+        ending.end(draft, subscription.cancelling or "revoked")
+    else:
+        if draft.can(Move.DECLINE):
+            draft.move(Move.DECLINE, f"Past due: {cycle.label} is unpaid")
+        if not (cycle.dunning.retry_at or cycle.dunning.final_at):
+            take_final_action(draft, decline)
+
+
+def put_back(draft: Draft, cycle: Cycle) -> None:
+    """Nothing is owed for a cycle tried early or called off. It opens again if it falls due."""
+    if draft.subscription.has_ended:
+        cycle.status = CycleStatus.WAIVED
+    else:
+        draft.subscription.next_cycle = cycle.number
+
+
+def make_unpaid(draft: Draft, cycle: Cycle) -> None:
+    subscription = draft.subscription
+    if cycle.status in COVERED:
+        cycle.round += 1
+        before = cycle.period_start if cycle.number > 1 else None
+        if not cycle.change and subscription.paid_through == cycle.period_end:
+            subscription.paid_through = before
+        if not cycle.change and subscription.covered_through == cycle.period_end:
+            subscription.covered_from, subscription.covered_through = None, before
+    cycle.status = CycleStatus.UNPAID
+
+
+def take_final_action(draft: Draft, decline: Decline) -> None:
+    policy = draft.dunning_policy
+    draft.subscription.recent_failures = []
+    if policy.final_action == "cancel":
+        ending.end(draft, "unpaid")
+    else:
+        days = policy.cancel_after_days if policy.final_action == "hold_then_cancel" else None
+        ending.hold(draft, decline.code, cancel_after_days=days)
+
+
+def grace_over(draft: Draft) -> None:
+    cycle = draft.subscription.overdue_cycle
+    if cycle and cycle.dunning:
+        take_final_action(draft, cycle.dunning.decline)
+    else:
+        ending.end(draft, "incomplete")
+
+
+def schedule_retry(dunning: Dunning, at: datetime) -> None:
+    """A retry never outlasts a grace period that has begun."""
+    dunning.retry_at = at if dunning.final_at is None or at < dunning.final_at else None
+
+
+def end_dunning(draft: Draft, cycle: Cycle, *, mended: bool) -> None:
+    decline = cycle.dunning and cycle.dunning.decline
+    if mended and decline and decline.decline_class is DeclineClass.CONFIG:
+        draft.effects.append(ClearAlert(_config_key(draft.subscription.method, decline)))
+    cycle.dunning = None
+
+
+def _plan(
+    draft: Draft, dunning: Dunning, treatment: DeclineClass, trigger: Trigger, failed_at: datetime
+) -> None:
+    """Sets the next retry or the end of the grace. With neither, the final action is due."""
+    subscription, policy = draft.subscription, draft.dunning_policy
+    if treatment is DeclineClass.CONFIG:
+        wait = policy.retry_days[min(dunning.config_failures, len(policy.retry_days) - 1)]
+        dunning.config_failures += trigger != "request"
+        dunning.retry_at, dunning.final_at = subscription.days_after(failed_at, wait), None
+        return
+
+    counts = trigger != "request" or dunning.failures == 0
+    if counts:
+        _count_failure(draft, dunning, failed_at)
+    if treatment is not DeclineClass.SOFT:
+        deadline = subscription.days_after(failed_at, policy.grace_days)
+        if not counts and dunning.retry_at:
+            deadline = min(deadline, _last_retry_at(draft, dunning, dunning.retry_at))
+        dunning.retry_at, dunning.final_at = None, dunning.final_at or deadline
+    elif counts and dunning.failures > retries_allowed(policy, subscription.method):
+        dunning.retry_at = dunning.final_at = None
+    else:
+        kept = None if counts else dunning.retry_at
+        usual = kept or _after_wait(draft, dunning.failures, failed_at)
+        advised = failed_at + (dunning.decline.retry_after or timedelta(0))
+        schedule_retry(dunning, max(usual, advised))
+
+
+def _count_failure(draft: Draft, dunning: Dunning, failed_at: datetime) -> None:
+    subscription, policy = draft.subscription, draft.dunning_policy
+    dunning.failures += 1
+    if policy.preset == "flat":
+        since = failed_at - timedelta(days=policy.flat_window_days)
+        recent = [failure for failure in subscription.recent_failures if failure > since]
+        subscription.recent_failures = [*recent, failed_at]
+        dunning.failures = max(dunning.failures, len(subscription.recent_failures))
+
+
+def _after_wait(draft: Draft, failures: int, failed_at: datetime) -> datetime:
+    policy = draft.dunning_policy
+    if policy.preset == "flat":
+        return failed_at + timedelta(hours=policy.flat_retry_hours)
+    wait = policy.retry_days[min(failures, len(policy.retry_days)) - 1]
+    return draft.subscription.days_after(failed_at, wait)
+
+
+def _last_retry_at(draft: Draft, dunning: Dunning, next_retry_at: datetime) -> datetime:
+    allowed = retries_allowed(draft.dunning_policy, draft.subscription.method)
+    moment = next_retry_at
+    for failures in range(dunning.failures + 1, allowed + 1):
+        moment = _after_wait(draft, failures, moment)
+    return moment
+
+
+def _report(
+    draft: Draft, cycle: Cycle, decline: Decline, method: PaymentMethod, trigger: Trigger
+) -> None:
+    subscription = draft.subscription
+    dunning = None if subscription.hold else cycle.dunning
+    retry_at, final_at = (dunning.retry_at, dunning.final_at) if dunning else (None, None)
+    text = f"{cycle.label} declined: {decline.code} ({decline.decline_class.replace('_', ' ')})"
+    if retry_at:
+        text += f". Next try on {subscription.spoken(retry_at)}"
+    elif final_at:
+        text += f". No retry; the customer has until {subscription.spoken(final_at)}"
+    draft.note(
+        Kind.DECLINED,
+        text,
+        cycle,
+        decline_class=decline.decline_class,
+        code=decline.code,
+        reason=decline.reason,
+        trigger=trigger,
+        retry_at=retry_at,
+        final_at=final_at,
+    )
+    if decline.decline_class is DeclineClass.CONFIG:
+        message = f"{method.gateway} refuses charges with {decline.code}. Mend its settings."
+        key = _config_key(method, decline)
+        draft.effects.append(RaiseAlert(draft.now, key, AlertKind.CONFIG_DECLINE, message))
+
+
+def _config_key(method: PaymentMethod, decline: Decline) -> str:
+    """Names no subscription, so staff get one alert however many it hits."""
+    return f"{AlertKind.CONFIG_DECLINE}/{method.gateway}/{decline.code}"

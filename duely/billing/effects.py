@@ -1,0 +1,111 @@
+"""What a decision asks the ledger to record besides the new state."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from duely.billing.cycle import Cycle, Ticket
+from duely.billing.values import Value
+
+
+class Kind(StrEnum):
+    """The kinds of timeline entry, which are also the types of public event."""
+
+    CREATED = "subscription.created"
+    TRIALING = "subscription.trialing"
+    ACTIVE = "subscription.active"
+    PAST_DUE = "subscription.past_due"
+    ON_HOLD = "subscription.on_hold"
+    PAUSED = "subscription.paused"
+    CANCELLED = "subscription.cancelled"
+    EXPIRED = "subscription.expired"
+    CANCEL_SCHEDULED = "subscription.cancel_scheduled"
+    UPDATED = "subscription.updated"
+    METHOD_CHANGED = "subscription.method_changed"
+    CYCLE_OPENED = "cycle.opened"
+    CYCLE_PAID = "cycle.paid"
+    CYCLE_PENDING = "cycle.pending"
+    CYCLE_MANUAL = "cycle.manual"
+    CYCLE_OVERDUE = "cycle.overdue"
+    CYCLE_SKIPPED = "cycle.skipped"
+    CYCLE_MISSED = "cycle.missed"
+    CYCLE_WAIVED = "cycle.waived"
+    PAGE_OPENED = "payment.page_opened"
+    DECLINED = "payment.declined"
+    NOT_SENT = "payment.not_sent"
+    BOUNCED = "payment.bounced"
+    DISPUTED = "payment.disputed"
+    REFUND_REQUESTED = "refund.requested"
+    REFUND_SUCCEEDED = "refund.succeeded"
+    REFUND_FAILED = "refund.failed"
+    ORDER_PLACED = "order.placed"
+    RENEWAL_UPCOMING = "renewal.upcoming"
+    LONG_CYCLE_RENEWING = "renewal.long_cycle"
+    DEBIT_UPCOMING = "renewal.debit_notice"
+    TRIAL_ENDING = "trial.ending"
+    CARD_EXPIRING = "card.expiring"
+    ALERT_RAISED = "alert.raised"
+    MAIL_SENT = "mail.sent"
+    SHOP_ORDER_WRITTEN = "order.written_to_shop"
+    REFUSED = "command.refused"
+    CLOCK_ADVANCED = "clock.advanced"
+
+
+class AlertKind(StrEnum):
+    CONFIG_DECLINE = "config_decline"
+    UNKNOWN_ATTEMPT = "unknown_attempt"
+    STILL_PENDING = "still_pending"
+    MISSED_CYCLE = "missed_cycle"
+    MANUAL_OVERDUE = "manual_overdue"
+    DOUBLE_CHARGE = "double_charge"
+    DISPUTE = "dispute"
+    REFUND_FAILED = "refund_failed"
+    UNKNOWN_REFUND = "unknown_refund"
+    WRONG_AMOUNT = "wrong_amount"
+    UNDELIVERABLE = "undeliverable"
+    SHOP_ORDER = "shop_order"
+
+
+class Entry(Value):
+    """One line of a timeline. Its text and data hold no personal data."""
+
+    at: datetime
+    kind: Kind
+    text: str
+    cycle: int | None = None
+    change: int = 0
+    data: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class PlaceOrder:
+    at: datetime
+    cycle: Cycle
+    at_checkout: bool
+    """The shop took this payment, and so has an order of its own."""
+
+
+@dataclass(frozen=True)
+class RaiseAlert:
+    """Does nothing while an alert with this key is open."""
+
+    at: datetime
+    key: str
+    kind: AlertKind
+    message: str
+    ticket: Ticket | None = None
+
+
+@dataclass(frozen=True)
+class ClearAlert:
+    key: str
+
+
+@dataclass(frozen=True)
+class SendRefund:
+    ticket: Ticket
+    refund: int
+
+
+Effect = Entry | PlaceOrder | RaiseAlert | ClearAlert | SendRefund

@@ -1,0 +1,71 @@
+"""Turning a signup into a subscription."""
+
+from datetime import datetime, timedelta
+
+from duely.billing import renewal, schedule, settlement
+from duely.billing.calendar import Anchor
+from duely.billing.cycle import Cycle, CycleStatus
+from duely.billing.draft import Context, Draft
+from duely.billing.effects import Kind
+from duely.billing.errors import InvalidInput
+from duely.billing.signup import Signup
+from duely.billing.subscription import Clock, Subscription
+
+MAX_PERIODS_BACK = 100
+
+
+def draft_of(signup: Signup, context: Context, real_now: datetime) -> Draft:
+    """The new subscription, before anything has happened to it."""
+    clock = Clock(is_test=signup.test_clock)
+    if signup.test_clock and signup.start_at:
+        clock = Clock(is_test=True, offset=signup.start_at - real_now)
+    now = clock.reading(real_now)
+    start_at = signup.start_at or now
+    if signup.end_at and signup.end_at <= start_at:
+        raise InvalidInput("end_at: must be after the start")
+    locale = signup.locale or signup.customer.locale
+    subscription = Subscription(
+        id=signup.id,
+        customer=signup.customer.model_copy(update={"locale": locale}),
+        billing_address=signup.billing_address,
+        shipping_address=signup.shipping_address,
+        metadata=signup.metadata,
+        terms=signup.terms(),
+        timezone=signup.timezone,
+        method=signup.payment_method,
+        clock=clock,
+        created_at=now,
+        start_at=start_at,
+        trial_days=signup.trial_days,
+        anchor=Anchor(at=start_at, cycle=1),
+    )
+    schedule.start_on(subscription, start_at)
+    draft = Draft(subscription, context, real_now)
+    context.check_chargeable(signup.payment_method, renewal.next_bill(draft).total)
+    return draft
+
+
+def enrol(signup: Signup, context: Context, real_now: datetime) -> Draft:
+    draft = draft_of(signup, context, real_now)
+    subscription, terms = draft.subscription, draft.subscription.terms
+    if (draft.now - subscription.start_at) / timedelta(
+        days=terms.interval.mean_days
+    ) > MAX_PERIODS_BACK:
+        raise InvalidInput(f"start_at: lies more than {MAX_PERIODS_BACK} periods in the past")
+
+    draft.note(Kind.CREATED, f"Signed up: billed every {terms.interval} in {terms.currency}")
+    renewal.start_if_reached(draft)
+    if signup.first_cycle == "paid":
+        record_checkout(draft)
+    renewal.renew_if_due(draft, "signup")
+    return draft
+
+
+def record_checkout(draft: Draft) -> Cycle:
+    cycle = renewal.open_cycle(draft)
+    # Checkout took the whole amount, however small, so none of it is carried.
+    cycle.bill = cycle.bill.without_balance()
+    cycle.paid_outside_at = draft.now
+    text = f"{cycle.label} was paid at checkout: {cycle.bill.total}"
+    settlement.cover(draft, cycle, CycleStatus.PAID, "signup", text)
+    return cycle

@@ -1,0 +1,131 @@
+"""Everything that can happen to a subscription: commands, its own timers, and gateways' news."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from duely.billing.answers import Decline, RefundStatus, TaggedAnswer
+from duely.billing.commands import Command
+from duely.billing.cycle import Ticket
+from duely.billing.methods import Card
+from duely.billing.values import Value
+
+
+class Timer(Value):
+    """A timer may fire twice or late, so its rule first checks that there is something to do."""
+
+
+class StartReached(Timer):
+    type: Literal["start_reached"] = "start_reached"
+
+
+class RenewalDue(Timer):
+    type: Literal["renewal_due"] = "renewal_due"
+
+
+class RetryDue(Timer):
+    type: Literal["retry_due"] = "retry_due"
+
+
+class GraceOver(Timer):
+    type: Literal["grace_over"] = "grace_over"
+
+
+class HoldOver(Timer):
+    type: Literal["hold_over"] = "hold_over"
+
+
+class PauseOver(Timer):
+    type: Literal["pause_over"] = "pause_over"
+
+
+class EndReached(Timer):
+    type: Literal["end_reached"] = "end_reached"
+
+
+class ManualPaymentLate(Timer):
+    type: Literal["manual_payment_late"] = "manual_payment_late"
+
+
+class Checked(Timer):
+    """The gateway was asked about an open page or a pending payment."""
+
+    type: Literal["checked"] = "checked"
+    ticket: Ticket
+    answer: TaggedAnswer | None
+
+
+class RemindersDue(Value):
+    type: Literal["reminders_due"] = "reminders_due"
+
+
+class Answered(Value):
+    """`answer` is None only where the cycle had nothing to charge."""
+
+    type: Literal["answered"] = "answered"
+    ticket: Ticket
+    answer: TaggedAnswer | None
+
+
+class Unanswered(Value):
+    """The wait for a `Cycle` ended, and not by its completing."""
+
+    type: Literal["unanswered"] = "unanswered"
+    ticket: Ticket
+
+
+class Reversed(Value):
+    type: Literal["reversed"] = "reversed"
+    ticket: Ticket
+    bounce: Decline | None
+    """None where the customer disputed or reclaimed the payment."""
+
+
+class RefundReported(Value):
+    type: Literal["refund_reported"] = "refund_reported"
+    ticket: Ticket
+    refund: int | None
+    """Our number for it, or None if it was made elsewhere."""
+    gateway_id: str | None
+    amount: int
+    status: RefundStatus
+    origin: Literal["gateway", "shop"] = "gateway"
+
+
+class CardUpdated(Value):
+    type: Literal["card_updated"] = "card_updated"
+    token: str
+    card: Card | None
+
+
+class MandateRevoked(Value):
+    type: Literal["mandate_revoked"] = "mandate_revoked"
+    token: str
+
+
+Happening = (
+    StartReached
+    | RenewalDue
+    | RetryDue
+    | GraceOver
+    | HoldOver
+    | PauseOver
+    | EndReached
+    | ManualPaymentLate
+    | Checked
+    | RemindersDue
+    | Answered
+    | Unanswered
+    | Reversed
+    | RefundReported
+    | CardUpdated
+    | MandateRevoked
+)
+Event = Command | Happening
+TaggedEvent = Annotated[Event, Field(discriminator="type")]
+
+
+def cycle_named_by(event: Event | None) -> int | None:
+    """A settled cycle is loaded only for an event that names it."""
+    number: int | None = getattr(getattr(event, "ticket", event), "cycle", None)
+    return number

@@ -1,0 +1,83 @@
+"""A subscription's saved method: replaced, updated by its issuer, or revoked."""
+
+from duely.billing import ending, renewal
+from duely.billing.answers import Decline, DeclineClass
+from duely.billing.commands import SetMethod
+from duely.billing.draft import Draft
+from duely.billing.effects import Kind
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.events import CardUpdated, MandateRevoked
+from duely.billing.methods import PaymentMethod
+from duely.billing.schedule import start_no_earlier_than_now
+from duely.billing.status import OVERDUE
+
+_REVOKED = Decline(decline_class=DeclineClass.REVOKED, code="mandate_revoked")
+
+
+def set_method(draft: Draft, command: SetMethod) -> None:
+    subscription, method = draft.subscription, command.payment_method
+    if method.is_missing:
+        raise InvalidInput("payment_method.token: give the gateway's token for the saved method")
+    draft.context.check_chargeable(method, renewal.next_bill(draft).total)
+    is_same = method.same_as(subscription.method)
+    is_reissued = is_same and method.card not in (None, subscription.method.card)
+    if (decline := subscription.barred.get(method.token or "")) and not is_reissued:
+        message = f"This payment method was declined for good ({decline.code}); set another"
+        raise Refused("method_barred", message)
+    if is_same and not is_reissued and method.customer == subscription.method.customer:
+        return
+    if subscription.method.is_missing:
+        if any(cycle.open_attempt for cycle in subscription.cycles):
+            raise Refused("already_processing", "The first payment is being made on a hosted page")
+        start_no_earlier_than_now(draft)
+    adopt(draft, method)
+    renewal.start_if_reached(draft)
+    _try_at_once(draft)
+
+
+def adopt(draft: Draft, method: PaymentMethod) -> None:
+    subscription = draft.subscription
+    subscription.method = method
+    subscription.barred.pop(method.token or "", None)
+    how = "manual payment" if method.is_manual else f"a method saved at {method.gateway}"
+    draft.note(Kind.METHOD_CHANGED, f"Now paying by {how}", gateway=method.gateway)
+    if subscription.cancelling == "revoked":
+        subscription.cancelling = None
+        draft.note(Kind.UPDATED, "Cancellation undone by the new payment method")
+
+
+def card_updated(draft: Draft, news: CardUpdated) -> None:
+    subscription, method = draft.subscription, draft.subscription.method
+    if subscription.has_ended or method.token != news.token:
+        return
+    if news.card is None or news.card == method.card:
+        return
+    subscription.method = method.model_copy(update={"card": news.card})
+    draft.note(Kind.METHOD_CHANGED, "The issuer updated the card", gateway=method.gateway)
+    bar = subscription.barred.get(news.token)
+    if bar and bar.decline_class is DeclineClass.HARD:
+        del subscription.barred[news.token]
+        _try_at_once(draft)
+
+
+def mandate_revoked(draft: Draft, news: MandateRevoked) -> None:
+    subscription = draft.subscription
+    if subscription.has_ended or subscription.method.token != news.token:
+        return
+    subscription.barred[news.token] = _REVOKED
+    if subscription.status in OVERDUE:
+        ending.end(draft, "revoked")
+    else:
+        ending.cancel_at_period_end(draft, "revoked")
+
+
+def _try_at_once(draft: Draft) -> None:
+    subscription = draft.subscription
+    cycle = subscription.overdue_cycle
+    if cycle is None:
+        renewal.renew_if_due(draft, "request")
+    elif cycle.is_collectable and not subscription.dormant:
+        if not subscription.collection:
+            renewal.retry(draft, cycle, "request")
+        elif cycle.dunning:
+            cycle.dunning.retry_at = draft.now

@@ -1,0 +1,136 @@
+"""A cycle becomes covered or is forgiven, and the subscription recovers."""
+
+from duely.billing import dunning, ending
+from duely.billing.answers import DeclineClass
+from duely.billing.attempts import require_no_collection
+from duely.billing.calendar import Anchor
+from duely.billing.commands import MarkPaid, Waive
+from duely.billing.cycle import COVERED, Cycle, CycleStatus, Ticket, Trigger
+from duely.billing.draft import Draft
+from duely.billing.effects import AlertKind, Kind, PlaceOrder
+from duely.billing.errors import Refused
+from duely.billing.status import Move
+
+_AWAITING = (CycleStatus.MANUAL, CycleStatus.UNPAID)
+
+
+def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, text: str) -> None:
+    """Makes a cycle paid, pending or manual, with its one order."""
+    subscription = draft.subscription
+    recovered = cycle.is_overdue and status is not CycleStatus.PENDING
+    if recovered and _buys_a_fresh_period(draft, cycle):
+        subscription.anchor = Anchor(at=draft.now, cycle=cycle.number)
+        cycle.period_start, cycle.period_end = draft.now, subscription.due_at(cycle.number + 1)
+    if trigger != "signup" and (recovered or cycle.status not in COVERED):
+        subscription.last_covered_at = draft.now
+    _close(draft, cycle, status)
+    if status is CycleStatus.MANUAL:
+        owed_from = max(draft.now, cycle.due_at)
+        cycle.chase_at = subscription.days_after(owed_from, draft.policy.manual_due_days)
+
+    kind = Kind(f"cycle.{status}")
+    draft.note(kind, text, cycle, trigger=trigger, recovered=recovered, pay_by=cycle.chase_at)
+    if not cycle.ordered:
+        cycle.ordered = True
+        subscription.carried -= cycle.bill.carried
+        subscription.cycles_ordered += not cycle.change
+        at_checkout = trigger == "signup" and cycle.paid_outside_at is not None
+        draft.effects.append(PlaceOrder(draft.now, cycle, at_checkout))
+    if draft.can(Move.COVER):
+        draft.move(Move.COVER, "Active: the trial is over")
+    _recover(draft)
+
+
+def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
+    subscription = draft.subscription
+    if cycle.status is CycleStatus.MISSED:
+        draft.clear_alert(AlertKind.MISSED_CYCLE, cycle)
+    elif cycle.status in _AWAITING:
+        draft.clear_alert(AlertKind.MANUAL_OVERDUE, cycle)
+        draft.clear_alert(AlertKind.DISPUTE, cycle)
+    cycle.status, cycle.chase_at = status, None
+    if status is not CycleStatus.PENDING:
+        dunning.end_dunning(draft, cycle, mended=status is CycleStatus.PAID)
+        ending.withdraw_attempt(draft, cycle)
+    if cycle.change or (status is CycleStatus.WAIVED and subscription.has_ended):
+        return
+    subscription.next_cycle = max(subscription.next_cycle, cycle.number + 1)
+    end = cycle.period_end
+    if subscription.covered_through is None or subscription.covered_through <= end:
+        subscription.covered_from, subscription.covered_through = cycle.period_start, end
+    if status in (CycleStatus.PAID, CycleStatus.WAIVED):
+        subscription.paid_through = max(subscription.paid_through or end, end)
+
+
+def _buys_a_fresh_period(draft: Draft, cycle: Cycle) -> bool:
+    """A late payment keeps the anchor, unless the customer had nothing for it meanwhile."""
+    subscription = draft.subscription
+    if subscription.has_ended or cycle.change or cycle.number != subscription.next_cycle - 1:
+        return False
+    if subscription.hold:
+        return cycle.period_start < draft.now
+    by_config = cycle.dunning and cycle.dunning.decline.decline_class is DeclineClass.CONFIG
+    return cycle.period_end <= draft.now and not (by_config and draft.policy.catch_up == "all")
+
+
+def _recover(draft: Draft) -> None:
+    subscription = draft.subscription
+    if subscription.overdue_cycle or not draft.can(Move.RECOVER):
+        return
+    if subscription.hold and subscription.next_due_at < draft.now:
+        subscription.anchor = Anchor(at=draft.now, cycle=subscription.next_cycle)
+    subscription.hold = None
+    draft.move(Move.RECOVER, "Active again: nothing is overdue")
+    if subscription.pause:
+        draft.move(Move.PAUSE, "Paused again, as it was before", until=subscription.pause.until)
+
+
+def mark_paid(draft: Draft, command: MarkPaid) -> None:
+    number = command.cycle or _only_awaited_cycle(draft)
+    cycle = _settleable(draft, Ticket(cycle=number, change=command.change))
+    cycle.paid_outside_at = draft.now
+    cover(
+        draft, cycle, CycleStatus.PAID, "request", f"{cycle.label} marked paid: {cycle.bill.total}"
+    )
+
+
+def _only_awaited_cycle(draft: Draft) -> int:
+    """With several to choose from, a double click must not settle a second one."""
+    awaited = [
+        c.number for c in draft.subscription.cycles if c.status in _AWAITING and not c.change
+    ]
+    if not awaited:
+        raise Refused("nothing_owed", "No cycle awaits payment")
+    if len(awaited) > 1:
+        listed = ", ".join(map(str, awaited))
+        raise Refused("wrong_cycle", f"Cycles {listed} await payment; name the one that was paid")
+    return awaited[0]
+
+
+def waive(draft: Draft, command: Waive) -> None:
+    cycle = _settleable(draft, Ticket(cycle=command.cycle, change=command.change))
+    if cycle.status is CycleStatus.PENDING:
+        raise Refused("already_processing", f"A payment of {cycle.label} is pending at the bank")
+    _close(draft, cycle, CycleStatus.WAIVED)
+    draft.note(Kind.CYCLE_WAIVED, f"{cycle.label} waived: {cycle.bill.total}", cycle)
+    _recover(draft)
+
+
+def _settleable(draft: Draft, ticket: Ticket) -> Cycle:
+    cycle = draft.subscription.known_cycle(ticket)
+    require_no_collection(draft)
+    if cycle.status not in (*_AWAITING, CycleStatus.PENDING, CycleStatus.MISSED):
+        raise Refused("nothing_owed", f"Nothing is owed for {cycle.label}: it is {cycle.status}")
+    return cycle
+
+
+def chase_manual_payments(draft: Draft) -> None:
+    for cycle in draft.subscription.cycles:
+        if cycle.chase_at and cycle.chase_at <= draft.now:
+            cycle.chase_at = None
+            text = f"The manual payment of {cycle.bill.total} for {cycle.label} is overdue"
+            draft.note(Kind.CYCLE_OVERDUE, text, cycle)
+            draft.alert(AlertKind.MANUAL_OVERDUE, cycle, f"{text}. Mark it paid or waive it.")
+            if draft.policy.manual_overdue == "hold":
+                dunning.make_unpaid(draft, cycle)
+                ending.hold(draft, "an overdue manual payment")

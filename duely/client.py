@@ -1,0 +1,257 @@
+"""What a shop's Python code imports. It speaks to Temporal alone."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Self, TypedDict, Unpack
+from uuid import uuid4
+
+from temporalio import client as temporal
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from duely import messages
+from duely.billing import commands
+from duely.billing.answers import Decline
+from duely.billing.calendar import local
+from duely.billing.errors import (
+    DuelyError,
+    InvalidInput,
+    NotFound,
+    Refused,
+    Unavailable,
+    checked,
+    checked_id,
+)
+from duely.billing.methods import PaymentMethod
+from duely.billing.signup import Signup
+from duely.billing.status import Status
+from duely.billing.values import Value
+from duely.settings import Settings, load_settings
+
+__all__ = ["Client", "DuelyError", "InvalidInput", "NotFound", "Refused", "Result", "Unavailable"]
+
+DEFAULT_ADDRESS = "127.0.0.1:7233"
+CONNECT_SECONDS = 4
+ACCEPT_SECONDS = 8
+_WORTH_REPEATING = {
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+    RPCStatusCode.ABORTED,
+    RPCStatusCode.NOT_FOUND,
+    RPCStatusCode.UNAVAILABLE,
+}
+_MAY_STILL_HAPPEN = "The command may yet be carried out."
+
+
+class Result(Value):
+    """Where a subscription stands after a command. Times are in its zone and on its clock."""
+
+    id: str
+    status: Status
+    paid_through: datetime | None
+    next_action_at: datetime | None
+    next_action: str
+    decline: Decline | None
+    """Set if the command led to a charge and that was declined."""
+    finished: bool
+    """False if the wait ran out while the charge was still under way. Duely carries on with it."""
+
+
+class Options(TypedDict, total=False):
+    key: str | None
+    """A command sent again under the same key is carried out once."""
+    actor: str | None
+    """Who asks, for the timeline."""
+
+
+Time = datetime | str
+
+
+class Client:
+    """Each method waits for its result and raises DuelyError, but a decline is a result."""
+
+    def __init__(self, connection: temporal.Client, *, wait_seconds: float = 30) -> None:
+        self.temporal = connection
+        self._wait_seconds = wait_seconds
+
+    @classmethod
+    async def connect(cls, settings: Settings | None = None, *, wait_seconds: float = 30) -> Self:
+        return cls(await connect_temporal(settings or load_settings()), wait_seconds=wait_seconds)
+
+    async def subscribe(
+        self, signup: Signup | Mapping[str, Any], **options: Unpack[Options]
+    ) -> Result:
+        """Safe to repeat for ever: the same signup gives the same subscription."""
+        signup = checked(Signup, signup)
+        return await self._ask(signup.id, commands.SignUp, options, signup=signup)
+
+    async def renew_now(
+        self, id: str, cycle: int | None = None, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.RenewNow, options, cycle=cycle)
+
+    async def pause(self, id: str, until: Time | None = None, **options: Unpack[Options]) -> Result:
+        return await self._ask(id, commands.Pause, options, until=until)
+
+    async def resume(self, id: str, **options: Unpack[Options]) -> Result:
+        return await self._ask(id, commands.Resume, options)
+
+    async def cancel(
+        self, id: str, *, now: bool = False, undo: bool = False, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.Cancel, options, now=now, undo=undo)
+
+    async def skip(
+        self, id: str, cycle: int | None = None, *, undo: bool = False, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.Skip, options, cycle=cycle, undo=undo)
+
+    async def reschedule(
+        self, id: str, to: Time, cycle: int | None = None, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.Reschedule, options, to=to, cycle=cycle)
+
+    async def set_method(
+        self, id: str, method: PaymentMethod | Mapping[str, Any], **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.SetMethod, options, payment_method=method)
+
+    async def mark_paid(
+        self, id: str, cycle: int | None = None, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.MarkPaid, options, cycle=cycle)
+
+    async def waive(self, id: str, cycle: int, **options: Unpack[Options]) -> Result:
+        return await self._ask(id, commands.Waive, options, cycle=cycle)
+
+    async def bill_missed(self, id: str, cycle: int, **options: Unpack[Options]) -> Result:
+        return await self._ask(id, commands.BillMissed, options, cycle=cycle)
+
+    async def refund(
+        self, id: str, cycle: int, amount: Decimal | str | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """Returns once the refund is recorded; the gateway is asked right after."""
+        return await self._ask(id, commands.RefundPayment, options, cycle=cycle, amount=amount)
+
+    async def advance(
+        self, id: str, days: int | None = None, to: Time | None = None, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.Advance, options, days=days, to=to)
+
+    async def send(
+        self,
+        id: str,
+        command: commands.Command,
+        on_progress: Callable[[Result], None] | None = None,
+    ) -> Result:
+        """Any command. The wait starts afresh whenever the subscription has moved on."""
+        checked_id(id)
+        wire = command.model_dump(mode="json", exclude_none=True) | {
+            "id": command.id or uuid4().hex
+        }
+        loop = asyncio.get_running_loop()
+        deadline, latest = loop.time() + self._wait_seconds, None
+        while True:
+            try:
+                async with asyncio.timeout_at(deadline):
+                    result = _result_of(id, await self._update(id, wire))
+            except TimeoutError:
+                if latest:
+                    return latest
+                message = "A worker took the command but gave no answer. Is its database up?"
+                raise Unavailable(f"{message} {_MAY_STILL_HAPPEN}") from None
+            if result.finished:
+                return result
+            if latest is None or result.paid_through != latest.paid_through:
+                deadline = loop.time() + self._wait_seconds
+            else:
+                await asyncio.sleep(0.25)
+            latest = result
+            if on_progress:
+                on_progress(result)
+
+    async def wake(self, id: str) -> None:
+        """Makes the workflow read the ledger, and starts it if it is not running."""
+        await self.temporal.start_workflow(
+            messages.SUBSCRIPTION_WORKFLOW,
+            id=messages.subscription_workflow_id(id),
+            task_queue=messages.TASK_QUEUE,
+            start_signal=messages.WAKE_SIGNAL,
+        )
+
+    async def _ask(
+        self, id: str, kind: type[commands.Command], options: Options, **fields: Any
+    ) -> Result:
+        sender = {"id": options.get("key"), "actor": options.get("actor") or "client"}
+        return await self.send(id, checked(kind, sender | fields))
+
+    async def _update(self, id: str, wire: dict[str, Any]) -> messages.Reply:
+        """The command's own ID makes a repeat harmless, so a busy or closing run is tried again."""
+        while True:
+            try:
+                return await (await self._accepted(id, wire)).result()
+            except temporal.WorkflowUpdateFailedError as error:
+                if getattr(error.cause, "type", None) == InvalidInput.__name__:
+                    raise InvalidInput(getattr(error.cause, "message", "")) from None
+            except RPCError as error:
+                if error.status not in _WORTH_REPEATING or "amespace" in error.message:
+                    raise Unavailable(f"Temporal refused the command: {error.message}") from None
+            await asyncio.sleep(0.1)
+
+    async def _accepted(
+        self, id: str, wire: dict[str, Any]
+    ) -> temporal.WorkflowUpdateHandle[messages.Reply]:
+        start: temporal.WithStartWorkflowOperation[Any, Any] = temporal.WithStartWorkflowOperation(
+            messages.SUBSCRIPTION_WORKFLOW,
+            id=messages.subscription_workflow_id(id),
+            task_queue=messages.TASK_QUEUE,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        )
+        try:
+            async with asyncio.timeout(ACCEPT_SECONDS):
+                return await self.temporal.start_update_with_start_workflow(
+                    messages.COMMAND_UPDATE,
+                    wire,
+                    start_workflow_operation=start,
+                    wait_for_stage=temporal.WorkflowUpdateStage.ACCEPTED,
+                    result_type=messages.Reply,
+                )
+        except (TimeoutError, temporal.WorkflowUpdateRPCTimeoutOrCancelledError):
+            message = "No worker took the command. Are Temporal and `duely worker` running?"
+            raise Unavailable(f"{message} {_MAY_STILL_HAPPEN}") from None
+
+
+async def connect_temporal(settings: Settings) -> temporal.Client:
+    try:
+        config = ClientConfig.load_client_connect_config()
+    except RuntimeError as error:
+        raise InvalidInput(f"Bad TEMPORAL_* setting: {error}") from None
+    config.setdefault("namespace", settings.temporal_namespace)
+    address = config.setdefault("target_host", settings.temporal_address or DEFAULT_ADDRESS)
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            return await temporal.Client.connect(**config, data_converter=pydantic_data_converter)
+    except (RuntimeError, TimeoutError):
+        raise Unavailable(f"Temporal does not answer at {address}. Is it running?") from None
+    except ValueError as error:
+        raise InvalidInput(f"Bad setting TEMPORAL_ADDRESS: {error}") from None
+
+
+def _result_of(id: str, reply: messages.Reply) -> Result:
+    if reply.receipt.refusal:
+        raise DuelyError.of(reply.receipt.refusal)
+    if (standing := reply.standing) is None:
+        raise NotFound(f"There is no subscription {id}")
+    paid_through, next_action_at = standing.paid_through, standing.next_action_at
+    return Result(
+        id=id,
+        status=standing.status,
+        paid_through=paid_through and local(paid_through, standing.timezone),
+        next_action_at=next_action_at and local(next_action_at, standing.timezone),
+        next_action=standing.step.summary,
+        decline=standing.last_decline if reply.receipt.collects else None,
+        finished=reply.is_final,
+    )

@@ -1,0 +1,44 @@
+"""The installed gateways, found through the `duely.gateways` entry point."""
+
+from functools import cache
+
+from pydantic import ValidationError
+
+from duely.billing.errors import InvalidInput
+from duely.billing.methods import MANUAL, PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.protocol import Gateway
+from duely.settings import Settings, installed_gateways
+
+
+@cache
+def adapter(name: str) -> type[Gateway]:
+    if name not in installed_gateways():
+        known = ", ".join(sorted([*installed_gateways(), MANUAL]))
+        raise InvalidInput(f"payment_method.gateway: must be one of {known}")
+    found: type[Gateway] = installed_gateways()[name].load()
+    return found
+
+
+def minimum(name: str, currency: str) -> int:
+    return adapter(name).minimum(currency) if name in installed_gateways() else 1
+
+
+def check_chargeable(method: PaymentMethod, amount: Money) -> None:
+    if not method.is_manual:
+        adapter(method.gateway).check_chargeable(method, amount)
+
+
+def configured_gateways(settings: Settings) -> dict[str, Gateway]:
+    gateways = {}
+    for name, options in settings.gateways.items():
+        try:
+            gateways[name] = gateway = adapter(name)(options)
+        except ValidationError as error:
+            raise InvalidInput(
+                f"Bad setting {name}.{InvalidInput.from_validation(error)}"
+            ) from None
+        if gateway.live != (settings.mode == "live"):
+            kind = "live" if gateway.live else "test"
+            raise InvalidInput(f"Bad setting {name}: {kind} credentials in {settings.mode} mode")
+    return gateways

@@ -1,0 +1,1 @@
+"""The facts: tables, migrations and queries, on PostgreSQL and SQLite alike."""

@@ -1,0 +1,145 @@
+"""Connections and transactions. Only this module knows which database it is."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import asyncpg
+import pydantic_core
+from sqlalchemy import URL, Connection, Insert, Table, event, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from duely.billing.errors import InvalidInput, Unavailable
+
+CONNECT_TIMEOUT_SECONDS = 4
+BUSY_TIMEOUT_SECONDS = 15
+_SCHEMA_LOCK = 0x6475656C79
+
+
+class Ledger:
+    def __init__(self, url: str, pool_size: int = 10) -> None:
+        self.url = _with_driver(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self._engine = _engine(self.url, pool_size)
+        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        # SQLite has one writer. Queueing here is fair, where its own busy wait is not.
+        self._turn: AbstractAsyncContextManager[Any] = (
+            asyncio.Lock() if self.is_sqlite else nullcontext()
+        )
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        """For writing. Never hold one across a network call, or open one inside another."""
+        async with self._turn, self._connected(self._engine) as connection, connection.begin():
+            if self.is_sqlite:
+                # SQLite ignores FOR UPDATE, so take its write lock before the first read.
+                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @asynccontextmanager
+    async def statement(self) -> AsyncIterator[AsyncConnection]:
+        """For a write that is one statement, and so needs no transaction around it."""
+        async with self._turn, self._connected(self._reader) as connection:
+            yield connection
+
+    def reading(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """Each query sees what is committed when it runs."""
+        return self._connected(self._reader)
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        """For reads that must agree with each other, and for streaming."""
+        async with self._connected(self._engine) as connection:
+            if self.is_sqlite:
+                await connection.exec_driver_sql("BEGIN")
+            else:
+                await connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+    @asynccontextmanager
+    async def _connected(self, engine: AsyncEngine) -> AsyncIterator[AsyncConnection]:
+        with self._outages(OSError, DBAPIError, asyncpg.PostgresError, asyncpg.InterfaceError):
+            connection = await engine.connect()
+        try:
+            with self._outages(InterfaceError, OperationalError):
+                yield connection
+        finally:
+            await asyncio.shield(connection.close())
+
+    @contextmanager
+    def _outages(self, *kinds: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not (isinstance(error, kinds) or getattr(error, "connection_invalidated", False)):
+                raise
+            place = self.url.set(drivername=self.url.get_backend_name(), query={})
+            cause = str(getattr(error, "orig", error)) or "timed out"
+            raise Unavailable(f"The database at {place} cannot be used: {cause}") from None
+
+
+def insert_new(connection: AsyncConnection, table: Table) -> Insert:
+    """An INSERT that passes over rows whose unique keys are taken."""
+    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+    statement: Insert = dialect.insert(table).on_conflict_do_nothing()
+    return statement
+
+
+def partial(condition: str) -> dict[str, Any]:
+    """Keyword arguments that make an index partial."""
+    return {"postgresql_where": text(condition), "sqlite_where": text(condition)}
+
+
+def lock_schema(connection: Connection) -> None:
+    """Makes a second migration wait. On SQLite the transaction has already done so."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _SCHEMA_LOCK})
+
+
+def _with_driver(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise InvalidInput("Bad setting database_url: it is not a URL") from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        # libpq's spelling, which hosted databases hand out.
+        query = {"ssl" if key == "sslmode" else key: value for key, value in parsed.query.items()}
+        return parsed.set(drivername="postgresql+asyncpg", query=query)
+    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed.set(drivername="sqlite+aiosqlite")
+    raise InvalidInput("Bad setting database_url: give postgresql://... or sqlite:///a/file.db")
+
+
+def _engine(url: URL, pool_size: int) -> AsyncEngine:
+    is_sqlite = url.get_backend_name() == "sqlite"
+    engine = create_async_engine(
+        url,
+        pool_size=pool_size,
+        max_overflow=0,
+        hide_parameters=True,
+        json_serializer=lambda value: pydantic_core.to_json(value).decode(),
+        json_deserializer=pydantic_core.from_json,
+        connect_args={"timeout": BUSY_TIMEOUT_SECONDS if is_sqlite else CONNECT_TIMEOUT_SECONDS},
+    )
+    if is_sqlite:
+        event.listen(engine.sync_engine, "connect", _set_up_sqlite)
+    return engine
+
+
+def _set_up_sqlite(connection: Any, _record: Any) -> None:
+    connection.isolation_level = None
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode=WAL")
+    cursor.execute("PRAGMA foreign_keys=ON")
+    cursor.close()
+
+
+def sqlite_file(ledger: Ledger) -> Path | None:
+    return Path(ledger.url.database or "") if ledger.is_sqlite else None

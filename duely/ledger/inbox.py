@@ -1,0 +1,40 @@
+"""Events from outside a workflow wait here until that workflow applies them."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+from sqlalchemy import bindparam, delete, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.events import Event, TaggedEvent
+from duely.ledger import outbox
+from duely.ledger.engine import insert_new
+from duely.ledger.tables.journal import inbox
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
+_WAITING = select(inbox).where(inbox.c.subscription_id == bindparam("id")).order_by(inbox.c.id)
+
+
+@dataclass(frozen=True)
+class Posted:
+    event_id: str
+    event: Event
+    actor: str
+
+
+async def post(connection: AsyncConnection, subscription: str, posted: Posted) -> None:
+    """Stores the event with a wake-up. One posted twice under the same ID is applied once."""
+    row = {"subscription_id": subscription, "received_at": datetime.now(UTC), **vars(posted)}
+    await connection.execute(insert_new(connection, inbox), row)
+    await outbox.add(connection, [outbox.wake_up(subscription)])
+
+
+async def waiting(connection: AsyncConnection, subscription: str) -> list[Posted]:
+    rows = await connection.execute(_WAITING, {"id": subscription})
+    return [Posted(row.event_id, _EVENT.validate_python(row.event), row.actor) for row in rows]
+
+
+async def remove(connection: AsyncConnection, subscription: str, event_id: str) -> None:
+    this = (inbox.c.subscription_id == subscription) & (inbox.c.event_id == event_id)
+    await connection.execute(delete(inbox).where(this))

@@ -1,0 +1,117 @@
+"""Work that is committed with its cause and delivered afterwards, at least once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.ledger.engine import Ledger, insert_new
+from duely.ledger.tables.journal import outbox
+
+WAKE = "wake"
+REFUND = "refund"
+
+_NEW = insert(outbox)
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    channel: str
+    subscription_id: str | None
+    payload: Any = field(default_factory=dict)
+    key: str | None = None
+    """A message is dropped if its channel has ever had this key."""
+    delay: timedelta = timedelta(0)
+
+
+@dataclass(frozen=True)
+class Leased:
+    id: int
+    subscription_id: str | None
+    payload: Any
+    key: str | None
+    created_at: datetime
+    tries: int
+    """This one included."""
+
+
+def wake_up(subscription: str) -> Outgoing:
+    return Outgoing(WAKE, subscription)
+
+
+async def add(connection: AsyncConnection, messages: Sequence[Outgoing]) -> None:
+    now = datetime.now(UTC)
+    rows = [
+        {
+            "channel": message.channel,
+            "subscription_id": message.subscription_id,
+            "payload": message.payload,
+            "key": message.key,
+            "created_at": now,
+            "available_at": now + message.delay,
+        }
+        for message in messages
+    ]
+    if rows:
+        keyed = any(message.key for message in messages)
+        await connection.execute(insert_new(connection, outbox) if keyed else _NEW, rows)
+
+
+async def channels_with_work(ledger: Ledger, channels: Sequence[str]) -> set[str]:
+    if not channels:
+        return set()
+    now = datetime.now(UTC)
+    probes = [select(outbox.c.id).where(*_ready(channel, now)).exists() for channel in channels]
+    async with ledger.reading() as connection:
+        found = (await connection.execute(select(*probes))).one()
+    return {channel for channel, has_work in zip(channels, found, strict=True) if has_work}
+
+
+async def lease(ledger: Ledger, channel: str, most: int, period: timedelta) -> list[Leased]:
+    """Hides the oldest ready messages from other relays. If this one dies, they come back."""
+    now = datetime.now(UTC)
+    oldest = (
+        select(outbox.c.id)
+        .where(*_ready(channel, now))
+        .order_by(outbox.c.available_at, outbox.c.id)
+        .limit(most)
+        .with_for_update(skip_locked=True)
+        .cte()
+    )
+    async with ledger.statement() as connection:
+        rows = await connection.execute(
+            update(outbox)
+            .where(outbox.c.id.in_(select(oldest.c.id)))
+            .values(available_at=now + period, tries=outbox.c.tries + 1)
+            .returning(*(outbox.c[name] for name in Leased.__dataclass_fields__))
+        )
+        return sorted((Leased(*row) for row in rows), key=lambda message: message.id)
+
+
+async def finish(ledger: Ledger, messages: Sequence[Leased]) -> None:
+    """A row with a key stays, so that the key stays taken. The rest go."""
+    keyed = [message.id for message in messages if message.key]
+    others = [message.id for message in messages if not message.key]
+    async with ledger.statement() as connection:
+        if keyed:
+            done = update(outbox).values(delivered_at=datetime.now(UTC), last_error=None)
+            await connection.execute(done.where(outbox.c.id.in_(keyed)))
+        if others:
+            await connection.execute(delete(outbox).where(outbox.c.id.in_(others)))
+
+
+async def put_off(ledger: Ledger, message: Leased, wait: timedelta, error: str) -> None:
+    later = update(outbox).values(available_at=datetime.now(UTC) + wait, last_error=error[:500])
+    async with ledger.statement() as connection:
+        await connection.execute(later.where(outbox.c.id == message.id))
+
+
+def _ready(channel: str, now: datetime) -> tuple[Any, ...]:
+    return (
+        outbox.c.channel == channel,
+        outbox.c.delivered_at.is_(None),
+        outbox.c.available_at <= now,
+    )

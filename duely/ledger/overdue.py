@@ -1,0 +1,53 @@
+"""Subscriptions whose time has come, for the sweeper."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import func, select, update
+
+from duely.ledger import outbox
+from duely.ledger.engine import Ledger
+from duely.ledger.tables.subscriptions import subscriptions
+
+
+async def wake_overdue(ledger: Ledger, late_by: timedelta, most: int) -> list[str]:
+    """Queues a wake-up for each, and leaves it alone for a while so that the others get a turn."""
+    now, swept_at = datetime.now(UTC), subscriptions.c.swept_at
+    overdue = (
+        select(subscriptions.c.id)
+        .where(
+            subscriptions.c.wake_at < now - late_by,
+            swept_at.is_(None) | (swept_at < now - 5 * late_by),
+        )
+        .order_by(swept_at.nulls_first(), subscriptions.c.wake_at)
+        .limit(most)
+        .with_for_update(skip_locked=True, key_share=True)
+    )
+    async with ledger.transaction() as connection:
+        ids = list(await connection.scalars(overdue))
+        if ids:
+            swept = update(subscriptions).where(subscriptions.c.id.in_(ids)).values(swept_at=now)
+            await connection.execute(swept)
+            await outbox.add(connection, [outbox.wake_up(id) for id in ids])
+    return ids
+
+
+async def lag(ledger: Ledger) -> timedelta:
+    """How late the latest subscription is."""
+    async with ledger.reading() as connection:
+        earliest: datetime | None = await connection.scalar(
+            select(func.min(subscriptions.c.wake_at))
+        )
+    now = datetime.now(UTC)
+    return now - min(earliest or now, now)
+
+
+async def with_reminders_due(ledger: Ledger, most: int) -> list[tuple[str, int]]:
+    """Each one's ID and revision."""
+    due = (
+        select(subscriptions.c.id, subscriptions.c.revision)
+        .where(subscriptions.c.remind_at <= datetime.now(UTC))
+        .order_by(subscriptions.c.remind_at)
+        .limit(most)
+    )
+    async with ledger.reading() as connection:
+        return [(id, revision) for id, revision in await connection.execute(due)]

@@ -1,0 +1,119 @@
+"""The send counter and the gateway's stored answer: what holds when an activity runs twice."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Text, bindparam, func, select, update
+
+from duely.billing.answers import Known, Outcome, TaggedAnswer
+from duely.billing.cycle import Attempt, Ticket
+from duely.billing.money import Money
+from duely.ledger.columns import Utc
+from duely.ledger.engine import Ledger
+from duely.ledger.tables.subscriptions import attempts
+
+_ANSWER: TypeAdapter[Known | None] = TypeAdapter(TaggedAnswer | None)
+
+_THIS = attempts.c.reference == bindparam("ref")
+_UNANSWERED = attempts.c.answer.is_(None) & (attempts.c.outcome == Outcome.UNKNOWN)
+_BY_TICKET = select(attempts).where(
+    attempts.c.subscription_id == bindparam("id"),
+    attempts.c.cycle == bindparam("cycle"),
+    attempts.c.change == bindparam("change"),
+    attempts.c.number == bindparam("attempt"),
+)
+_COUNT_SEND = (
+    update(attempts)
+    .where(_THIS, _UNANSWERED, ~attempts.c.withdrawn, attempts.c.sends == bindparam("seen"))
+    .values(
+        sends=attempts.c.sends + 1,
+        first_sent_at=bindparam("since", type_=Utc),
+        account=bindparam("through"),
+        handle=func.coalesce(attempts.c.handle, bindparam("prepared", type_=Text)),
+    )
+    .returning(attempts.c.handle)
+)
+_UNCOUNT_SEND = update(attempts).where(_THIS).values(sends=attempts.c.sends - 1)
+_STORE_ANSWER = update(attempts).where(_THIS, _UNANSWERED)
+_STORE_ANSWER_IF_SENDS = _STORE_ANSWER.where(attempts.c.sends == bindparam("seen"))
+
+
+@dataclass(frozen=True)
+class Sending:
+    """An attempt, with how far it has got at the gateway."""
+
+    subscription: str
+    ticket: Ticket
+    attempt: Attempt
+    amount: Money
+    reference: str
+    opened_at: datetime
+    sends: int
+    """How many sends may have reached the gateway."""
+    first_sent_at: datetime | None
+    account: str | None
+    handle: str | None
+    """The gateway's ID of the prepared charge or the hosted page."""
+    answer: Known | None
+
+
+async def by_ticket(ledger: Ledger, subscription: str, ticket: Ticket) -> Sending | None:
+    async with ledger.reading() as connection:
+        row = (await connection.execute(_BY_TICKET, {"id": subscription, **dict(ticket)})).first()
+    return sending_of(row) if row else None
+
+
+async def find(ledger: Ledger, *conditions: ColumnElement[bool]) -> Sending | None:
+    async with ledger.reading() as connection:
+        row = (await connection.execute(select(attempts).where(*conditions))).first()
+    return sending_of(row) if row else None
+
+
+def sending_of(row: Any) -> Sending:
+    return Sending(
+        subscription=row.subscription_id,
+        ticket=Ticket(cycle=row.cycle, change=row.change, attempt=row.number),
+        attempt=Attempt.model_validate(row._asdict()),
+        amount=Money(minor=row.amount, currency=row.currency),
+        reference=row.reference,
+        opened_at=row.opened_at,
+        sends=row.sends,
+        first_sent_at=row.first_sent_at,
+        account=row.account,
+        handle=row.handle,
+        answer=_ANSWER.validate_python(row.answer),
+    )
+
+
+async def count_send(
+    ledger: Ledger, sending: Sending, account: str, handle: str | None
+) -> tuple[bool, str | None]:
+    """Commits a send before it is made. Says whether it may be made, and under which handle.
+
+    It may not if the attempt has since been answered or withdrawn, or sent by someone else.
+    """
+    since = sending.first_sent_at if sending.sends else datetime.now(UTC)
+    values = {"seen": sending.sends, "since": since, "through": account, "prepared": handle}
+    async with ledger.statement() as connection:
+        row = (await connection.execute(_COUNT_SEND, {"ref": sending.reference, **values})).first()
+    return (True, row.handle) if row else (False, None)
+
+
+async def uncount_send(ledger: Ledger, sending: Sending) -> None:
+    """For a send that certainly did nothing."""
+    async with ledger.statement() as connection:
+        await connection.execute(_UNCOUNT_SEND, {"ref": sending.reference})
+
+
+async def store_answer(
+    ledger: Ledger, sending: Sending, answer: Known, *, if_sends: int | None = None
+) -> bool:
+    """False if the attempt has an answer already, or the counter is not at `if_sends`."""
+    values: dict[str, Any] = {"ref": sending.reference, "answer": answer}
+    statement = _STORE_ANSWER
+    if if_sends is not None:
+        statement, values["seen"] = _STORE_ANSWER_IF_SENDS, if_sends
+    async with ledger.statement() as connection:
+        return bool((await connection.execute(statement, values)).rowcount)

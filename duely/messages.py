@@ -1,0 +1,113 @@
+"""What passes through Temporal, and under which names. Past the signup: IDs, amounts and dates."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+from temporalio.common import SearchAttributeKey
+
+from duely.billing.answers import Decline, Outcome
+from duely.billing.cycle import Ticket
+from duely.billing.errors import Problem
+from duely.billing.events import Happening
+from duely.billing.steps import Check, Collect, Standing
+from duely.billing.values import Value
+
+TASK_QUEUE = "duely"
+SUBSCRIPTION_WORKFLOW = "Subscription"
+SUBSCRIPTION_PREFIX = "subscription/"
+COMMAND_UPDATE = "command"
+WAKE_SIGNAL = "wake"
+
+APPLY_COMMAND = "apply_command"
+APPLY_EVENT = "apply_event"
+READ_LEDGER = "read_ledger"
+CHARGE = "charge"
+PLACE_ORDER = "place_order"
+RECORD_FAILURE = "record_failure"
+CHECK_PAYMENT = "check_payment"
+
+STATUS = SearchAttributeKey.for_keyword("DuelyStatus")
+CUSTOMER = SearchAttributeKey.for_keyword("DuelyCustomer")
+NEXT_ACTION_AT = SearchAttributeKey.for_datetime("DuelyNextActionAt")
+SEARCH_ATTRIBUTES = (STATUS, CUSTOMER, NEXT_ACTION_AT)
+
+
+def gateway_queue(gateway: str) -> str:
+    """A queue of its own gives each gateway one rate limit, and keeps its outages to itself."""
+    return f"{TASK_QUEUE}.{gateway}"
+
+
+def subscription_workflow_id(subscription: str) -> str:
+    return SUBSCRIPTION_PREFIX + subscription
+
+
+def cycle_workflow_id(subscription: str, collect: Collect) -> str:
+    ticket = collect.ticket
+    change = f"/change/{ticket.change}" if ticket.change else ""
+    round_ = f"/round/{collect.round + 1}" if collect.round else ""
+    return f"{subscription_workflow_id(subscription)}/cycle/{ticket.cycle}{change}{round_}"
+
+
+class Call(Value):
+    """A workflow's call on the ledger."""
+
+    subscription: str
+    now: datetime
+    """The workflow's time, before any test clock is added."""
+    revision: int = 0
+    """The highest ledger revision that the workflow has seen."""
+
+
+class CommandCall(Call):
+    command: Any
+    """As it was sent. It is read in the activity, so that no input can fail a workflow."""
+    fallback_id: str
+    is_signal: bool
+
+
+class EventCall(Call):
+    event: Annotated[Happening, Field(discriminator="type")]
+
+
+class BookingCall(Call):
+    ticket: Ticket
+    run: str
+
+
+class CheckCall(Call):
+    check: Check
+
+
+class CycleRun(Value):
+    subscription: str
+    collect: Collect
+
+
+class Booking(Value):
+    """How the ledger has booked an attempt. There is no outcome where nothing was charged."""
+
+    standing: Standing
+    outcome: Outcome | None
+    decline: Decline | None
+
+
+class Receipt(Value):
+    """The ledger's answer to an event, the same each time that its ID comes again."""
+
+    refusal: Problem | None = None
+    collects: bool = False
+    """It set off a collection, whose end is part of the answer."""
+    moves_on: bool = False
+    """Other work follows from it, which its sender wants to see done."""
+
+
+class Reply(Value):
+    receipt: Receipt = Receipt()
+    standing: Standing | None = None
+    """None where there is no such subscription."""
+
+    @property
+    def is_final(self) -> bool:
+        awaits_work = self.receipt.collects or self.receipt.moves_on
+        return not (awaits_work and self.standing and self.standing.working)

@@ -1,0 +1,1 @@
+"""One module for each use case. These tie the rules to the ledger and the outside world."""

@@ -1,0 +1,131 @@
+"""The one way in which a subscription changes: lock, decide, and commit everything at once."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+import pydantic_core
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing import commands, events
+from duely.billing.agenda import standing_of
+from duely.billing.decide import Decision, decide, record_refusal
+from duely.billing.draft import Context
+from duely.billing.errors import DuelyError, NotFound, Problem
+from duely.billing.subscription import Subscription
+from duely.ledger import journal, subscriptions
+from duely.messages import Receipt, Reply
+from duely.operations.record import record_effects
+from duely.operations.services import Services
+
+SYSTEM = "duely"
+KEY_REUSED = Problem(code="key_reused", message="This ID was used for a different command")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Envelope:
+    """An event's ID, and how it came."""
+
+    subscription: str
+    event_id: str
+    now: datetime
+    actor: str = SYSTEM
+    unheard: bool = False
+    """Nobody waits for the answer, so a refusal goes on the timeline."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    reply: Reply
+    subscription: Subscription | None
+
+
+async def apply_event(services: Services, envelope: Envelope, event: events.Event) -> Applied:
+    """An ID that comes again changes nothing, and gets its stored receipt."""
+
+    def rule(subscription: Subscription, context: Context) -> Decision:
+        return decide(subscription, event, context, envelope.now)
+
+    return await _apply(services, envelope, event, event.type, rule)
+
+
+async def refuse(services: Services, envelope: Envelope, what: str, error: DuelyError) -> Applied:
+    """For a command that could not even be read."""
+
+    def rule(subscription: Subscription, context: Context) -> Decision:
+        raise error
+
+    return await _apply(services, envelope, None, what, rule)
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(pydantic_core.to_json(value)).hexdigest()[:32]
+
+
+def command_event_id(key: str) -> str:
+    """Keeps the IDs that senders choose apart from our own."""
+    return f"command/{key}"
+
+
+def command_digest(command: commands.BaseCommand) -> str:
+    return digest_of(command.model_dump(exclude={"id", "actor"}, exclude_defaults=True))
+
+
+def receipt_for(event: events.Event | None, decision: Decision, was_collecting: bool) -> Receipt:
+    subscription = decision.subscription
+    return Receipt(
+        collects=subscription.collection is not None and not was_collecting,
+        moves_on=isinstance(event, commands.Advance),
+    )
+
+
+async def _apply(
+    services: Services,
+    envelope: Envelope,
+    event: events.Event | None,
+    what: str,
+    rule: Callable[[Subscription, Context], Decision],
+) -> Applied:
+    id, policy = envelope.subscription, services.settings.billing
+    # A timer's ID stands for itself; a command's is the sender's, who may reuse it by mistake.
+    digest = command_digest(event) if isinstance(event, commands.BaseCommand) else ""
+    async with services.ledger.transaction() as connection:
+        before = await subscriptions.lock(connection, id, events.cycle_named_by(event))
+        if before is None:
+            problem = NotFound(f"There is no subscription {id}").problem
+            return Applied(Reply(receipt=Receipt(refusal=problem)), None)
+        if stored := await journal.stored_receipt(connection, id, envelope.event_id):
+            receipt = stored[1] if stored[0] == digest else Receipt(refusal=KEY_REUSED)
+            return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
+
+        context = await _context(services, connection, before, event, envelope.now)
+        decision: Decision | None
+        try:
+            decision = rule(before, context)
+            receipt = receipt_for(event, decision, before.collection is not None)
+        except DuelyError as error:
+            receipt, decision = Receipt(refusal=error.problem), None
+            if envelope.unheard:
+                decision = record_refusal(before, what, error.problem, context, envelope.now)
+        await journal.store_receipt(connection, id, envelope.event_id, digest, receipt)
+        if decision is None:
+            return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
+        await subscriptions.save(connection, before, decision, services.installation)
+        has_outgoing = await record_effects(services, connection, decision, envelope.actor)
+    if has_outgoing:
+        services.outbox_filled.set()
+    return Applied(Reply(receipt=receipt, standing=decision.standing), decision.subscription)
+
+
+async def _context(
+    services: Services,
+    connection: AsyncConnection,
+    subscription: Subscription,
+    event: events.Event | None,
+    real_now: datetime,
+) -> Context:
+    if isinstance(event, events.RetryDue | commands.RenewNow):
+        now = subscription.clock.reading(real_now)
+        return services.context(await subscriptions.card_retries(connection, subscription, now))
+    return services.context()

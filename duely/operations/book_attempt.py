@@ -1,0 +1,24 @@
+"""The step after the charge: the stored answer becomes an order, or dunning."""
+
+from duely.billing.errors import NotFound
+from duely.billing.events import Answered
+from duely.ledger import sends
+from duely.messages import Booking, BookingCall
+from duely.operations.apply_event import Envelope, apply_event
+from duely.operations.services import Services
+
+
+async def book_attempt(services: Services, call: BookingCall) -> Booking:
+    id, ticket = call.subscription, call.ticket
+    sending = await sends.by_ticket(services.ledger, id, ticket) if ticket.attempt else None
+    event = Answered(ticket=ticket, answer=sending.answer if sending else None)
+    envelope = Envelope(subscription=id, event_id=f"book/{call.run}", now=call.now)
+    applied = await apply_event(services, envelope, event)
+    if applied.subscription is None or applied.reply.standing is None:
+        raise NotFound(f"There is no subscription {id}")
+    attempt = applied.subscription.known_cycle(ticket).attempt(ticket.attempt)
+    return Booking(
+        standing=applied.reply.standing,
+        outcome=attempt.outcome if attempt else None,
+        decline=attempt.decline if attempt else None,
+    )

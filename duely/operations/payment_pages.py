@@ -1,0 +1,80 @@
+"""The gateway's side of an attempt that the customer makes on a hosted page."""
+
+from duely.billing.answers import Answer, NotSent, Unknown
+from duely.billing.commands import CUSTOMER, OpenPaymentPage
+from duely.billing.errors import Refused, Unavailable
+from duely.billing.pages import PAGE_LIFE
+from duely.billing.subscription import Subscription
+from duely.gateways.protocol import Gateway, GatewayError, Page, TryLater
+from duely.ledger import sends
+from duely.ledger.sends import Sending
+from duely.operations.send_command import send_command
+from duely.operations.services import Services
+from duely.operations.show import require_subscription
+
+
+async def open_payment_page(
+    services: Services, id: str, return_url: str, *, cycle: int | None = None, actor: str = CUSTOMER
+) -> str:
+    """The address at which the cycle that is owed can be paid. Asking again gives the same page."""
+    await send_command(services, id, OpenPaymentPage(cycle=cycle, actor=actor))
+    subscription = await require_subscription(services, id)
+    sending = await open_page_of(services, subscription)
+    taken = Refused("already_processing", "This payment is already being processed")
+    if sending is None or sending.attempt.withdrawn:
+        raise taken
+    gateway = _gateway(services, sending)
+    try:
+        page = await gateway.open_page(_page(services, subscription, sending), return_url)
+    except (GatewayError, TryLater) as error:
+        raise Unavailable(f"The payment page could not be opened: {error}") from None
+    # Nobody learns the address before the ledger knows of the page, so none can be paid unseen.
+    counted, handle = await sends.count_send(services.ledger, sending, gateway.account, page.id)
+    if not counted:
+        again = await sends.by_ticket(services.ledger, id, sending.ticket)
+        handle = again.handle if again and not again.attempt.withdrawn else None
+    if handle != page.id:
+        raise taken
+    return page.url
+
+
+async def open_page_of(services: Services, subscription: Subscription) -> Sending | None:
+    for cycle in subscription.cycles:
+        if (attempt := cycle.open_attempt) and attempt.on_page and attempt.payment_id is None:
+            return await sends.by_ticket(services.ledger, subscription.id, cycle.ticket(attempt))
+    return None
+
+
+async def read(services: Services, sending: Sending, *, close: bool = False) -> Answer:
+    """What the gateway says of the page; the customer's return proves nothing."""
+    if sending.handle is None:
+        never_shown = NotSent(reason="its page was never shown")
+        if close and await sends.store_answer(services.ledger, sending, never_shown, if_sends=0):
+            return never_shown
+        return sending.answer or Unknown(reason="the page is being opened")
+    gateway = _gateway(services, sending)
+    page = _page(services, await require_subscription(services, sending.subscription), sending)
+    return await (gateway.close_page if close else gateway.read_page)(page, sending.handle)
+
+
+def _gateway(services: Services, sending: Sending) -> Gateway:
+    name = sending.attempt.method.gateway
+    if name not in services.gateways:
+        raise Unavailable(f"{name} is not configured")
+    return services.gateways[name]
+
+
+def _page(services: Services, subscription: Subscription, sending: Sending) -> Page:
+    merchant, customer = services.settings.merchant, subscription.customer
+    return Page(
+        reference=sending.reference,
+        subscription=subscription.id,
+        cycle=sending.ticket.cycle,
+        amount=sending.amount,
+        description=f"{merchant.name}: {subscription.terms.lines[0].name}",
+        customer_id=customer.id,
+        gateway_customer=sending.attempt.method.customer,
+        email=customer.email,
+        locale=customer.locale or merchant.locale,
+        expires_at=sending.opened_at + PAGE_LIFE,
+    )

@@ -1,0 +1,36 @@
+"""A signup's first cycles, worked out by the rules that would bill them. Nothing is stored."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import islice
+
+from duely.billing.calendar import local
+from duely.billing.draft import Context
+from duely.billing.errors import InvalidInput
+from duely.billing.forecast import first_cycles
+from duely.billing.signup import Signup
+from duely.billing.values import Value
+from duely.gateways import registry
+from duely.settings import Settings
+
+MAX_CYCLES = 1000
+
+
+class PreviewedCycle(Value):
+    number: int
+    due_at: datetime
+    total: Decimal
+
+
+async def preview(settings: Settings, signup: Signup, cycles: int) -> list[PreviewedCycle]:
+    if not 1 <= cycles <= MAX_CYCLES:
+        raise InvalidInput(f"cycles: must be from 1 to {MAX_CYCLES}")
+    context = Context(settings.billing, registry.minimum, registry.check_chargeable)
+    return [
+        PreviewedCycle(
+            number=cycle.number,
+            due_at=local(cycle.due_at, signup.timezone),
+            total=cycle.bill.total.major,
+        )
+        for cycle in islice(first_cycles(signup, context, datetime.now(UTC)), cycles)
+    ]

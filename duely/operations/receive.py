@@ -1,0 +1,58 @@
+"""How a subscription's workflow takes in commands and news."""
+
+from duely.billing import commands
+from duely.billing.agenda import standing_of
+from duely.billing.errors import InvalidInput
+from duely.ledger import inbox, journal, subscriptions
+from duely.messages import Call, CommandCall, Receipt, Reply
+from duely.operations.apply_event import Envelope, apply_event, command_event_id, refuse
+from duely.operations.services import Services
+from duely.operations.signup import sign_up
+
+
+async def receive_command(services: Services, call: CommandCall) -> Reply:
+    def envelope(key: str | None = None, actor: str | None = None) -> Envelope:
+        return Envelope(
+            subscription=call.subscription,
+            event_id=command_event_id(key or call.fallback_id),
+            now=call.now,
+            actor=actor or ("signal" if call.is_signal else "update"),
+            unheard=call.is_signal,
+        )
+
+    try:
+        command = commands.read_command(call.command)
+    except InvalidInput as error:
+        applied = await refuse(services, envelope(), "a malformed command", error)
+        return applied.reply.model_copy(update={"receipt": Receipt(refusal=error.problem)})
+    match command:
+        case commands.SignUp():
+            return await sign_up(services, envelope(command.id, command.actor), command)
+        case commands.Sync():
+            return await catch_up(services, call, answer_for=command_event_id(command.id or ""))
+        case _:
+            return (await apply_event(services, envelope(command.id, command.actor), command)).reply
+
+
+async def catch_up(services: Services, call: Call, *, answer_for: str | None = None) -> Reply:
+    """Applies what waits in the inbox, and says where the subscription stands."""
+    id, ledger = call.subscription, services.ledger
+    async with ledger.reading() as connection:
+        waiting = await inbox.waiting(connection, id)
+    for posted in waiting:
+        envelope = Envelope(
+            subscription=id,
+            event_id=posted.event_id,
+            now=call.now,
+            actor=posted.actor,
+            unheard=True,
+        )
+        await apply_event(services, envelope, posted.event)
+        async with ledger.statement() as connection:
+            await inbox.remove(connection, id, posted.event_id)
+
+    async with ledger.snapshot() as connection:
+        subscription = await subscriptions.load(connection, id)
+        stored = await journal.stored_receipt(connection, id, answer_for) if answer_for else None
+    standing = standing_of(subscription, services.settings.billing) if subscription else None
+    return Reply(receipt=stored[1] if stored else Receipt(moves_on=True), standing=standing)

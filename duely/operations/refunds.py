@@ -1,0 +1,3 @@
+from duely.operations.relay import Channel
+
+CHANNELS: list[Channel] = []

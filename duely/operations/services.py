@@ -1,0 +1,80 @@
+"""What an operation has to hand."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+from duely.billing.draft import Context
+from duely.billing.errors import InvalidInput
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.client import Client
+from duely.gateways import registry
+from duely.gateways.protocol import Gateway
+from duely.ledger import schema
+from duely.ledger.engine import Ledger
+from duely.settings import Settings
+
+
+class Closeable(Protocol):
+    async def aclose(self) -> Any: ...
+
+
+Resource = TypeVar("Resource", bound=Closeable)
+
+
+class Services:
+    """Gateways and Temporal are reached on first use, so reading the ledger needs neither."""
+
+    def __init__(
+        self, settings: Settings, ledger: Ledger, installation: str, exits: AsyncExitStack
+    ) -> None:
+        self.settings = settings
+        self.ledger = ledger
+        self.installation = installation
+        self.outbox_filled = asyncio.Event()
+        """Set after a commit, so that this process's relay need not wait for its next poll."""
+        self._exits = exits
+        self._client: Client | None = None
+        self._shared: dict[type, Any] = {}
+
+    @cached_property
+    def gateways(self) -> dict[str, Gateway]:
+        gateways = registry.configured_gateways(self.settings)
+        for gateway in gateways.values():
+            self._exits.push_async_callback(gateway.close)
+        return gateways
+
+    async def client(self) -> Client:
+        self._client = self._client or await Client.connect(self.settings)
+        return self._client
+
+    def shared(self, kind: type[Resource]) -> Resource:
+        """The one `kind(settings)` of this process, such as a connection pool."""
+        if kind not in self._shared:
+            self._shared[kind] = resource = kind(self.settings)  # type: ignore[call-arg]
+            self._exits.push_async_callback(resource.aclose)
+        found: Resource = self._shared[kind]
+        return found
+
+    def context(self, card_retries: Sequence[datetime] = ()) -> Context:
+        return Context(
+            self.settings.billing, registry.minimum, self._check_chargeable, card_retries
+        )
+
+    def _check_chargeable(self, method: PaymentMethod, amount: Money) -> None:
+        registry.check_chargeable(method, amount)
+        if not method.is_manual and method.gateway not in self.settings.gateways:
+            raise InvalidInput(f"payment_method.gateway: {method.gateway} is not configured")
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, *, migrate: bool = False) -> AsyncIterator[Services]:
+    async with AsyncExitStack() as exits:
+        ledger = Ledger(settings.ledger_url, settings.database_pool_size)
+        exits.push_async_callback(ledger.close)
+        installation = await (schema.migrate if migrate else schema.check)(ledger, settings.mode)
+        yield Services(settings, ledger, installation.id, exits)

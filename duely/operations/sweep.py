@@ -1,0 +1,48 @@
+"""The sweeper: it notices what a lost or stuck workflow would otherwise silently miss."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from prometheus_client import Gauge
+
+from duely.billing.errors import Unavailable
+from duely.billing.events import RemindersDue
+from duely.ledger import outbox, overdue
+from duely.ledger.outbox import Leased
+from duely.operations.apply_event import Envelope, apply_event
+from duely.operations.relay import Channel
+from duely.operations.services import Services
+
+BATCH = 200
+
+RENEWAL_LAG = Gauge("duely_renewal_lag_seconds", "How overdue the most overdue subscription is")
+
+log = structlog.get_logger()
+
+
+async def run_sweeper(services: Services) -> None:
+    while True:
+        try:
+            await sweep(services)
+        except Unavailable as error:
+            log.warning("the sweeper cannot read the ledger", cause=error.message)
+        await asyncio.sleep(services.settings.worker.sweep_seconds)
+
+
+async def sweep(services: Services) -> None:
+    RENEWAL_LAG.set((await overdue.lag(services.ledger)).total_seconds())
+    late_by = timedelta(seconds=services.settings.worker.overdue_seconds)
+    if woken := await overdue.wake_overdue(services.ledger, late_by, BATCH):
+        log.info("waking overdue subscriptions", count=len(woken))
+        services.outbox_filled.set()
+    for id, revision in await overdue.with_reminders_due(services.ledger, 5 * BATCH):
+        envelope = Envelope(subscription=id, event_id=f"remind/{revision}", now=datetime.now(UTC))
+        await apply_event(services, envelope, RemindersDue())
+
+
+async def _wake(services: Services, message: Leased) -> None:
+    await (await services.client()).wake(message.subscription_id or "")
+
+
+WAKE_UPS = Channel(outbox.WAKE, _wake, at_once=50, longest_wait=timedelta(seconds=10))

@@ -1,0 +1,117 @@
+"""Settings come from the environment, then `duely.toml`, then what a running `duely dev` left."""
+
+import json
+import tomllib
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SecretStr, ValidationError, create_model, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from duely.billing.errors import InvalidInput
+from duely.billing.policy import Policy
+from duely.billing.values import Value
+from duely.settings.mail import MailSettings
+from duely.settings.merchant import Merchant
+from duely.settings.shop import ShopSettings
+from duely.settings.web import WebSettings
+from duely.settings.webhooks import WebhookSettings
+from duely.settings.worker import WorkerSettings
+
+SETTINGS_FILE = Path("duely.toml")
+DEV_FILE = "dev.json"
+"""In the home folder while `duely dev` or `duely demo` runs: the settings that reach it."""
+
+GatewayOptions = dict[str, str | bool | int | float]
+
+
+class Settings(Value):
+    home: Path = Path(".duely")
+    mode: Literal["test", "live"] = "test"
+    database_url: SecretStr | None = None
+    database_pool_size: Annotated[int, Field(ge=1, le=500)] = 10
+    temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    """These two give way to Temporal's own `TEMPORAL_*` settings."""
+    temporal_ui: str | None = None
+    temporal_program: Path | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    billing: Policy = Policy()
+    worker: WorkerSettings = WorkerSettings()
+    merchant: Merchant = Merchant()
+    web: WebSettings = WebSettings()
+    mail: MailSettings = MailSettings()
+    webhooks: WebhookSettings = WebhookSettings()
+    shop: ShopSettings = ShopSettings()
+    gateways: dict[str, GatewayOptions] = Field(default={}, repr=False)
+    """Each is written as a section of its own, such as `[stripe]`. Its adapter checks it."""
+
+    @model_validator(mode="after")
+    def _live_needs_postgresql(self) -> Self:
+        if self.mode == "live" and not self.ledger_url.startswith("postgres"):
+            raise ValueError("database_url: live mode needs PostgreSQL")
+        return self
+
+    @property
+    def ledger_url(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.home.resolve() / 'ledger.db'}"
+
+
+class _Reader(BaseSettings, Settings):
+    model_config = SettingsConfigDict(
+        env_prefix="DUELY_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, _SettingsFile(settings_cls, SETTINGS_FILE), init_settings
+
+
+class _SettingsFile(TomlConfigSettingsSource):
+    def _read_file(self, file_path: Any) -> dict[str, Any]:
+        return tomllib.loads(file_path.read_text(encoding="utf-8-sig"))
+
+
+@cache
+def installed_gateways() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group="duely.gateways")}
+
+
+def load_settings(*, follow_dev: bool = True) -> Settings:
+    settings = read_settings()
+    dev_file = settings.home / DEV_FILE
+    if follow_dev and settings.mode == "test" and dev_file.exists():
+        return read_settings(json.loads(dev_file.read_bytes()))
+    return settings
+
+
+def read_settings(fallback: dict[str, Any] | None = None) -> Settings:
+    """`fallback` has the shape of `duely.toml`, and fills in what nothing else sets."""
+    sections: dict[str, Any] = dict.fromkeys(installed_gateways(), (GatewayOptions, {}))
+    try:
+        values = dict(create_model("Settings", __base__=_Reader, **sections)(**(fallback or {})))
+    except ValidationError as error:
+        raise InvalidInput(f"Bad setting {InvalidInput.from_validation(error)}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
+        raise InvalidInput(f"{SETTINGS_FILE} cannot be read: {error}") from None
+    except SettingsError as error:
+        raise InvalidInput(f"Bad setting, which must be JSON: {error}") from None
+    given = {name: options for name in sections if (options := values.pop(name))}
+    return Settings.model_construct(**values | {"gateways": values["gateways"] | given})

@@ -1,0 +1,5 @@
+from duely.billing.values import Value
+
+
+class MailSettings(Value):
+    enabled: bool = True

@@ -1,0 +1,20 @@
+from typing import Annotated
+
+from pydantic import HttpUrl, StringConstraints
+
+from duely.billing.customer import Email, LocaleName
+from duely.billing.values import Text, Value
+
+
+class Merchant(Value):
+    """How the shop presents itself in mail and on pages."""
+
+    name: Text = "Your shop"
+    url: HttpUrl | None = None
+    logo_url: HttpUrl | None = None
+    colour: Annotated[str, StringConstraints(pattern=r"^#[0-9A-Fa-f]{6}$")] = "#2f4fd0"
+    support_email: Email | None = None
+    address: Text | None = None
+    tax_id: Text | None = None
+    locale: LocaleName = "en_GB"
+    """For customers who have none of their own."""

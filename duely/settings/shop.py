@@ -1,0 +1,5 @@
+from duely.billing.values import Value
+
+
+class ShopSettings(Value):
+    kind: str | None = None

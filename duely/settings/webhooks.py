@@ -1,0 +1,5 @@
+from duely.billing.values import Value
+
+
+class WebhookSettings(Value):
+    enabled: bool = True

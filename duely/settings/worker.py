@@ -1,0 +1,18 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from duely.billing.values import Value
+
+Seconds = Annotated[float, Field(gt=0, le=3600)]
+
+
+class WorkerSettings(Value):
+    concurrent_charges: Annotated[int, Field(ge=1, le=5000)] = 100
+    """For each gateway, on this worker."""
+    cached_workflows: Annotated[int, Field(ge=10, le=100_000)] = 1000
+    sweep_seconds: Seconds = 15
+    overdue_seconds: Seconds = 60
+    """How late a subscription's next action must be for the sweeper to wake it."""
+    metrics_host: str = "127.0.0.1"
+    metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None

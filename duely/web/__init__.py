@@ -1,0 +1,1 @@
+"""The web process: the JSON API, webhooks coming in, customer pages and the console."""

@@ -1,0 +1,50 @@
+import os
+from functools import partial
+
+import pytest
+from hypothesis import HealthCheck, settings
+from temporalio.testing import WorkflowEnvironment
+
+from tests.support.servers import TEMPORAL
+from tests.support.stack import open_stack
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# A developer's own settings must never lead a test to a real ledger, Temporal or gateway.
+for name in [name for name in os.environ if name.startswith(("DUELY_", "TEMPORAL_"))]:
+    del os.environ[name]
+os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
+
+
+@pytest.fixture(scope="session")
+async def temporal():
+    async with await WorkflowEnvironment.start_local(
+        dev_server_existing_path=TEMPORAL, dev_server_log_level="never"
+    ) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+async def stack(temporal, tmp_path_factory):
+    """Shared, with default settings. Tests keep apart by using subscriptions of their own."""
+    async with open_stack(temporal, tmp_path_factory.mktemp("stack")) as stack:
+        yield stack
+
+
+@pytest.fixture
+def own_stack(temporal, tmp_path):
+    """`async with own_stack(with_worker=False, **settings) as stack`"""
+    return partial(open_stack, temporal, tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"temporal", "database_url"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.database)

@@ -1,0 +1,57 @@
+"""One attempt at one cycle: the charge, then the order."""
+
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from duely import messages
+from duely.billing.answers import Outcome
+from duely.messages import Booking, BookingCall, CycleRun
+from workflows.calls import call_gateway, call_ledger
+
+CHARGE_TRIES = 8
+"""After these the run fails, and its parent starts it again later for the same attempt."""
+
+COVERING = (Outcome.PAID, Outcome.PENDING, None)
+
+
+@workflow.defn(name="Cycle")
+class Cycle:
+    """Completes only if the cycle is covered, so Temporal refuses this ID ever after."""
+
+    @workflow.run
+    async def run(self, run: CycleRun) -> Booking:
+        collect, label = run.collect, run.collect.ticket.label
+        outcome = None
+        if collect.ticket.attempt:
+            outcome = await call_gateway(
+                messages.CHARGE,
+                run,
+                Outcome,
+                collect.summary,
+                gateway=collect.gateway,
+                tries=CHARGE_TRIES,
+            )
+
+        if outcome in COVERING:
+            booking = await self._book(run, messages.PLACE_ORDER, f"Place the order for {label}")
+        else:
+            booking = await self._book(run, messages.RECORD_FAILURE, f"Record that {label} failed")
+        if booking.outcome in COVERING:
+            return booking
+
+        decline = booking.decline
+        raise ApplicationError(
+            f"{decline.code} ({decline.decline_class})" if decline else "No money moved",
+            type="Declined" if decline else "NotSent",
+            non_retryable=True,
+            category=ApplicationErrorCategory.BENIGN,
+        )
+
+    async def _book(self, run: CycleRun, activity: str, summary: str) -> Booking:
+        call = BookingCall(
+            subscription=run.subscription,
+            now=workflow.now(),
+            ticket=run.collect.ticket,
+            run=workflow.info().run_id,
+        )
+        return await call_ledger(activity, call, Booking, summary)

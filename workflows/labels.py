@@ -1,0 +1,36 @@
+"""What the Temporal UI shows of a subscription."""
+
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeUpdate
+
+from duely import messages
+from duely.billing.calendar import spoken
+from duely.billing.steps import Standing
+
+
+def show_details(standing: Standing) -> None:
+    step, zone = standing.step, standing.timezone
+    lines = [f"**{standing.status.words.capitalize()}**", f"**Next:** {step.summary}"]
+    if step.at:
+        lines.append(f"**When:** {spoken(step.at, zone)}")
+    if standing.paid_through:
+        lines.append(f"**Paid through:** {spoken(standing.paid_through, zone)}")
+    if chore := standing.chore:
+        lines.append(f"**Meanwhile:** {chore.summary} ({spoken(chore.at, zone)})")
+    if standing.clock.is_test:
+        lines.append("Dates are on this subscription's test clock.")
+    workflow.set_current_details("\n\n".join(lines))
+
+
+def update_search_attributes(standing: Standing) -> None:
+    """Each upsert is an event in history, so only what has changed goes."""
+    current, at = workflow.info().typed_search_attributes, standing.next_action_at
+    wanted: list[SearchAttributeUpdate[Any]] = [
+        messages.STATUS.value_set(standing.status.value),
+        messages.CUSTOMER.value_set(standing.customer),
+        messages.NEXT_ACTION_AT.value_set(at) if at else messages.NEXT_ACTION_AT.value_unset(),
+    ]
+    if changed := [update for update in wanted if current.get(update.key) != update.value]:
+        workflow.upsert_search_attributes(changed)

@@ -1,0 +1,270 @@
+"""One workflow for the whole life of one subscription."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, assert_never
+
+from temporalio import workflow
+from temporalio.common import RawValue, WorkflowIDReusePolicy
+from temporalio.exceptions import (
+    ActivityError,
+    ApplicationError,
+    ChildWorkflowError,
+    WorkflowAlreadyStartedError,
+)
+
+from duely import messages
+from duely.billing import events, steps
+from duely.billing.commands import read_command
+from duely.billing.errors import InvalidInput
+from duely.billing.steps import Standing
+from duely.messages import CheckCall, CycleRun, Reply
+from workflows import labels
+from workflows.calls import call_gateway
+from workflows.cycle import Cycle
+from workflows.desk import Desk
+
+EVENTS_PER_RUN = 100
+"""Every wake-up after a month's sleep replays the run, so runs are kept short."""
+
+
+@workflow.defn(name=messages.SUBSCRIPTION_WORKFLOW)
+class Subscription:
+    """Start it with a signup, or with nothing to pick up from the ledger."""
+
+    @workflow.init
+    def __init__(self, signup: Any = None, revision: Any = 0) -> None:
+        id = workflow.info().workflow_id.removeprefix(messages.SUBSCRIPTION_PREFIX)
+        self._desk = Desk(id, revision if isinstance(revision, int) else 0)
+        if signup is not None:
+            self._desk.take_signal({"type": "sign_up", "signup": signup})
+
+    @workflow.run
+    async def run(self, signup: Any = None, revision: Any = 0) -> str:
+        await self._find_subscription()
+        while True:
+            await self._serve_and_roll_over()
+            match step := self._standing.step:
+                case steps.Renew():
+                    await self._renew(step)
+                case steps.AwaitGateway():
+                    await self._await_gateway(step)
+                case steps.SoftDecline():
+                    await self._retry_after_soft_decline(step)
+                case steps.HardDecline():
+                    await self._wait_for_new_method(step)
+                case steps.ActionRequired():
+                    await self._wait_for_approval(step)
+                case steps.OnHold():
+                    await self._hold(step)
+                case steps.Paused():
+                    await self._pause(step)
+                case steps.Ended():
+                    if await self._end(step):
+                        return self._standing.status
+                case _:
+                    assert_never(step)
+
+    async def _renew(self, step: steps.Renew) -> None:
+        if await self._wait_for(step):
+            await self._desk.apply(events.RenewalDue(), step.summary)
+
+    async def _await_gateway(self, step: steps.AwaitGateway) -> None:
+        if step.collect is None:
+            await self._wait_for(step)
+        elif step.at is None or await self._wait_for(step):
+            await self._run_cycle(step.collect)
+
+    async def _retry_after_soft_decline(self, step: steps.SoftDecline) -> None:
+        if await self._wait_for(step):
+            await self._desk.apply(events.RetryDue(), step.summary)
+
+    async def _wait_for_new_method(self, step: steps.HardDecline) -> None:
+        if await self._wait_for(step):
+            await self._desk.apply(events.GraceOver(), "No new payment method came in time")
+
+    async def _wait_for_approval(self, step: steps.ActionRequired) -> None:
+        if await self._wait_for(step):
+            await self._desk.apply(events.GraceOver(), "The customer did not act in time")
+
+    async def _hold(self, step: steps.OnHold) -> None:
+        if await self._wait_for(step):
+            await self._desk.apply(events.HoldOver(), "Cancel after the hold")
+
+    async def _pause(self, step: steps.Paused) -> None:
+        if await self._wait_for(step):
+            await self._desk.apply(events.PauseOver(), "Resume after the pause")
+
+    async def _end(self, step: steps.Ended) -> bool:
+        """True once no period is running, no payment is unresolved and nobody is waiting."""
+        if step.at is None and self._standing.chore is None:
+            self._publish()
+            return await self._is_quiet()
+        if await self._wait_for(step):
+            await self._desk.apply(events.EndReached(), step.summary)
+        return False
+
+    async def _run_cycle(self, collect: steps.Collect) -> None:
+        """However the wait ends, it is the ledger that says whether the cycle was paid."""
+        cycle = asyncio.create_task(self._cycle_completes(collect))
+        watch = asyncio.create_task(
+            workflow.sleep(collect.watch, summary=f"Watch: {collect.summary}")
+        )
+        await self._desk.serve_until(lambda: cycle.done() or watch.done())
+        watch.cancel()
+        if cycle.done() and cycle.result() and not self._is_collecting(collect):
+            return
+        await self._desk.apply(
+            events.Unanswered(ticket=collect.ticket), "Read how the attempt ended"
+        )
+
+    async def _cycle_completes(self, collect: steps.Collect) -> bool:
+        subscription = self._desk.subscription
+        try:
+            booking = await workflow.execute_child_workflow(
+                Cycle.run,
+                CycleRun(subscription=subscription, collect=collect),
+                id=messages.cycle_workflow_id(subscription, collect),
+                id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
+                # Ending this workflow must not cut a charge off from its order.
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,
+                static_summary=collect.summary,
+            )
+        except (ChildWorkflowError, WorkflowAlreadyStartedError):
+            return False
+        self._desk.learn(booking.standing)
+        return True
+
+    def _is_collecting(self, collect: steps.Collect) -> bool:
+        step = self._standing.step
+        return isinstance(step, steps.AwaitGateway) and step.collect == collect
+
+    async def _wait_for(self, step: steps.Wait) -> bool:
+        """True when the step's time has come; False if a command or a chore came first."""
+        chore = self._standing.chore
+        first = chore if chore and (step.at is None or chore.at <= step.at) else step
+        wait = self._standing.clock.real_time_of(first.at) - workflow.now() if first.at else None
+        if wait is None or wait > timedelta(0):
+            self._publish()
+            if not await self._desk.sleep(wait, first.summary):
+                return False
+        if chore and first is chore:
+            await self._do(chore)
+            return False
+        return True
+
+    async def _do(self, chore: steps.Chore) -> None:
+        match chore:
+            case steps.Start():
+                await self._desk.apply(events.StartReached(), chore.summary)
+            case steps.Chase():
+                await self._desk.apply(events.ManualPaymentLate(), "Chase the manual payment")
+            case steps.Check():
+                check = asyncio.create_task(self._check(chore))
+                await self._desk.serve_until(check.done)
+                if not check.result():
+                    no_answer = events.Checked(ticket=chore.ticket, answer=None)
+                    await self._desk.apply(no_answer, "The gateway could not be asked")
+            case _:
+                assert_never(chore)
+
+    async def _check(self, chore: steps.Check) -> bool:
+        call = self._desk.call(CheckCall, check=chore)
+        try:
+            reply = await call_gateway(
+                messages.CHECK_PAYMENT, call, Reply, chore.summary, gateway=chore.gateway, tries=1
+            )
+        except ActivityError:
+            return False
+        self._desk.learn(reply.standing)
+        return True
+
+    @property
+    def _standing(self) -> Standing:
+        if self._desk.standing is None:
+            refusal = self._desk.last_receipt.refusal
+            message = refusal.message if refusal else "There is no such subscription"
+            raise ApplicationError(message, type="NoSubscription", non_retryable=True)
+        return self._desk.standing
+
+    async def _find_subscription(self) -> None:
+        if not workflow.info().workflow_id.startswith(messages.SUBSCRIPTION_PREFIX):
+            raise ApplicationError("The workflow ID must be subscription/<id>", non_retryable=True)
+        await self._desk.serve()
+        if self._desk.standing is None:
+            self._desk.wake()
+        while self._desk.has_visitors or not (self._desk.standing or await self._is_quiet()):
+            await self._desk.serve()
+
+    async def _serve_and_roll_over(self) -> None:
+        await self._desk.serve()
+        while workflow.info().get_current_history_length() > EVENTS_PER_RUN:
+            if await self._is_quiet():
+                workflow.continue_as_new(args=[None, self._desk.revision])
+            await self._desk.serve()
+        labels.show_details(self._standing)
+
+    async def _is_quiet(self) -> bool:
+        """Answers everyone. Nothing may be awaited between a True and the end of the run."""
+        self._desk.answer_held()
+        await workflow.wait_condition(
+            lambda: self._desk.has_visitors or workflow.all_handlers_finished()
+        )
+        return not self._desk.has_visitors
+
+    def _publish(self) -> None:
+        self._desk.answer_held()
+        labels.update_search_attributes(self._standing)
+
+    @workflow.update(name=messages.COMMAND_UPDATE, description="Any command, with its answer")
+    async def command(self, command: Any = None) -> Reply:
+        update = workflow.current_update_info()
+        return await self._desk.take_update(command, update.id if update else "")
+
+    @command.validator
+    def _refuse_malformed(self, command: Any = None) -> None:
+        """What is refused here, a card number for one, never enters history."""
+        try:
+            read_command(command)
+        except InvalidInput as error:
+            raise ApplicationError(error.message, type=InvalidInput.__name__) from None
+
+    @workflow.signal(description='Stop billing. Optional input: {"until": TIME}')
+    def pause(self, *inputs: Any) -> None:
+        self._take_signal("pause", inputs)
+
+    @workflow.signal(description="End a pause")
+    def resume(self, *inputs: Any) -> None:
+        self._take_signal("resume", inputs)
+
+    @workflow.signal(description='Pay the next unpaid cycle. Optional input: {"cycle": N}')
+    def renew_now(self, *inputs: Any) -> None:
+        self._take_signal("renew_now", inputs)
+
+    @workflow.signal(description='Cancel at the period\'s end. Optional input: {"now": true}')
+    def cancel(self, *inputs: Any) -> None:
+        self._take_signal("cancel", inputs)
+
+    @workflow.signal(name=messages.WAKE_SIGNAL, description="Read the ledger again")
+    def wake(self, *inputs: Any) -> None:
+        self._desk.wake()
+
+    @workflow.signal(dynamic=True)
+    def other_command(self, name: str, inputs: Sequence[RawValue]) -> None:
+        """Every other command works as a signal too, and a misspelt one reaches the timeline."""
+        try:
+            decoded = workflow.payload_converter().from_payloads([raw.payload for raw in inputs])
+        except (ValueError, RuntimeError, KeyError):
+            decoded = ["not JSON"]
+        self._take_signal(name, decoded)
+
+    def _take_signal(self, name: str, inputs: Sequence[Any]) -> None:
+        match inputs:
+            case [] | [None]:
+                self._desk.take_signal({"type": name})
+            case [dict() as options]:
+                self._desk.take_signal(options | {"type": name})
+            case _:
+                self._desk.take_signal(name)
