@@ -123,6 +123,13 @@ class Gateway(ABC):
     async def check_ready(self) -> None:
         """Moves no money. Raises GatewayError saying what to mend."""
 
+    async def check_method(self, method: PaymentMethod) -> PaymentMethod | None:
+        """The method as the gateway knows it, or None where it cannot tell. Moves no money.
+
+        With no token, this is the customer's default method. Raises GatewayError or TryLater.
+        """
+        return None
+
     async def prepare(self, charge: Charge) -> str | Declined | None:
         """Moves no money. An ID that it returns is stored before `send`. Raises TryLater."""
         return None
