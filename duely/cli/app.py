@@ -1,0 +1,126 @@
+"""Puts the commands together, and turns however one ends into an exit status."""
+
+import os
+import pkgutil
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from importlib import import_module
+from itertools import takewhile
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from duely.cli import commands, shell
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from duely.operations.services import Services
+
+RunningWorker = Callable[["Services"], AbstractAsyncContextManager["list[asyncio.Task[None]]"]]
+"""A command finds this in its context's `obj`."""
+
+FAILED = 1
+BAD_INPUT = 2
+
+
+def main(arguments: Sequence[str], running_worker: RunningWorker) -> int:
+    # Read before parsing, so that a usage error comes as JSON too.
+    shell.wants_json.set("--json" in takewhile("--".__ne__, arguments))
+    try:
+        status = build().main(
+            arguments or ["--help"], "duely", standalone_mode=False, obj=running_worker
+        )
+    except typer.Abort:
+        return FAILED
+    except Exception as error:
+        return _report(error)
+    return status if isinstance(status, int) else 0
+
+
+def build() -> TyperGroup:
+    root = typer.Typer(add_completion=False, rich_markup_mode="rich")
+    root.callback()(_root)
+    apps = [
+        import_module(f"{commands.__name__}.{module.name}").app
+        for module in pkgutil.iter_modules(commands.__path__)
+    ]
+    for app in sorted(apps, key=lambda app: list(shell.Panel).index(_panel(app))):
+        if isinstance(app.info.name, str):
+            root.add_typer(app, rich_help_panel=_panel(app))
+            continue
+        for command in app.registered_commands:
+            if not isinstance(command.rich_help_panel, str):
+                command.rich_help_panel = _panel(app)
+        root.add_typer(app)
+    group = typer.main.get_group(root)
+    _offer(group, _json_option())
+    return group
+
+
+def _panel(app: typer.Typer) -> shell.Panel:
+    panel = app.rich_help_panel
+    return panel if isinstance(panel, shell.Panel) else shell.Panel.OPERATE
+
+
+def _offer(command: Any, option: object) -> None:
+    command.params.append(option)
+    for subcommand in getattr(command, "commands", {}).values():
+        _offer(subcommand, option)
+
+
+def _json_option() -> object:
+    """Typer makes options only out of signatures, so this one is lifted from a spare command."""
+    spare = typer.Typer(add_completion=False)
+
+    @spare.command()
+    def holder(json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+        pass
+
+    (option,) = typer.main.get_command(spare).params
+    option.expose_value = False
+    return option
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        shell.emit({"version": version("duely")}, f"duely {version('duely')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Recurring billing: no cycle is charged twice, and none is silently missed.
+
+    Start with `duely demo`.
+    """
+
+
+def _report(error: Exception) -> int:
+    from duely.billing.errors import DuelyError, InvalidInput
+
+    match error:
+        case DuelyError():
+            shell.print_error(error.code, error.message)
+            return BAD_INPUT if isinstance(error, InvalidInput) else FAILED
+        case typer.TyperException():
+            context = getattr(error, "ctx", None)
+            hint = f" See `{context.command_path} --help`." if context else ""
+            shell.print_error("invalid_input", f"{error.format_message()}{hint}".strip())
+            return BAD_INPUT
+        case _:
+            if os.environ.get("DUELY_LOG_LEVEL") == "debug":
+                traceback.print_exception(error)
+            message = f"{type(error).__name__}: {error} (DUELY_LOG_LEVEL=debug shows where)"
+            shell.print_error("internal", message)
+            return FAILED
