@@ -1,0 +1,18 @@
+"""API keys. Only a digest of each is kept."""
+
+from sqlalchemy import Boolean, Column, Table, Text
+
+from duely.ledger.columns import Serial, Utc, metadata
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("last4", Text, nullable=False),
+    Column("read_only", Boolean, nullable=False),
+    Column("created_at", Utc, nullable=False),
+    Column("revoked_at", Utc),
+    sqlite_autoincrement=True,
+)
