@@ -36,6 +36,19 @@ def upgrade() -> None:
     )
     op.create_index(op.f("alerts_subscription_id"), "alerts", ["subscription_id"], unique=False)
     op.create_table(
+        "api_keys",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("last4", sa.Text(), nullable=False),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("revoked_at", TIME, nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("api_keys_pk")),
+        sa.UniqueConstraint("digest", name=op.f("api_keys_digest_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "installation",
         sa.Column("only_row", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -173,6 +186,7 @@ def upgrade() -> None:
         sa.Column("cycle", sa.Integer(), nullable=True),
         sa.Column("change", sa.Integer(), nullable=False),
         sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(
             ["subscription_id"], ["subscriptions.id"], name=op.f("timeline_subscriptions_fk")
         ),
@@ -180,7 +194,23 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
+        "timeline_positions",
+        "timeline",
+        ["position"],
+        unique=True,
+        postgresql_where=sa.text("position IS NOT NULL"),
+        sqlite_where=sa.text("position IS NOT NULL"),
+    )
+    op.create_index(
         op.f("timeline_subscription_id_id"), "timeline", ["subscription_id", "id"], unique=False
+    )
+    op.create_index(
+        "timeline_unplaced",
+        "timeline",
+        ["id"],
+        unique=False,
+        postgresql_where=sa.text("position IS NULL"),
+        sqlite_where=sa.text("position IS NULL"),
     )
     op.create_table(
         "attempts",
