@@ -122,6 +122,24 @@ def upgrade() -> None:
     op.create_index(op.f("subscriptions_token"), "subscriptions", ["token"], unique=False)
     op.create_index(op.f("subscriptions_wake_at"), "subscriptions", ["wake_at"], unique=False)
     op.create_table(
+        "test_link_key",
+        sa.Column("only_row", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.CheckConstraint("only_row = 1", name=op.f("test_link_key_only_row")),
+        sa.PrimaryKeyConstraint("only_row", name=op.f("test_link_key_pk")),
+    )
+    op.create_table(
+        "test_mailbox",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("at", TIME, nullable=False),
+        sa.Column("recipient", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("html", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("test_mailbox_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "cycles",
         sa.Column("subscription_id", sa.Text(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -173,6 +191,24 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("subscription_id", "event_id", name=op.f("receipts_pk")),
     )
+    op.create_table(
+        "setup_pages",
+        sa.Column("reference", sa.Text(), nullable=False),
+        sa.Column("subscription_id", sa.Text(), nullable=False),
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("gateway", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("replaces", sa.JSON(), nullable=False),
+        sa.Column("opened_at", TIME, nullable=False),
+        sa.Column("handle", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("token", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["subscription_id"], ["subscriptions.id"], name=op.f("setup_pages_subscriptions_fk")
+        ),
+        sa.PrimaryKeyConstraint("reference", name=op.f("setup_pages_pk")),
+    )
+    op.create_index(op.f("setup_pages_customer_id"), "setup_pages", ["customer_id"], unique=False)
     op.create_table(
         "timeline",
         sa.Column("id", SERIAL, nullable=False),
