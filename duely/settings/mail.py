@@ -1,5 +1,60 @@
-from duely.billing.values import Value
+from typing import Annotated, Literal, Self
+
+from pydantic import DirectoryPath, Field, SecretStr, model_validator
+
+from duely.billing.customer import Email
+from duely.billing.values import Text, Value
+
+MailName = Literal[
+    "receipt",
+    "payment_failed",
+    "method_needed",
+    "action_required",
+    "on_hold",
+    "cancel_scheduled",
+    "cancelled",
+    "manual_payment_due",
+    "manual_payment_overdue",
+    "trial_ending",
+    "long_cycle",
+    "debit_notice",
+    "card_expiring",
+    "price_rise",
+    "refund",
+    "fresh_link",
+    "staff_alert",
+]
+"""Each is also the name of its template."""
+
+_USUAL_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 
 
 class MailSettings(Value):
     enabled: bool = True
+    smtp_host: Text | None = None
+    smtp_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    smtp_security: Literal["starttls", "tls", "none"] = "starttls"
+    smtp_username: Text | None = None
+    smtp_password: SecretStr | None = None
+    sender: Email | None = None
+    staff_email: Email | None = None
+    """Gets each new alert."""
+    templates: DirectoryPath | None = None
+    """A folder whose files replace the built-in templates of the same name."""
+    skip: frozenset[MailName] = frozenset()
+    """Mails that are never sent, because the shop sends its own."""
+
+    @model_validator(mode="after")
+    def _hang_together(self) -> Self:
+        if self.smtp_host and not self.sender:
+            raise ValueError("sender: give the address that mail comes from")
+        if bool(self.smtp_username) != bool(self.smtp_password):
+            raise ValueError("smtp_username and smtp_password: give both or neither")
+        return self
+
+    @property
+    def port(self) -> int:
+        return self.smtp_port or _USUAL_PORTS[self.smtp_security]
+
+    def sends(self, name: MailName) -> bool:
+        return self.enabled and name not in self.skip

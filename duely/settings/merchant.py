@@ -16,5 +16,7 @@ class Merchant(Value):
     support_email: Email | None = None
     address: Text | None = None
     tax_id: Text | None = None
+    payment_instructions: Annotated[str, StringConstraints(max_length=2000)] | None = None
+    """How to make a manual payment, such as bank details. It may have several lines."""
     locale: LocaleName = "en_GB"
     """For customers who have none of their own."""
