@@ -11,6 +11,7 @@ from duely.sandbox.config import Config
 from duely.sandbox.control import Control
 from duely.sandbox.front_door import FrontDoor
 from duely.sandbox.hosted import HostedPages
+from duely.sandbox.shops import shop_routes
 from duely.sandbox.world import World
 
 
@@ -28,6 +29,7 @@ def create_app(latency: float = 0, state_file: Path | str | None = None) -> Star
             *(route for gateway in gateways.values() for route in FrontDoor(gateway).routes()),
             *HostedPages(world, gateways).routes(),
             *Control(world, gateways).routes(),
+            *shop_routes(world),
         ],
         lifespan=lifespan,
     )

@@ -1,0 +1,95 @@
+"""The routes by which tests read the shops' record and play their staff and bad luck."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import Field
+from starlette.routing import Route
+
+from duely.sandbox.config import Strict
+from duely.sandbox.control import Control, _Missing, _Whose
+from duely.sandbox.faults import Faults
+from duely.sandbox.shops.door import Refusal, ShopFault, StandInShop
+from duely.sandbox.shops.woocommerce import WooCommerce
+from duely.sandbox.store import Row
+from duely.sandbox.world import World
+
+
+class _Order(Strict):
+    subscription: str
+    cycle: int | None = None
+    """By default the latest order."""
+
+
+class _Payment(_Order):
+    transaction_id: str = ""
+
+
+class _Refund(_Order):
+    amount: Annotated[Decimal, Field(gt=0)]
+    through_gateway: bool = False
+
+
+class _Subscriptions(Strict):
+    subscriptions: list[Row]
+
+
+class ShopControl(Control):
+    def __init__(
+        self, world: World, faults: Faults, woocommerce: WooCommerce, shops: Sequence[StandInShop]
+    ) -> None:
+        super().__init__(world, {})
+        self._faults = faults
+        self._woocommerce = woocommerce
+        self._shops = {shop.name: shop for shop in shops}
+
+    def routes(self) -> list[Route]:
+        faults = self._faults
+        actions: list[tuple[str, str, type[Strict], Callable[[Any], Any]]] = [
+            ("GET", "orders", _Whose, lambda whose: self._record(whose.subscription)),
+            ("GET", "faults", Strict, lambda _: [f.model_dump() for f in faults.waiting()]),
+            ("POST", "faults", ShopFault, faults.add),
+            ("DELETE", "faults", _Whose, lambda whose: faults.clear(whose.subscription)),
+            ("POST", "mark_paid", _Payment, self._mark_paid),
+            ("POST", "cancel", _Order, self._cancel),
+            ("POST", "refund", _Refund, self._refund),
+            ("POST", "subscriptions", _Subscriptions, self._seed),
+        ]
+        return [
+            Route(f"/_shop/{path}", partial(self._serve, model, action), methods=[method])
+            for method, path, model, action in actions
+        ]
+
+    def _record(self, subscription: str | None) -> list[Row]:
+        return [
+            {"shop": name} | row
+            for name, shop in self._shops.items()
+            for row in shop.record()
+            if subscription in (None, row["subscription"])
+        ]
+
+    def _find(self, order: _Order) -> tuple[StandInShop, str]:
+        for row in reversed(self._record(order.subscription)):
+            if order.cycle in (None, row["cycle"]):
+                return self._shops[row["shop"]], row["id"]
+        raise _Missing(f"no shop has an order for that cycle of {order.subscription}")
+
+    def _mark_paid(self, order: _Payment) -> None:
+        shop, id = self._find(order)
+        shop.mark_paid(id, order.transaction_id)
+
+    def _cancel(self, order: _Order) -> None:
+        shop, id = self._find(order)
+        shop.cancel(id)
+
+    def _refund(self, order: _Refund) -> None:
+        shop, id = self._find(order)
+        try:
+            shop.refund_by_staff(id, str(order.amount), order.through_gateway)
+        except Refusal:
+            raise _Missing("that much is not left to refund") from None
+
+    def _seed(self, seed: _Subscriptions) -> list[Row]:
+        return [self._woocommerce.seed_subscription(row) for row in seed.subscriptions]

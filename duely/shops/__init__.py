@@ -1,0 +1,1 @@
+"""Connectors that keep a shop's orders in step with the ledger."""
