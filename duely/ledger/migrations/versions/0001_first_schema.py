@@ -49,6 +49,20 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "catalogue",
+        sa.Column("section", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("entry", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("section", "id", name=op.f("catalogue_pk")),
+    )
+    op.create_table(
+        "credit_balances",
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("balance", sa.BigInteger(), nullable=False),
+        sa.CheckConstraint("balance >= 0", name=op.f("credit_balances_never_overdrawn")),
+        sa.PrimaryKeyConstraint("customer_id", name=op.f("credit_balances_pk")),
+    )
+    op.create_table(
         "installation",
         sa.Column("only_row", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -140,6 +154,35 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "units_taken",
+        sa.Column("item", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("difference", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("item", "day", name=op.f("units_taken_pk")),
+    )
+    op.create_table(
+        "credit_entries",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.Column("balance", sa.BigInteger(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["customer_id"],
+            ["credit_balances.customer_id"],
+            name=op.f("credit_entries_credit_balances_fk"),
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("credit_entries_pk")),
+        sa.UniqueConstraint("customer_id", "key", name=op.f("credit_entries_customer_id_key_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("credit_entries_customer_id_id"), "credit_entries", ["customer_id", "id"], unique=False
+    )
+    op.create_table(
         "cycles",
         sa.Column("subscription_id", sa.Text(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -191,6 +234,25 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("subscription_id", "event_id", name=op.f("receipts_pk")),
     )
+    op.create_table(
+        "reservations",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("item", sa.Text(), nullable=False),
+        sa.Column("quantity", sa.Integer(), nullable=False),
+        sa.Column("starts_on", sa.Date(), nullable=False),
+        sa.Column("ends_on", sa.Date(), nullable=False),
+        sa.Column("subscription_id", sa.Text(), nullable=True),
+        sa.Column("booking", sa.Text(), nullable=True),
+        sa.CheckConstraint("starts_on <= ends_on", name=op.f("reservations_dates")),
+        sa.ForeignKeyConstraint(
+            ["subscription_id"], ["subscriptions.id"], name=op.f("reservations_subscriptions_fk")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("reservations_pk")),
+        sa.UniqueConstraint("booking", name=op.f("reservations_booking_key")),
+        sa.UniqueConstraint("subscription_id", name=op.f("reservations_subscription_id_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("reservations_item_id"), "reservations", ["item", "id"], unique=False)
     op.create_table(
         "setup_pages",
         sa.Column("reference", sa.Text(), nullable=False),
@@ -287,6 +349,14 @@ def upgrade() -> None:
             "subscription_id", "cycle", "change", "number", name=op.f("attempts_pk")
         ),
         sa.UniqueConstraint("reference", name=op.f("attempts_reference_key")),
+    )
+    op.create_index(
+        "attempts_by_handle",
+        "attempts",
+        ["handle"],
+        unique=False,
+        postgresql_where=sa.text("handle IS NOT NULL"),
+        sqlite_where=sa.text("handle IS NOT NULL"),
     )
     op.create_index(
         "attempts_one_open",
