@@ -67,6 +67,7 @@ def upgrade() -> None:
         sa.Column("only_row", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("namespace_id", sa.Text(), nullable=True),
         sa.Column("created_at", TIME, nullable=False),
         sa.CheckConstraint("only_row = 1", name=op.f("installation_only_row")),
         sa.PrimaryKeyConstraint("only_row", name=op.f("installation_pk")),
@@ -101,6 +102,14 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("delivered_at IS NULL"),
         sqlite_where=sa.text("delivered_at IS NULL"),
+    )
+    op.create_table(
+        "stops",
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("cause", name=op.f("stops_pk")),
     )
     op.create_table(
         "subscriptions",
@@ -327,6 +336,7 @@ def upgrade() -> None:
         sa.Column("decline_class", sa.Text(), nullable=True),
         sa.Column("decline", sa.JSON(), nullable=True),
         sa.Column("payment_id", sa.Text(), nullable=True),
+        sa.Column("doubt", sa.Text(), nullable=True),
         sa.Column("withdrawn", sa.Boolean(), nullable=False),
         sa.Column("reversal", sa.Text(), nullable=True),
         sa.Column("paid_at", TIME, nullable=True),
