@@ -1,3 +1,5 @@
+"""Queues a webhook for each endpoint that wants a timeline entry."""
+
 from collections.abc import Sequence
 
 from duely.billing.subscription import Subscription
@@ -12,4 +14,19 @@ CHANNELS: list[Channel] = []
 def outgoing(
     services: Services, subscription: Subscription, entries: Sequence[Recorded]
 ) -> list[Outgoing]:
-    return []
+    return [
+        webhook(name, subscription.id, entry.uid)
+        for name, endpoint in services.settings.webhooks.endpoints.items()
+        for entry in entries
+        if entry.kind in endpoint.events
+    ]
+
+
+def webhook(endpoint: str, subscription: str, event_id: str) -> Outgoing:
+    """Only the event's ID is queued. The body is made when it is sent, off the renewal's path."""
+    return Outgoing(channel_of(endpoint), subscription, {"event": event_id})
+
+
+def channel_of(endpoint: str) -> str:
+    """A channel each, so that a dead endpoint holds up no other."""
+    return f"webhook/{endpoint}"

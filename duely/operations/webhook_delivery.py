@@ -1,0 +1,59 @@
+"""Delivers queued webhooks, and tells staff of an endpoint that has stopped taking them."""
+
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from sqlalchemy import bindparam, select
+
+from duely.billing.effects import AlertKind, RaiseAlert
+from duely.ledger import journal
+from duely.ledger.outbox import Leased
+from duely.ledger.tables.journal import timeline
+from duely.notify.webhooks import NotTaken, WebhookSender
+from duely.operations.public_events import public_events
+from duely.operations.relay import Channel, NotYet
+from duely.operations.services import Services
+from duely.operations.webhooks import channel_of
+from duely.settings import Settings
+
+_UNTIL_RETRIED = timedelta(days=36_500)
+_ENTRY = select(timeline).where(
+    timeline.c.subscription_id == bindparam("subscription"), timeline.c.uid == bindparam("event")
+)
+
+
+def channels(settings: Settings) -> list[Channel]:
+    return [
+        Channel(
+            channel_of(name), partial(_deliver, name), at_once=10, longest_wait=timedelta(hours=1)
+        )
+        for name in settings.webhooks.endpoints
+    ]
+
+
+async def _deliver(endpoint: str, services: Services, message: Leased) -> None:
+    options = services.settings.webhooks
+    async with services.ledger.reading() as connection:
+        which = {"subscription": message.subscription_id, "event": message.payload["event"]}
+        [event] = await public_events(connection, (await connection.execute(_ENTRY, which)).all())
+    body = event.model_dump_json().encode()
+    try:
+        await services.shared(WebhookSender).send(options.endpoints[endpoint], event.id, body)
+    except NotTaken as error:
+        if message.tries < options.tries:
+            raise NotYet(str(error)) from None
+        await _raise_alert(services, endpoint, error)
+        # It stays in the outbox, so nothing is lost however long the endpoint is away.
+        raise NotYet(str(error), wait=_UNTIL_RETRIED) from None
+
+
+async def _raise_alert(services: Services, endpoint: str, error: NotTaken) -> None:
+    alert = RaiseAlert(
+        at=datetime.now(UTC),
+        key=channel_of(endpoint),
+        kind=AlertKind.UNDELIVERABLE,
+        message=f"The webhook endpoint {endpoint} is not taking events: {error}. "
+        f"Mend it, then run `duely webhooks retry {endpoint}`.",
+    )
+    async with services.ledger.statement() as connection:
+        await journal.raise_alert(connection, None, alert)

@@ -1,0 +1,19 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from duely.operations.show import open_alerts
+from duely.operations.views import AlertView
+from duely.web.api.paging import Page, SerialPaging
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Alerts"])
+
+
+@router.get("/alerts")
+async def list_alerts(
+    services: WithServices, query: Annotated[SerialPaging, Query()]
+) -> Page[AlertView]:
+    """What needs a person now, oldest first."""
+    found = await open_alerts(services, after=query.cursor, limit=query.limit + 1)
+    return query.page(found, lambda alert: alert.id)

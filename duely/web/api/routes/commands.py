@@ -1,0 +1,64 @@
+"""One route for each member of `Command`, so that the API cannot fall behind the rules."""
+
+from http import HTTPStatus
+from typing import Any, get_args
+
+from fastapi import APIRouter, Body, Response
+from pydantic import create_model
+
+from duely.billing.commands import BaseCommand, Command, RefundPayment
+from duely.billing.errors import checked
+from duely.billing.values import Id, Value
+from duely.operations.refunds import request_refund
+from duely.operations.send_command import send_command
+from duely.operations.show import show
+from duely.operations.views import SubscriptionView
+from duely.web.api.changes import Sender, answer, declined, outcomes
+from duely.web.dependencies import WithServices
+
+_INTERNAL = {"sign_up", "sync", "open_page", "reprice"}
+_NOT_FROM_THE_BODY = {"type", *BaseCommand.model_fields}
+
+router = APIRouter(tags=["Commands"])
+
+
+def _add_route(name: str, kind: type[Command]) -> None:
+    own: dict[str, Any] = {
+        field_name: (field.annotation, field)
+        for field_name, field in kind.model_fields.items()
+        if field_name not in _NOT_FROM_THE_BODY
+    }
+    fields = create_model(kind.__name__, __base__=Value, **own)
+    needs_body = any(field.is_required() for field in fields.model_fields.values())
+    body_rule = Body() if needs_body else Body(None)
+
+    async def run(
+        services: WithServices,
+        id: Id,
+        sender: Sender,
+        body: fields = body_rule,  # type: ignore[valid-type]
+    ) -> Response:
+        given: Value = body or fields()
+        chosen = {field: value for field, value in given if field in given.model_fields_set}
+        command = checked(kind, chosen | sender)
+        if isinstance(command, RefundPayment):
+            result = await request_refund(services, id, command)
+        else:
+            result = await send_command(services, id, command)
+        view = await show(services, id)
+        if result.decline:
+            return declined(view, result.decline.decline_class, result.decline.code)
+        return answer(view, HTTPStatus.OK if result.finished else HTTPStatus.ACCEPTED)
+
+    router.post(
+        f"/subscriptions/{{id}}/{name.replace('_', '-')}",
+        name=name,
+        description=kind.__doc__,
+        response_model=SubscriptionView,
+        responses=outcomes(SubscriptionView),
+    )(run)
+
+
+for _kind in get_args(Command):
+    if (_name := _kind.model_fields["type"].default) not in _INTERNAL:
+        _add_route(_name, _kind)

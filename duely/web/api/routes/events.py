@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from duely.billing.effects import Kind
+from duely.billing.values import Id
+from duely.operations.events_feed import read_feed
+from duely.operations.public_events import PublicEvent
+from duely.web.api.paging import Page, SerialPaging
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Events"])
+
+
+class EventQuery(SerialPaging):
+    subscription: Id | None = None
+    type: list[Kind] = []
+
+
+@router.get("/events")
+async def list_events(
+    services: WithServices, query: Annotated[EventQuery, Query()]
+) -> Page[PublicEvent]:
+    """Oldest first. `next_cursor` is always set: poll with it, and no event is skipped."""
+    stretch = await read_feed(
+        services,
+        after=query.cursor,
+        limit=query.limit,
+        subscription=query.subscription,
+        kinds=query.type,
+    )
+    return Page(data=stretch.events, has_more=stretch.has_more, next_cursor=str(stretch.read_to))

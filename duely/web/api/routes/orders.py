@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from duely.billing.values import Id
+from duely.operations import orders
+from duely.operations.orders import OrderView
+from duely.web.api.paging import Page, Serial, SerialPaging
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Orders"])
+
+
+class OrderQuery(SerialPaging):
+    subscription: Id | None = None
+    customer: Id | None = None
+
+
+@router.get("/orders")
+async def list_orders(
+    services: WithServices, query: Annotated[OrderQuery, Query()]
+) -> Page[OrderView]:
+    """Oldest first. To hear of every new order, follow `order.placed` in the events feed."""
+    found = await orders.list_orders(
+        services,
+        subscription=query.subscription,
+        customer=query.customer,
+        after=query.cursor,
+        limit=query.limit + 1,
+    )
+    return query.page(found, lambda order: order.id)
+
+
+@router.get("/orders/{id}")
+async def show_order(services: WithServices, id: Serial) -> OrderView:
+    """With its lines and addresses, and the status of its cycle."""
+    return await orders.show_order(services, id)

@@ -1,0 +1,90 @@
+"""Signing up, and reading subscriptions."""
+
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from duely.billing.commands import SignUp
+from duely.billing.cycle import CycleStatus
+from duely.billing.errors import checked
+from duely.billing.signup import Signup
+from duely.billing.status import ENDED, Status
+from duely.billing.values import Id
+from duely.operations import preview, show
+from duely.operations.links import link_for
+from duely.operations.send_command import send_command
+from duely.operations.views import AttemptView, SubscriptionSummary, SubscriptionView
+from duely.web.api.changes import Sender, answer, declined, outcomes
+from duely.web.api.paging import Page, Paging
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Subscriptions"])
+
+
+class SignedUp(SubscriptionView):
+    payment_url: Annotated[
+        str | None,
+        Field(description="Where to send a customer who has no saved payment method yet."),
+    ]
+
+
+class SubscriptionQuery(Paging):
+    cursor: Id | None = None
+    status: Status | None = None
+    customer: Id | None = None
+
+
+@router.post(
+    "/subscriptions", status_code=201, response_model=SignedUp, responses=outcomes(SignedUp)
+)
+async def sign_up(services: WithServices, signup: Signup, sender: Sender) -> Response:
+    """Starts a subscription. Safe to repeat for ever: the same signup gives the same one."""
+    result = await send_command(services, signup.id, checked(SignUp, {"signup": signup} | sender))
+    view = await show.show(services, signup.id)
+    payment_url = None
+    if view.payment_method.is_missing and view.status not in ENDED:
+        payment_url = (await link_for(services, view.id, "checkout")).url
+    elif attempt := _declined_first_payment(view):
+        return declined(view, attempt.decline_class, attempt.decline_code)
+    status = HTTPStatus.CREATED if result.finished else HTTPStatus.ACCEPTED
+    return answer(SignedUp(**dict(view), payment_url=payment_url), status)
+
+
+def _declined_first_payment(view: SubscriptionView) -> AttemptView | None:
+    """Read from the ledger, so that a shop which lost the first answer still hears of it."""
+    if not view.cycles or (first := view.cycles[0]).status is not CycleStatus.UNPAID:
+        return None
+    return next((attempt for attempt in reversed(first.attempts) if attempt.decline_class), None)
+
+
+@router.get("/subscriptions")
+async def list_subscriptions(
+    services: WithServices, query: Annotated[SubscriptionQuery, Query()]
+) -> Page[SubscriptionSummary]:
+    """In order of ID."""
+    found = await show.list_subscriptions(
+        services,
+        status=query.status,
+        customer=query.customer,
+        after=query.cursor,
+        limit=query.limit + 1,
+    )
+    return query.page(found, lambda subscription: subscription.id)
+
+
+@router.get("/subscriptions/{id}")
+async def show_subscription(services: WithServices, id: Id) -> SubscriptionView:
+    """With its cycles, attempts, refunds, open alerts and timeline."""
+    return await show.show(services, id)
+
+
+@router.post("/preview")
+async def preview_signup(
+    services: WithServices,
+    signup: Signup,
+    cycles: Annotated[int, Query(ge=1, le=preview.MAX_CYCLES)] = 12,
+) -> list[preview.PreviewedCycle]:
+    """The first cycles that this signup would be billed. Nothing is stored."""
+    return await preview.preview(services.settings, signup, cycles)

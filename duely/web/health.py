@@ -1,0 +1,62 @@
+"""Probes for a load balancer or an orchestrator. They need no key, so they name no address."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from sqlalchemy import select
+from temporalio.service import RPCError
+
+from duely.billing.errors import DuelyError
+from duely.billing.values import Value
+from duely.operations.services import Services
+from duely.web.dependencies import WithServices
+
+PROBE_SECONDS = 3
+
+router = APIRouter(tags=["Health"])
+
+
+class Alive(Value):
+    alive: Literal[True]
+
+
+class Readiness(Value):
+    ready: bool
+    ledger: bool
+    temporal: bool
+
+
+@router.get("/healthz")
+async def healthz() -> Alive:
+    """The process answers. Nothing else is checked."""
+    return Alive(alive=True)
+
+
+@router.get("/readyz", responses={503: {"model": Readiness, "description": "Not ready"}})
+async def readyz(services: WithServices, response: Response) -> Readiness:
+    """The ledger and Temporal both answer."""
+    ledger, temporal = await asyncio.gather(
+        _answers(_ask_ledger(services)), _answers(_ask_temporal(services))
+    )
+    ready = ledger and temporal
+    response.status_code = 200 if ready else 503
+    return Readiness(ready=ready, ledger=ledger, temporal=temporal)
+
+
+async def _answers(probe: Awaitable[None]) -> bool:
+    try:
+        await asyncio.wait_for(probe, PROBE_SECONDS)
+    except (DuelyError, RPCError, TimeoutError):
+        return False
+    return True
+
+
+async def _ask_ledger(services: Services) -> None:
+    async with services.ledger.reading() as connection:
+        await connection.execute(select(1))
+
+
+async def _ask_temporal(services: Services) -> None:
+    await (await services.client()).temporal.service_client.check_health()
