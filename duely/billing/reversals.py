@@ -3,9 +3,9 @@
 from duely.billing import dunning, ending, outcomes
 from duely.billing.answers import Declined, Outcome, Paid, RefundStatus
 from duely.billing.commands import RefundPayment
-from duely.billing.cycle import Cycle, Refund, Ticket
+from duely.billing.cycle import Attempt, Cycle, CycleStatus, Refund, Ticket
 from duely.billing.draft import Draft
-from duely.billing.effects import AlertKind, Kind, SendRefund
+from duely.billing.effects import AlertKind, ClearAlert, Kind, SendRefund
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.events import RefundReported, Reversed
 from duely.billing.money import Money, to_minor
@@ -26,25 +26,28 @@ def reversed_(draft: Draft, news: Reversed) -> None:
         attempt.outcome, attempt.reversal = Outcome.DECLINED, "bounced"
         draft.note(Kind.BOUNCED, f"The bank returned the payment of {cycle.label}", cycle)
         outcomes.failed(draft, cycle, attempt, news.bounce)
-    elif attempt.is_open:
-        # The dispute overtook the news of the payment, which it proves.
-        outcomes.answered(draft, news.ticket, Paid(gateway_id=attempt.payment_id or ""))
-        reversed_(draft, news)
-    else:
-        attempt.reversal = "disputed"
-        _disputed(draft, cycle)
+    elif attempt.is_open or attempt.holds_money or not news.cause:
+        _taken_back(draft, cycle, attempt, news.cause)
 
 
-def _disputed(draft: Draft, cycle: Cycle) -> None:
-    draft.note(Kind.DISPUTED, f"The customer disputed the payment of {cycle.label}", cycle)
-    message = (
-        f"{cycle.label.capitalize()} was disputed. Once that is over, mark it paid or waive it."
-    )
+def _taken_back(draft: Draft, cycle: Cycle, attempt: Attempt, cause: str | None) -> None:
+    """The money may yet return, or was not meant to be taken, so a person decides what is owed."""
+    if attempt.is_open:
+        outcomes.answered(draft, cycle.ticket(attempt), Paid(gateway_id=attempt.payment_id or ""))
+    attempt.reversal = "disputed"
+    text = f"The customer disputed the payment of {cycle.label}"
+    if cause:
+        text = f"The payment of {cycle.label} was undone at the gateway ({cause})"
+    draft.note(Kind.DISPUTED, text, cycle, cause=cause)
+    if cycle.payments or cycle.status is CycleStatus.WAIVED:
+        draft.alert(AlertKind.DISPUTE, cycle, f"{text}. Nothing is owed for it all the same.")
+        return
+    message = f"{text}. Once that is settled, mark the cycle paid or waive it."
     draft.alert(AlertKind.DISPUTE, cycle, message)
-    if not cycle.payments:
-        dunning.make_unpaid(draft, cycle)
-        cycle.dunning = None
-        ending.hold(draft, "a dispute")
+    dunning.make_unpaid(draft, cycle)
+    cycle.dunning = None
+    ending.withdraw_attempt(draft, cycle)
+    ending.hold(draft, cause or "a dispute")
 
 
 def refundable(cycle: Cycle) -> dict[int | None, int]:
@@ -63,12 +66,7 @@ def refund(draft: Draft, command: RefundPayment) -> None:
     payment = command.attempt or next(reversed(left), None)
     if payment not in left:
         raise Refused("nothing_to_refund", f"Nothing is left to refund of {cycle.label}")
-    try:
-        amount = left[payment] if command.amount is None else to_minor(command.amount, currency)
-    except ValueError as error:
-        raise InvalidInput(f"amount: {error}") from None
-    if amount == 0:
-        raise InvalidInput("amount: must be more than zero")
+    amount = _amount_asked(cycle, command) or left[payment]
     if amount > left[payment]:
         most = Money(minor=left[payment], currency=currency)
         raise Refused("refund_too_large", f"Only {most} of {cycle.label} is left to refund")
@@ -82,22 +80,74 @@ def refund(draft: Draft, command: RefundPayment) -> None:
         draft.effects.append(SendRefund(cycle.ticket(attempt), record.number))
 
 
+def _amount_asked(cycle: Cycle, command: RefundPayment) -> int | None:
+    if command.amount is None:
+        return None
+    if command.amount == 0:
+        raise InvalidInput("amount: must be more than zero")
+    try:
+        return to_minor(command.amount, cycle.bill.currency)
+    except ValueError as error:
+        raise InvalidInput(f"amount: {error}") from None
+
+
+def refunds_like(cycle: Cycle, command: RefundPayment) -> list[Refund]:
+    """Those that this very command could have asked for."""
+    amount = _amount_asked(cycle, command)
+    return [
+        refund
+        for refund in cycle.refunds
+        if refund.origin == "duely"
+        and command.attempt in (None, refund.attempt)
+        and amount in (None, refund.amount)
+    ]
+
+
+def refuse_repeat(cycle: Cycle, command: RefundPayment) -> None:
+    """Also keeps a repeated full refund off the other payment of a cycle that was paid twice."""
+    left = refundable(cycle)
+    for earlier in refunds_like(cycle, command):
+        is_the_same = command.amount is not None or earlier.attempt not in left
+        if left and is_the_same and earlier.status is not RefundStatus.FAILED:
+            amount = Money(minor=earlier.amount, currency=cycle.bill.currency)
+            message = f"{amount} of {cycle.label} is refunded already. For another, give a key."
+            raise Refused("already_refunded", message)
+
+
+def unknown_refund_key(subscription: str, ticket: Ticket, refund: int) -> str:
+    return f"{AlertKind.UNKNOWN_REFUND}/{subscription}/{ticket.cycle}/{ticket.change}/{refund}"
+
+
 def refund_reported(draft: Draft, news: RefundReported) -> None:
     cycle = draft.subscription.known_cycle(news.ticket)
-    record = next(
-        (
-            refund
-            for refund in cycle.refunds
-            if refund.number == news.refund
-            or (news.gateway_id and refund.gateway_id == news.gateway_id)
-        ),
-        None,
-    )
+    record = _refund_meant(cycle, news)
     if record is None:
         record = _add_refund(draft, cycle, news.ticket.attempt, news.amount)
         record.origin = news.origin
     record.gateway_id = record.gateway_id or news.gateway_id
     _advance(draft, cycle, record, news.status)
+
+
+def _refund_meant(cycle: Cycle, news: RefundReported) -> Refund | None:
+    for record in cycle.refunds:
+        if news.gateway_id and record.gateway_id == news.gateway_id:
+            return record
+    for record in cycle.refunds:
+        # A second ID at the gateway is a second refund, whatever it was asked under.
+        if record.gateway_id and news.gateway_id:
+            continue
+        if record.number == news.refund or (news.refund is None and _is_twin(record, news)):
+            return record
+    return None
+
+
+def _is_twin(record: Refund, news: RefundReported) -> bool:
+    """A refund made in the shop is reported by the shop, with no ID, and by the gateway."""
+    return (
+        (record.origin, news.origin) == ("shop", "gateway")
+        and (record.attempt, record.amount) == (news.ticket.attempt, news.amount)
+        and record.status is not RefundStatus.FAILED
+    )
 
 
 def _add_refund(draft: Draft, cycle: Cycle, attempt: int | None, amount: int) -> Refund:
@@ -112,13 +162,17 @@ def _advance(draft: Draft, cycle: Cycle, record: Refund, status: RefundStatus) -
     if _PROGRESS.index(status) <= _PROGRESS.index(record.status):
         return
     record.status = status
+    unknown = unknown_refund_key(draft.subscription.id, cycle.ticket(), record.number)
+    draft.effects.append(ClearAlert(unknown))
     if status is RefundStatus.FAILED:
         _note(draft, Kind.REFUND_FAILED, cycle, record, "failed")
-        message = f"A refund of {cycle.label} failed. Return the money another way."
+        message = f"A refund of {cycle.label} failed. Ask again, or return the money another way."
         draft.alert(AlertKind.REFUND_FAILED, cycle, message)
     else:
         how = "made" if record.attempt else "recorded, to be returned outside any gateway"
         _note(draft, Kind.REFUND_SUCCEEDED, cycle, record, how)
+        if any(r.status is RefundStatus.FAILED for r in cycle.refunds[: record.number]):
+            draft.clear_alert(AlertKind.REFUND_FAILED, cycle)
         if len(refundable(cycle)) <= 1:
             draft.clear_alert(AlertKind.DOUBLE_CHARGE, cycle)
 

@@ -118,7 +118,8 @@ def _news(item: Json) -> News | None:
             bounce=declines.from_chargeback(item["additionalData"]),
         )
     if event in _UNDONE and worked:
-        return PaymentReversed(id=id, reference=of_payment, payment_id=payment_id)
+        cause = None if event == "SECOND_CHARGEBACK" else event.lower()
+        return PaymentReversed(id=id, reference=of_payment, payment_id=payment_id, cause=cause)
     return None
 
 

@@ -71,7 +71,7 @@ class Charges:
         except GatewayError as error:
             return Unknown(reason=str(error))
         if intent_id is None:
-            return Unknown(reason="Stripe shows no payment with this reference")
+            return Unknown(reason="Stripe shows no such payment", search="found_nothing")
         reply = await self._retrieve(intent_id)
         return await self._conclude(reply.body, stop=stop) if reply.ok else reply.unknown()
 

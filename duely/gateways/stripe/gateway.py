@@ -19,7 +19,7 @@ from duely.gateways.protocol import (
     RefundAnswer,
     RefundRequest,
 )
-from duely.gateways.stripe import money, webhooks
+from duely.gateways.stripe import methods, money, webhooks
 from duely.gateways.stripe.api import Api
 from duely.gateways.stripe.charges import Charges
 from duely.gateways.stripe.options import StripeOptions
@@ -79,6 +79,9 @@ class StripeGateway(Gateway):
             raise GatewayError(
                 "Set stripe.webhook_secret, or disputes and dashboard refunds go unseen."
             )
+
+    async def check_method(self, method: PaymentMethod) -> PaymentMethod:
+        return await methods.check(self._api, method)
 
     async def prepare(self, charge: Charge) -> str | Declined:
         return await self._charges.prepare(charge)

@@ -47,7 +47,7 @@ def read(options: StripeOptions, signature: str | None, body: bytes) -> list[New
 def _news(id: str, event_type: str, subject: Json) -> News | None:
     reference = objects.mark(subject, objects.REFERENCE)
     match event_type.split("."):
-        case ["payment_intent", "succeeded" | "payment_failed" | "processing" | "canceled"]:
+        case ["payment_intent", "succeeded" | "payment_failed" | "canceled"]:
             return _payment(id, reference, subject) if reference else None
         case ["checkout", "session", _] | ["setup_intent", "succeeded" | "setup_failed"]:
             return PaymentChanged(id=id, reference=reference) if reference else None

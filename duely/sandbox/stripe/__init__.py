@@ -11,6 +11,7 @@ from duely.sandbox.stand_in import Call, Endpoint, Reply, StandIn, Trouble
 from duely.sandbox.store import Row
 from duely.sandbox.stripe import cards, wire
 from duely.sandbox.stripe.checkout import Checkout
+from duely.sandbox.stripe.customers import Customers
 from duely.sandbox.stripe.intents import Intents
 from duely.sandbox.stripe.refunds import Refunds
 from duely.sandbox.world import World
@@ -44,6 +45,8 @@ class Stripe(StandIn):
 
     def endpoints(self) -> list[Endpoint]:
         intents, checkout, refunds = self._intents, self._checkout, self._refunds
+        customers = Customers(self.bank)
+        saved_method = "/v1/customers/{id}/payment_methods/{token}"
         return [
             Endpoint("POST", "/v1/payment_intents", "prepare", intents.create),
             Endpoint("POST", "/v1/payment_intents/{id}/confirm", "charge", intents.confirm),
@@ -51,7 +54,9 @@ class Stripe(StandIn):
             Endpoint("GET", "/v1/payment_intents", "read", intents.list_all),
             Endpoint("GET", "/v1/payment_intents/search", "read", intents.search),
             Endpoint("GET", "/v1/payment_intents/{id}", "read", intents.retrieve),
-            Endpoint("POST", "/v1/customers", "page", checkout.create_customer),
+            Endpoint("POST", "/v1/customers", "page", customers.create),
+            Endpoint("GET", "/v1/customers/{id}", "read", customers.retrieve),
+            Endpoint("GET", saved_method, "read", customers.retrieve_method),
             Endpoint("POST", "/v1/checkout/sessions", "page", checkout.create),
             Endpoint("GET", "/v1/checkout/sessions/{id}", "read", checkout.retrieve),
             Endpoint("POST", "/v1/checkout/sessions/{id}/expire", "cancel", checkout.expire),

@@ -19,10 +19,6 @@ class Checkout:
         self._pages = world.pages
         self._intents = intents
 
-    def create_customer(self, call: Call) -> Reply:
-        params = wire.accept(call, optional="email name metadata")
-        return Reply(wire.new_object("customer", "cus_", email=params.get("email")))
-
     def create(self, call: Call) -> Reply:
         params = wire.accept(
             call,

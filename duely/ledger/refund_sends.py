@@ -1,0 +1,65 @@
+"""A refund's send counter, which does for refunds what `sends` does for charges."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import select, update
+
+from duely.billing.answers import RefundStatus
+from duely.billing.cycle import Refund, Ticket
+from duely.ledger.engine import Ledger
+from duely.ledger.tables.subscriptions import refunds
+
+
+@dataclass(frozen=True)
+class RefundSending:
+    """A refund, with how far it has got at the gateway."""
+
+    refund: Refund
+    reference: str
+    opened_at: datetime
+    sends: int
+    first_sent_at: datetime | None
+    account: str | None
+
+    @property
+    def is_unanswered(self) -> bool:
+        """The gateway may have made it, under an ID that we do not know."""
+        refund = self.refund
+        return bool(self.sends) and refund.status is RefundStatus.PENDING and not refund.gateway_id
+
+
+async def of_payment(ledger: Ledger, subscription: str, ticket: Ticket) -> list[RefundSending]:
+    query = select(refunds).filter_by(subscription_id=subscription, **dict(ticket))
+    async with ledger.reading() as connection:
+        rows = await connection.execute(query.order_by(refunds.c.number))
+    return [
+        RefundSending(
+            refund=Refund.model_validate(row._asdict()),
+            reference=row.reference,
+            opened_at=row.opened_at,
+            sends=row.sends,
+            first_sent_at=row.first_sent_at,
+            account=row.account,
+        )
+        for row in rows
+    ]
+
+
+async def count_send(ledger: Ledger, sending: RefundSending, account: str) -> bool:
+    """Commits a send before it is made. False if it was since answered, or sent by another."""
+    since = sending.first_sent_at if sending.sends else datetime.now(UTC)
+    counted = (
+        update(refunds)
+        .filter_by(reference=sending.reference, sends=sending.sends, status=RefundStatus.PENDING)
+        .values(sends=sending.sends + 1, first_sent_at=since, account=account)
+    )
+    async with ledger.statement() as connection:
+        return bool((await connection.execute(counted)).rowcount)
+
+
+async def uncount_send(ledger: Ledger, sending: RefundSending) -> None:
+    """For a send that certainly did nothing."""
+    this = update(refunds).filter_by(reference=sending.reference)
+    async with ledger.statement() as connection:
+        await connection.execute(this.values(sends=refunds.c.sends - 1))
