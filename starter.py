@@ -6,15 +6,11 @@ from typing import TYPE_CHECKING
 from duely.cli import app
 
 if TYPE_CHECKING:
-    import asyncio
-    from contextlib import AbstractAsyncContextManager
-
+    from duely.cli.processes import Running
     from duely.operations.services import Services
 
 
-def running_worker(
-    services: "Services",
-) -> "AbstractAsyncContextManager[list[asyncio.Task[None]]]":
+def running_worker(services: "Services") -> "Running":
     """Few commands need the worker, and it is slow to import."""
     import worker
 

@@ -3,8 +3,7 @@
 import os
 import pkgutil
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,18 +14,14 @@ from typer.core import TyperGroup
 from duely.cli import commands, shell
 
 if TYPE_CHECKING:
-    import asyncio
-
-    from duely.operations.services import Services
-
-RunningWorker = Callable[["Services"], AbstractAsyncContextManager["list[asyncio.Task[None]]"]]
-"""A command finds this in its context's `obj`."""
+    from duely.cli.processes import RunningWorker
 
 FAILED = 1
 BAD_INPUT = 2
 
 
-def main(arguments: Sequence[str], running_worker: RunningWorker) -> int:
+def main(arguments: Sequence[str], running_worker: "RunningWorker") -> int:
+    """A command finds `running_worker` in its context's `obj`."""
     # Read before parsing, so that a usage error comes as JSON too.
     shell.wants_json.set("--json" in takewhile("--".__ne__, arguments))
     try:
@@ -115,8 +110,8 @@ def _report(error: Exception) -> int:
             return BAD_INPUT if isinstance(error, InvalidInput) else FAILED
         case typer.TyperException():
             context = getattr(error, "ctx", None)
-            hint = f" See `{context.command_path} --help`." if context else ""
-            shell.print_error("invalid_input", f"{error.format_message()}{hint}".strip())
+            hint = f" (see `{context.command_path} --help`)" if context else ""
+            shell.print_error("invalid_input", f"{error.format_message().rstrip('.')}{hint}")
             return BAD_INPUT
         case _:
             if os.environ.get("DUELY_LOG_LEVEL") == "debug":

@@ -6,8 +6,8 @@ A command fails by raising `DuelyError`, which `duely.cli.app` prints.
 import getpass
 import json
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from decimal import Decimal
 from enum import StrEnum
@@ -109,6 +109,16 @@ def emit(value: object, for_people: "RenderableType | Callable[[], RenderableTyp
     console().print(shown, soft_wrap=isinstance(shown, str))
 
 
+def emit_line(value: object, for_people: "RenderableType | None" = None) -> None:
+    """For a command that goes on running, whose reader waits for one line of JSON."""
+    from pydantic_core import to_json
+
+    if wants_json.get():
+        print(to_json(value).decode(), flush=True)
+    elif for_people:
+        console().print(for_people)
+
+
 def table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> "Table":
     """A cell is text, a `rich.text.Text`, or None for nothing. A heading that starts with `>` is
     aligned right."""
@@ -122,6 +132,15 @@ def table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> "Table":
     for row in rows:
         made.add_row(*(c if c is None or isinstance(c, Text) else Text(str(c)) for c in row))
     return made
+
+
+@contextmanager
+def progress(text: str) -> Iterator[Callable[[str], None]]:
+    """A spinner at a terminal, and nothing elsewhere. Gives the function that changes its text."""
+    from rich.text import Text
+
+    with console(stderr=True).status(Text(text)) as status:
+        yield lambda text: status.update(Text(text))
 
 
 def print_error(code: str, message: str) -> None:
@@ -159,4 +178,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if key in found:
             raise ValueError(f"{key[:60]!r} is given twice")
         found[key] = value
+    return found
+
+
+def read_object(file: str) -> dict[str, Any]:
+    from duely.billing.errors import InvalidInput
+
+    if not isinstance(found := read_json(file), dict):
+        raise InvalidInput("The input must be one JSON object")
     return found

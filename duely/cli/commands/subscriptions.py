@@ -1,0 +1,148 @@
+"""Signing up, and reading subscriptions."""
+
+from enum import StrEnum, auto
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from duely.billing.status import Status
+from duely.cli import shell
+
+if TYPE_CHECKING:
+    from duely.billing.signup import Signup
+    from duely.operations.services import Services
+
+app = typer.Typer(rich_help_panel=shell.Panel.SUBSCRIPTIONS)
+
+SIGNUP_FILE = "A signup in JSON, or - for standard input."
+
+
+class FirstCycle(StrEnum):
+    CHARGE = auto()
+    PAID = auto()
+
+
+def _flag(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="In place of a file")
+
+
+@app.command()
+def subscribe(
+    file: Annotated[str | None, typer.Argument(metavar="FILE", help=SIGNUP_FILE)] = None,
+    id: Annotated[str | None, _flag("The subscription's ID, of your choosing.")] = None,
+    email: Annotated[str | None, _flag("The customer's address.")] = None,
+    customer: Annotated[str | None, _flag("Your ID of the customer. Default: --id.")] = None,
+    name: Annotated[str | None, _flag("The customer's name.")] = None,
+    plan: Annotated[str | None, _flag("Stands for --price, --currency and --interval.")] = None,
+    price: Annotated[str | None, _flag("Of one unit for one cycle, such as 19.99.")] = None,
+    currency: Annotated[str | None, _flag("Such as EUR.")] = None,
+    interval: Annotated[str | None, _flag('Such as "1 month".')] = None,
+    item: Annotated[str, _flag("What --price buys.")] = "Subscription",
+    gateway: Annotated[str | None, _flag("Such as stripe, or manual.")] = None,
+    gateway_customer: Annotated[str | None, _flag("The gateway's ID of the customer.")] = None,
+    token: Annotated[str | None, _flag("The gateway's token of the saved method.")] = None,
+    first_cycle: Annotated[FirstCycle | None, _flag("paid: checkout has taken it.")] = None,
+    trial_days: Annotated[int | None, _flag("Free days before cycle 1.")] = None,
+    timezone: Annotated[str | None, _flag("Such as Europe/Berlin. Default: UTC.")] = None,
+    start_at: Annotated[str | None, _flag("Default: now.")] = None,
+    test_clock: Annotated[bool, _flag("Lets `duely advance` move its time.")] = False,
+    key: shell.Key = None,
+) -> None:
+    """Sign a customer up. The same signup again changes nothing."""
+    from duely.billing import commands
+    from duely.billing.errors import InvalidInput, checked
+    from duely.billing.signup import Signup
+    from duely.cli.changing import change, read_time
+
+    flags = _given(
+        id=id,
+        customer=_given(id=customer or id, email=email, name=name),
+        plan=plan,
+        currency=currency,
+        interval=interval,
+        lines=price and [{"name": item, "unit_price": price}],
+        payment_method=_given(gateway=gateway, customer=gateway_customer, token=token),
+        first_cycle=first_cycle and first_cycle.value,
+        trial_days=trial_days,
+        timezone=timezone,
+        test_clock=test_clock or None,
+    )
+    if (file is None) != bool(flags or start_at):
+        raise InvalidInput("Give either a signup file or flags (see `duely subscribe --help`)")
+    signup = checked(Signup, flags) if file is None else _read_signup(file)
+    if start_at:
+        start = read_time("start_at", start_at, signup.timezone)
+        signup = checked(Signup, flags | {"start_at": start})
+    change(signup.id, commands.SignUp, key, signup=signup)
+
+
+@app.command()
+def preview(
+    file: Annotated[str, typer.Argument(metavar="FILE", help=SIGNUP_FILE)],
+    cycles: Annotated[int, typer.Option(help="How many to show.")] = 12,
+) -> None:
+    """Show a signup's first cycles, with no server and no charge."""
+    from duely.cli.describe import day
+    from duely.operations.preview import preview
+    from duely.settings import load_settings
+
+    found = shell.run_async(preview(load_settings(), _read_signup(file), cycles))
+    rows = (
+        (c.number, f"{c.due_at:%a} {day(c.due_at)} {c.due_at:%H:%M %Z}", c.total) for c in found
+    )
+    shell.emit(found, lambda: shell.table([">#", "Due", ">Total"], rows))
+
+
+@app.command()
+def show(
+    id: shell.SubscriptionId,
+    whole: Annotated[bool, typer.Option("--all", help="Every cycle and timeline entry.")] = False,
+) -> None:
+    """Show a subscription, its cycles and its timeline."""
+    from duely.billing.errors import checked_id
+    from duely.cli.describe import describe
+    from duely.operations.show import show
+
+    checked_id(id)
+    view = shell.run(lambda services: show(services, id))
+    shell.emit(view, lambda: describe(view, whole=whole))
+
+
+@app.command("list")
+def list_(
+    status: Annotated[Status | None, typer.Option(help="Only those in this status.")] = None,
+    customer: Annotated[str | None, typer.Option(help="Only this customer's, by ID.")] = None,
+) -> None:
+    """List subscriptions, in order of ID."""
+    from duely.cli.describe import listing
+    from duely.operations.show import list_subscriptions
+
+    as_json = shell.wants_json.get()
+
+    async def print_pages(services: "Services") -> None:
+        after = None
+        while page := await list_subscriptions(
+            services, status=status, customer=customer, after=after
+        ):
+            if as_json:
+                print("," if after else "[", ",".join(map(shell.to_json, page)), sep="", end="")
+            else:
+                shell.console().print(listing(page))
+            after = page[-1].id
+        if after is None:
+            shell.emit([], "There are none.")
+        elif as_json:
+            print("]")
+
+    shell.run(print_pages)
+
+
+def _read_signup(file: str) -> "Signup":
+    from duely.billing.errors import checked
+    from duely.billing.signup import Signup
+
+    return checked(Signup, shell.read_object(file))
+
+
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value not in (None, {})}

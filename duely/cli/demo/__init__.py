@@ -1,0 +1,1 @@
+"""`duely demo`: a year of billing for a few subscribers."""

@@ -1,0 +1,108 @@
+"""Starts a throwaway stack, plays the stories on it and says what happened."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import typer
+from dateutil.relativedelta import relativedelta
+from rich.console import Group
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+from duely.cli import shell
+from duely.cli.demo.stories import STORIES, Story
+from duely.cli.demo.subscriber import LAST_DAY, MONTHS, Subscriber
+from duely.cli.demo.summary import Tally, summary
+from duely.cli.local.home import holding, publish
+from duely.cli.local.stack import LocalStack, local_stack
+from duely.cli.local.temporal import find_program
+from duely.cli.processes import RunningWorker, until_signalled, watch
+from duely.operations.logs import configure_logging
+from duely.operations.show import show
+from duely.settings import Settings, load_settings
+from duely.settings.merchant import Merchant
+
+INTERRUPTED = 130
+
+
+async def run_demo(running_worker: RunningWorker, *, stay: bool) -> None:
+    configured = load_settings(follow_dev=False)
+    shadowed = _forget_temporal_settings() or configured.database_url or configured.temporal_address
+
+    async def run() -> None:
+        async with AsyncExitStack() as exits:
+            if stay:
+                exits.enter_context(holding(configured.home))
+            shell.console(stderr=True).print("Starting Temporal, a worker and a sandbox gateway")
+            settings = Settings(
+                home=Path(exits.enter_context(TemporaryDirectory(prefix="duely-demo-"))),
+                temporal_program=Path(await find_program(configured)),
+                merchant=Merchant(name="Demo Shop"),
+                log_level="warning",
+            )
+            configure_logging(settings)
+            stack = await exits.enter_async_context(
+                local_stack(settings, running_worker, persistent=False)
+            )
+            if stay:
+                publish(configured.home, stack.published)
+            await _play_and_report(stack, _hint(stay, bool(shadowed)))
+            if stay:
+                await watch(stack.tasks)
+
+    if not await until_signalled(run()) and not stay:
+        raise typer.Exit(INTERRUPTED)
+
+
+def _forget_temporal_settings() -> bool:
+    """The SDK reads these by itself, and the demo must never reach a server of the user's."""
+    had_address = "TEMPORAL_ADDRESS" in os.environ
+    for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
+        del os.environ[name]
+    os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
+    return had_address
+
+
+def _hint(stay: bool, shadowed: bool) -> str:
+    if not stay:
+        return "These have now stopped. Without --exit they stay up for you to look around."
+    if shadowed:
+        return "Other commands follow your own settings, not this demo. Ctrl-C stops it."
+    return (
+        "In another terminal, try `duely list`, `duely show ben`, `duely pause ada` or\n"
+        "`duely advance iris --days 30`. Ctrl-C stops the demo and discards its data."
+    )
+
+
+async def _play_and_report(stack: LocalStack, hint: str) -> None:
+    start = datetime.now(UTC) + relativedelta(
+        months=-MONTHS, day=1, hour=9, minute=0, second=0, microsecond=0
+    )
+    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn()
+    console = shell.console(stderr=True)
+    console.print(f"Playing a year for {len(STORIES)} subscribers")
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
+        await asyncio.gather(*(_play(story, stack, start, bars) for story in STORIES))
+
+    told = [(story.__doc__ or "", await show(stack.services, story.__name__)) for story in STORIES]
+    tally = Tally.of((await stack.sandbox.get("/_charges")).raise_for_status().json())
+    report = {"charges": tally, "subscriptions": [view for _, view in told]}
+    shell.emit_line(
+        {"ready": True} | stack.addresses | report,
+        Group("", summary(start, told, tally), "", stack.signposts(), "", hint),
+    )
+
+
+async def _play(story: Story, stack: LocalStack, start: datetime, bars: Progress) -> None:
+    days = (start + relativedelta(months=MONTHS - 1, day=LAST_DAY) - start).days
+    bar = bars.add_task(f"{story.__name__:6}{story.__doc__}", total=days)
+    subscriber = Subscriber(
+        stack, story.__name__, start, lambda date: bars.update(bar, completed=(date - start).days)
+    )
+    await story(subscriber)
+    await subscriber.waits_until(MONTHS, LAST_DAY)

@@ -1,0 +1,93 @@
+"""The demo's subscribers. To add one, write a function: its name is the subscription's ID, and its
+docstring is the line in the summary. Each clock runs on to the year's end after its story.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from duely.cli.demo.subscriber import Subscriber, card
+
+Story = Callable[[Subscriber], Awaitable[None]]
+STORIES: list[Story] = []
+
+NO_FUNDS = "pm_card_visa_chargeDeclinedInsufficientFunds"
+STOLEN = "pm_card_visa_chargeDeclinedStolenCard"
+NEEDS_3D_SECURE = "pm_card_authenticationRequired"
+
+
+def story(play: Story) -> Story:
+    STORIES.append(play)
+    return play
+
+
+@story
+async def ada(she: Subscriber) -> None:
+    """Always pays"""
+    await she.signs_up("Membership", "19.99")
+
+
+@story
+async def ben(he: Subscriber) -> None:
+    """Soft decline; second retry pays"""
+    await he.signs_up("Coffee box", "24.00")
+    await he.waits_until(month=3, day=15)
+    await he.next_charges_go_like(NO_FUNDS, NO_FUNDS)
+
+
+@story
+async def cleo(she: Subscriber) -> None:
+    """Runs out of retries"""
+    await she.signs_up("Streaming", "9.99")
+    await she.waits_until(month=5, day=15)
+    await she.next_charges_go_like(*[NO_FUNDS] * 5)
+
+
+@story
+async def dan(he: Subscriber) -> None:
+    """Stolen card, then a new one"""
+    await he.signs_up("Gym", "39.00")
+    await he.waits_until(month=6, day=15)
+    await he.next_charges_go_like(STOLEN)
+    await he.waits_until(month=7, day=4)
+    await he.asks("set_method", payment_method=card("pm_card_mastercard"))
+
+
+@story
+async def eva(she: Subscriber) -> None:
+    """The bank asks for 3D Secure"""
+    await she.signs_up("Newspaper", "14.50")
+    await she.waits_until(month=11, day=15)
+    await she.next_charges_go_like(NEEDS_3D_SECURE)
+
+
+@story
+async def finn(he: Subscriber) -> None:
+    """Pauses for three months"""
+    await he.signs_up("Vegetable box", "32.00")
+    await he.waits_until(month=4, day=20)
+    await he.asks("pause", until=he.date(month=8, day=1))
+
+
+@story
+async def gita(she: Subscriber) -> None:
+    """Renews early, clicking twice"""
+    await she.signs_up("Contact lenses", "27.90")
+    await she.waits_until(month=8, day=20)
+    await she.asks("renew_now", id="her-click")
+    await she.asks("renew_now", id="her-click")
+
+
+@story
+async def hugo(he: Subscriber) -> None:
+    """Pays by bank transfer"""
+    await he.signs_up("Office plan", "120.00", payment_method={"gateway": "manual"})
+    for month in range(1, 12):
+        await he.waits_until(month, day=6)
+        await he.asks("mark_paid")
+
+
+@story
+async def iris(she: Subscriber) -> None:
+    """Soft decline; still retrying"""
+    await she.signs_up("Language course", "12.00")
+    await she.waits_until(month=11, day=15)
+    await she.next_charges_go_like(NO_FUNDS, NO_FUNDS)

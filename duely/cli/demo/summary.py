@@ -1,0 +1,85 @@
+"""The demo's year at a glance."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from dateutil.relativedelta import relativedelta
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from duely.billing.values import Value
+from duely.cli import shell
+from duely.cli.demo.subscriber import MONTHS
+from duely.cli.describe import badge, day
+from duely.operations.views import CycleView, SubscriptionView
+
+_MARKS = {
+    "paid": Text("●", "green"),
+    "paid early": Text("«", "green"),
+    "recovered": Text("◐", "yellow"),
+    "awaited": Text("○", "cyan"),
+    "unpaid": Text("✗", "red"),
+    "not billed": Text("·", "dim"),
+}
+
+
+class Tally(Value):
+    """From the sandbox's own record, which owes nothing to the ledger."""
+
+    paid: int
+    declined: int
+    cycles_charged_twice: int
+
+    @classmethod
+    def of(cls, charges: Sequence[Mapping[str, Any]]) -> "Tally":
+        paid = Counter((c["subscription"], c["cycle"]) for c in charges if c["outcome"] == "paid")
+        return cls(
+            paid=paid.total(),
+            declined=sum(charge["outcome"] == "declined" for charge in charges),
+            cycles_charged_twice=sum(count > 1 for count in paid.values()),
+        )
+
+
+def summary(
+    start: datetime, stories: Sequence[tuple[str, SubscriptionView]], tally: Tally
+) -> RenderableType:
+    months = [start + relativedelta(months=count) for count in range(MONTHS)]
+    year = shell.table(
+        ["", "", " ".join(f"{month:%b}"[0] for month in months), ""],
+        (
+            (Text(view.id, "bold"), story, _strip(view, months), badge(view.status))
+            for story, view in stories
+        ),
+    )
+    legend = Text("  ").join(Text.assemble(mark, (f" {k}", "dim")) for k, mark in _MARKS.items())
+    waiting = shell.table(
+        ["", "Each run is waiting for", ""],
+        ((Text(v.id, "bold"), v.next_action, day(v.next_action_at)) for _, v in stories),
+    )
+    count = (
+        f"The gateway counted {tally.paid} payments, {tally.declined} declines "
+        f"and {tally.cycles_charged_twice} cycles charged twice."
+    )
+    title = Text(f"A year of billing, {months[0]:%B %Y} to {months[-1]:%B %Y}", "bold")
+    return Group(title, "", year, "", legend, "", waiting, "", Text(count, "bold"))
+
+
+def _strip(view: SubscriptionView, months: Sequence[datetime]) -> Text:
+    kinds = {(cycle.due_at.year, cycle.due_at.month): _kind(cycle) for cycle in view.cycles}
+    return Text(" ").join(_MARKS[kinds.get((m.year, m.month), "not billed")] for m in months)
+
+
+def _kind(cycle: CycleView) -> str:
+    match cycle.status:
+        case "paid" if len(cycle.attempts) > 1:
+            return "recovered"
+        case "paid" if cycle.attempts and cycle.attempts[0].at < cycle.due_at:
+            return "paid early"
+        case "paid" | "unpaid":
+            return cycle.status
+        case "open" | "pending" | "manual":
+            return "awaited"
+        case _:
+            return "not billed"

@@ -1,0 +1,183 @@
+"""Subscriptions as a person reads them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from duely.billing.effects import Kind
+from duely.billing.methods import PaymentMethod
+from duely.cli import shell
+from duely.operations.views import (
+    AttemptView,
+    CycleView,
+    EntryView,
+    SubscriptionSummary,
+    SubscriptionView,
+)
+
+_COLOURS = {
+    "green": ("active", "paid", "succeeded"),
+    "cyan": ("trialing", "scheduled", "open", "pending", "manual"),
+    "yellow": ("past_due", "paused", "unknown", "missed", "overdue", "not_sent", "refused"),
+    "red": ("on_hold", "unpaid", "declined", "bounced", "disputed", "failed", "raised"),
+    "magenta": ("cancelled", "expired", "cancel_scheduled"),
+}
+_COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
+_ROUTINE = {Kind.CYCLE_OPENED, Kind.RENEWAL_UPCOMING, Kind.MAIL_SENT, Kind.CLOCK_ADVANCED}
+"""Entries that every cycle has, which would bury the rest."""
+RECENT_CYCLES = 12
+RECENT_ENTRIES = 30
+
+
+def colour_of(word: str) -> str:
+    return _COLOUR_OF.get(word, "")
+
+
+def badge(status: str) -> Text:
+    return Text(status.replace("_", " "), colour_of(status))
+
+
+def day(moment: datetime | None) -> str:
+    return f"{moment.day:2} {moment:%b %Y}" if moment else ""
+
+
+def minute(moment: datetime) -> str:
+    return f"{day(moment)} {moment:%H:%M}".lstrip()
+
+
+def listing(page: Sequence[SubscriptionSummary]) -> Table:
+    return shell.table(
+        ["ID", "Status", "Customer", "Paid through", "Next", "On"],
+        (
+            (
+                row.id,
+                badge(row.status),
+                row.customer.name or row.customer.email,
+                day(row.paid_through),
+                row.next_action,
+                day(row.next_action_at),
+            )
+            for row in page
+        ),
+    )
+
+
+def describe(view: SubscriptionView, *, whole: bool = False) -> RenderableType:
+    parts: list[RenderableType] = [
+        Text.assemble((view.id, "bold"), "  ", badge(view.status)),
+        _indented(_facts(view)),
+    ]
+    if view.alerts:
+        parts += _section("Alerts", Group(*(Text(a.message, "red") for a in view.alerts)))
+    cycles = sorted([*view.cycles, *view.changes], key=lambda cycle: (cycle.number, cycle.change))
+    entries = view.timeline
+    if not whole:
+        cycles = cycles[-RECENT_CYCLES:]
+        entries = [entry for entry in entries if entry.kind not in _ROUTINE][-RECENT_ENTRIES:]
+    if cycles:
+        parts += _section("Cycles", _cycles(cycles, view.currency))
+    parts += _section("Timeline", _timeline(entries))
+    if hidden := len(view.timeline) - len(entries):
+        hint = f"`duely show {view.id} --all` has {hidden} more, routine or older."
+        parts.append(_indented(Text(hint, "dim")))
+    return Group(*parts)
+
+
+def _section(title: str, body: RenderableType) -> list[RenderableType]:
+    return [Text(), Text(title, "bold"), _indented(body)]
+
+
+def _indented(body: RenderableType) -> RenderableType:
+    return Padding(body, (0, 0, 0, 2), expand=False)
+
+
+def _facts(view: SubscriptionView) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, value in _labelled_facts(view):
+        grid.add_row(label, Text(value))
+    return grid
+
+
+def _labelled_facts(view: SubscriptionView) -> Iterator[tuple[str, str]]:
+    customer = view.customer
+    yield "Customer", f"{customer.name or customer.id} <{customer.email}>"
+    if view.plan:
+        yield "Plan", view.plan
+    lines = (f"{line.quantity} x {line.name} at {line.unit_price}" for line in view.lines)
+    yield "Buys", f"{', '.join(lines)} {view.currency}, every {view.interval}"
+    yield "Pays by", _method(view.payment_method)
+    dates = {
+        "Trial ends": view.trial_ends_at if view.status == "trialing" else None,
+        "Paid through": view.paid_through,
+        "Paused until": view.paused_until,
+        "Cancels": view.cancel_at,
+        "Ended": view.ended_at,
+    }
+    yield from ((label, minute(moment)) for label, moment in dates.items() if moment)
+    if view.cycles_to_skip:
+        yield "Will skip", ", ".join(f"cycle {number}" for number in view.cycles_to_skip)
+    when = f" ({minute(view.next_action_at)})" if view.next_action_at else ""
+    yield "Next", view.next_action + when
+    yield "Test clock" if view.test_clock else "Now", f"{minute(view.now)} {view.timezone}"
+
+
+def _method(method: PaymentMethod) -> str:
+    if method.is_manual:
+        return "transfer, cheque or cash"
+    if method.card and method.card.last4:
+        return f"{method.card.brand or method.rail} ending {method.card.last4}, on {method.gateway}"
+    return f"{method.token or 'nothing saved yet'}, on {method.gateway}"
+
+
+def _cycles(cycles: Sequence[CycleView], currency: str) -> Table:
+    return shell.table(
+        [">#", "Due", "Status", f">{currency}", ">Order", "Attempts"],
+        (
+            (
+                f"{cycle.number}.{cycle.change}" if cycle.change else cycle.number,
+                day(cycle.due_at),
+                badge(cycle.status),
+                cycle.total,
+                cycle.order_id,
+                Text(", ").join(_payments(cycle)),
+            )
+            for cycle in cycles
+        ),
+    )
+
+
+def _payments(cycle: CycleView) -> Iterator[Text]:
+    def result(attempt: AttemptView) -> tuple[str, str]:
+        words = attempt.reversal or attempt.decline_code or attempt.outcome.replace("_", " ")
+        return words, "red" if attempt.reversal else colour_of(attempt.outcome)
+
+    for (words, colour), run in groupby(cycle.attempts, result):
+        count = len(list(run))
+        yield Text(words if count == 1 else f"{count} x {words}", colour)
+    for refund in cycle.refunds:
+        yield Text(f"refund of {refund.amount} {refund.status}", "cyan")
+
+
+def _timeline(entries: Sequence[EntryView]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    for _ in ("day", "time", "mark"):
+        grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for date, of_the_day in groupby(entries, lambda entry: day(entry.at)):
+        for index, entry in enumerate(of_the_day):
+            colour = colour_of(entry.kind.partition(".")[2])
+            by = "" if entry.actor == "duely" else f"  by {entry.actor}"
+            grid.add_row(
+                "" if index else date,
+                Text(f"{entry.at:%H:%M}", "dim"),
+                Text("*", colour) if colour else Text("|", "dim"),
+                Text.assemble((entry.text, colour), (by, "dim")),
+            )
+    return grid

@@ -1,0 +1,1 @@
+"""Everything on one computer, for `duely dev` and `duely demo`."""

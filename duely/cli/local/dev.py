@@ -1,0 +1,36 @@
+"""`duely dev`"""
+
+from contextlib import AsyncExitStack
+
+from rich.console import Group
+from rich.text import Text
+
+from duely.cli import shell
+from duely.cli.local.home import holding, publish
+from duely.cli.local.stack import local_stack
+from duely.cli.processes import RunningWorker, until_signalled, watch
+from duely.operations.logs import configure_logging
+from duely.settings import load_settings
+
+
+async def run_dev(running_worker: RunningWorker) -> None:
+    settings = load_settings(follow_dev=False)
+    configure_logging(settings)
+
+    async def run() -> None:
+        async with AsyncExitStack() as exits:
+            with shell.progress("Starting"):
+                stack = await exits.enter_async_context(
+                    local_stack(settings, running_worker, persistent=True)
+                )
+            publish(settings.home, stack.published)
+            heading = Text(f"Duely is running in test mode, with its data in {settings.home}\n")
+            hint = Text("\nTry `duely subscribe --help` in another terminal. Ctrl-C stops it.")
+            heading.stylize("bold")
+            shell.emit_line(
+                {"ready": True} | stack.addresses, Group(heading, stack.signposts(), hint)
+            )
+            await watch(stack.tasks)
+
+    with holding(settings.home):
+        await until_signalled(run())
