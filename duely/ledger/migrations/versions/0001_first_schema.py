@@ -104,6 +104,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("delivered_at IS NULL"),
     )
     op.create_table(
+        "shop_polls",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("read_up_to", TIME, nullable=False),
+        sa.Column("started_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("shop_polls_pk")),
+    )
+    op.create_table(
         "stops",
         sa.Column("cause", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
@@ -435,3 +442,27 @@ def upgrade() -> None:
         ),
         sa.UniqueConstraint("reference", name=op.f("refunds_reference_key")),
     )
+    op.create_table(
+        "shop_orders",
+        sa.Column("order_number", SERIAL, nullable=False),
+        sa.Column("shop_id", sa.Text(), nullable=True),
+        sa.Column("shop_number", sa.Text(), nullable=True),
+        sa.Column("agreed_state", sa.Text(), nullable=True),
+        sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("trouble", sa.Text(), nullable=True),
+        sa.Column("turn", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("held_until", TIME, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["order_number"], ["orders.number"], name=op.f("shop_orders_orders_fk")
+        ),
+        sa.PrimaryKeyConstraint("order_number", name=op.f("shop_orders_pk")),
+    )
+    op.create_index(
+        "shop_orders_in_trouble",
+        "shop_orders",
+        ["order_number"],
+        unique=False,
+        postgresql_where=sa.text("trouble IS NOT NULL"),
+        sqlite_where=sa.text("trouble IS NOT NULL"),
+    )
+    op.create_index(op.f("shop_orders_shop_id"), "shop_orders", ["shop_id"], unique=False)
