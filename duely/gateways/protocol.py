@@ -68,6 +68,7 @@ class Page(Request):
 class OpenPage:
     id: str
     url: str
+    """Starts with `/` where Duely serves the page itself, under its public address."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,9 @@ class Gateway(ABC):
 
     key_window: ClassVar[timedelta | None]
     """How long a resend under the same key is safe. With None, a charge is sent only once."""
+
+    pages_take_money: ClassVar[bool] = True
+    """With False, a page only saves a method, and what is owed is then charged through `send`."""
 
     @abstractmethod
     def __init__(self, options: Mapping[str, Any]) -> None:
@@ -140,7 +144,7 @@ class Gateway(ABC):
 
     async def look_up(self, charge: Charge) -> Answer:
         """Moves no money. Finding nothing is Unknown: the request may still be on its way."""
-        return Unknown(reason="the gateway has no read call")
+        return Unknown(reason="the gateway has no read call", search="impossible")
 
     async def void(self, charge: Charge) -> Answer:
         """Stops the charge if it can. NotSent means that it can never succeed now."""
@@ -171,6 +175,13 @@ class Gateway(ABC):
     def read_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
         """Verifies the raw bytes, with no I/O. Header names are lower case. Raises BadSignature."""
         raise BadSignature("this gateway sends no webhooks")
+
+    async def receive_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
+        """What the web process calls. Override it where the gateway must be asked about a webhook.
+
+        Raises BadSignature, or TryLater to have the webhook delivered again.
+        """
+        return self.read_webhook(headers, body)
 
     @abstractmethod
     async def close(self) -> None:
