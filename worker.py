@@ -15,7 +15,8 @@ from activities.gateway import GatewayActivities
 from activities.ledger import LedgerActivities
 from duely import messages
 from duely.ledger.subscriptions import gateways_in_use
-from duely.operations.channels import CHANNELS
+from duely.operations.channels import channels
+from duely.operations.guards import require_own_namespace
 from duely.operations.relay import run_relay
 from duely.operations.search_attributes import register_search_attributes
 from duely.operations.services import Services
@@ -73,6 +74,7 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
     await require_sound_settings(services)
     client = (await services.client()).temporal
     await register_search_attributes(client)
+    await require_own_namespace(services)
     # A gateway that has lost its settings is served too: its charges must fail, not hang.
     gateways = services.gateways.keys() | await gateways_in_use(services.ledger)
     workers = build_workers(services, client, gateways)
@@ -82,7 +84,7 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
             server, _ = start_http_server(options.metrics_port, options.metrics_host)
             exits.callback(server.shutdown)
         polling = [asyncio.create_task(worker.run()) for worker in workers]
-        chores = [asyncio.create_task(run_relay(services, CHANNELS))]
+        chores = [asyncio.create_task(run_relay(services, channels(services.settings)))]
         chores.append(asyncio.create_task(run_sweeper(services)))
         try:
             yield polling + chores

@@ -1,21 +1,31 @@
 """Failures as Temporal should record them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from duely.billing.errors import DuelyError, Unavailable
+from duely.operations.guards import LedgerBehind, stop_for_restore
+from duely.operations.services import Services
 
 
-@contextmanager
-def as_temporal_errors() -> Iterator[None]:
-    """An outage is retried without a stack trace; any other expected failure is final."""
+@asynccontextmanager
+async def as_temporal_errors(services: Services) -> AsyncIterator[None]:
+    """An outage is waited out, and recorded without a stack trace."""
     try:
         yield
-    except Unavailable as error:
-        raise ApplicationError(
-            error.message, type="Unavailable", category=ApplicationErrorCategory.BENIGN
-        ) from None
+    except LedgerBehind:
+        raise _passing(await stop_for_restore(services)) from None
     except DuelyError as error:
-        raise ApplicationError(error.message, type=error.code, non_retryable=True) from None
+        raise _passing(error) from None
+
+
+def _passing(error: DuelyError) -> ApplicationError:
+    is_outage = isinstance(error, Unavailable)
+    category = (
+        ApplicationErrorCategory.BENIGN if is_outage else ApplicationErrorCategory.UNSPECIFIED
+    )
+    return ApplicationError(
+        error.message, type=error.code, non_retryable=not is_outage, category=category
+    )

@@ -29,9 +29,8 @@ class GatewayActivities:
     @activity.defn(name=messages.CHARGE)
     async def charge(self, run: CycleRun) -> Outcome:
         """A decline is a result. Only an unknown outcome is raised, since a repeat is safe."""
-        with as_temporal_errors():
-            async with _heartbeats():
-                outcome = await charge(self._services, run.subscription, run.collect.ticket)
+        async with as_temporal_errors(self._services), _heartbeats():
+            outcome = await charge(self._services, run.subscription, run.collect.ticket)
         if isinstance(outcome, Unknown):
             raise ApplicationError(
                 f"No answer yet: {outcome.reason}",
@@ -42,9 +41,8 @@ class GatewayActivities:
 
     @activity.defn(name=messages.CHECK_PAYMENT)
     async def check_payment(self, call: CheckCall) -> Reply:
-        with as_temporal_errors():
-            async with _heartbeats():
-                return await check_payment(self._services, call)
+        async with as_temporal_errors(self._services), _heartbeats():
+            return await check_payment(self._services, call)
 
 
 @asynccontextmanager

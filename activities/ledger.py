@@ -10,7 +10,7 @@ from duely import messages
 from duely.messages import Booking, BookingCall, Call, CommandCall, EventCall, Reply
 from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.book_attempt import book_attempt
-from duely.operations.receive import catch_up, receive_command
+from duely.operations.receive import read_ledger, receive_command
 from duely.operations.services import Services
 
 
@@ -29,24 +29,23 @@ class LedgerActivities:
 
     @activity.defn(name=messages.APPLY_COMMAND)
     async def apply_command(self, call: CommandCall) -> Reply:
-        with as_temporal_errors():
+        async with as_temporal_errors(self._services):
             return await receive_command(self._services, call)
 
     @activity.defn(name=messages.APPLY_EVENT)
     async def apply_event(self, call: EventCall) -> Reply:
-        event_id = f"{call.event.type}/{call.revision}"
-        envelope = Envelope(subscription=call.subscription, event_id=event_id, now=call.now)
-        with as_temporal_errors():
+        envelope = Envelope.of(call, f"{call.event.type}/{call.revision}")
+        async with as_temporal_errors(self._services):
             return (await apply_event(self._services, envelope, call.event)).reply
 
     @activity.defn(name=messages.READ_LEDGER)
     async def read_ledger(self, call: Call) -> Reply:
-        with as_temporal_errors():
-            return await catch_up(self._services, call)
+        async with as_temporal_errors(self._services):
+            return await read_ledger(self._services, call)
 
     @activity.defn(name=messages.PLACE_ORDER)
     async def place_order(self, call: BookingCall) -> Booking:
-        with as_temporal_errors():
+        async with as_temporal_errors(self._services):
             return await book_attempt(self._services, call)
 
     @activity.defn(name=messages.RECORD_FAILURE)

@@ -157,10 +157,8 @@ class Subscription:
 
     async def _do(self, chore: steps.Chore) -> None:
         match chore:
-            case steps.Start():
-                await self._desk.apply(events.StartReached(), chore.summary)
-            case steps.Chase():
-                await self._desk.apply(events.ManualPaymentLate(), "Chase the manual payment")
+            case steps.Errand():
+                await self._desk.apply(events.ChoreDue(), chore.summary)
             case steps.Check():
                 check = asyncio.create_task(self._check(chore))
                 await self._desk.serve_until(check.done)

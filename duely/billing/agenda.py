@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from duely.billing import steps
+from duely.billing import plan_credits, rentals, steps
 from duely.billing.answers import DeclineClass
 from duely.billing.cycle import Cycle, CycleStatus, Dunning
 from duely.billing.dunning import retries_allowed
@@ -122,11 +122,15 @@ def _chores(subscription: Subscription) -> Iterator[steps.Chore]:
         subscription.status is Status.SCHEDULED and not subscription.method.is_missing
     )
     if waiting_to_start and subscription.start_at < subscription.next_due_at:
-        yield steps.Start(at=subscription.start_at, summary="Start the subscription")
+        yield steps.Errand(at=subscription.start_at, summary="Start the subscription")
+    if grant_at := plan_credits.next_grant_at(subscription):
+        yield steps.Errand(at=grant_at, summary="Grant the plan's credits")
+    if due_back_at := rentals.due_back_at(subscription):
+        yield steps.Errand(at=due_back_at, summary="Wait for the rental to come back")
     for cycle in subscription.cycles:
         if cycle.chase_at:
             summary = f"Wait for the manual payment of {cycle.label}, then chase it"
-            yield steps.Chase(at=cycle.chase_at, summary=summary)
+            yield steps.Errand(at=cycle.chase_at, summary=summary)
         if (attempt := cycle.open_attempt) and attempt.check_at:
             what = "payment page" if attempt.payment_id is None else "pending payment"
             overdue = attempt.give_up_at is not None and attempt.check_at >= attempt.give_up_at

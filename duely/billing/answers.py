@@ -45,6 +45,8 @@ class Paid(Value):
     card: Card | None = None
     saved_method: PaymentMethod | None = None
     """What the customer saved on a hosted page."""
+    found: bool = False
+    """The gateway had this payment already, from a time that the ledger has lost."""
 
 
 class Pending(Value):
@@ -74,6 +76,8 @@ class Unknown(Value):
 
     outcome: Literal[Outcome.UNKNOWN] = Outcome.UNKNOWN
     reason: str
+    search: Literal["failed", "found_nothing", "impossible"] = "failed"
+    """How a look-up went. Finding nothing says nothing of a request that is still on its way."""
 
 
 Known = Paid | Pending | Declined | NotSent

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from duely.billing import dunning
+from duely.billing import dunning, safeguards
 from duely.billing.cycle import Attempt, Cycle, Trigger
 from duely.billing.draft import Draft
 from duely.billing.errors import Refused
@@ -43,6 +43,7 @@ def open_attempt(draft: Draft, cycle: Cycle, trigger: Trigger) -> Attempt:
         trigger=trigger,
         method=draft.subscription.method,
         amount=cycle.bill.total.minor,
+        doubt=safeguards.doubt_about(draft.subscription, cycle),
     )
     cycle.attempts.append(attempt)
     return attempt

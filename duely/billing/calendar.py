@@ -76,6 +76,15 @@ class Interval(Value):
     def mean_days(self) -> float:
         return self.count * _MEAN_DAYS[self.unit]
 
+    @property
+    def simplest(self) -> "Interval":
+        """Twelve months are a year, and seven days a week."""
+        if self.unit == "month" and self.count % 12 == 0:
+            return Interval(count=self.count // 12, unit="year")
+        if self.unit == "day" and self.count % 7 == 0:
+            return Interval(count=self.count // 7, unit="week")
+        return self
+
     def times(self, count: int) -> relativedelta:
         steps = self.count * count
         match self.unit:
@@ -96,12 +105,28 @@ class Anchor(Value):
     cycle: int
     day: Annotated[int, Field(ge=1, le=31)] | None = None
     """The day of the month to return to, where `at` lies in a month too short for it."""
+    stub_from: datetime | None = None
+    """Where the cycle before starts, if that is a short one leading up to a shared billing day."""
+
+
+def anchor_from(moment: datetime, cycle: int, billing_day: int | None, zone: str) -> Anchor:
+    """The anchor under which `cycle` starts at `moment`."""
+    if billing_day is None:
+        return Anchor(at=moment, cycle=cycle)
+    day = shifted(moment, relativedelta(day=billing_day), zone)
+    if local(day, zone).date() == local(moment, zone).date():
+        return Anchor(at=moment, cycle=cycle, day=billing_day)
+    if day < moment:
+        day = shifted(moment, relativedelta(months=1, day=billing_day), zone)
+    return Anchor(at=day, cycle=cycle + 1, day=billing_day, stub_from=moment)
 
 
 def due_at(anchor: Anchor, interval: Interval, zone: str, cycle: int) -> datetime:
     """Counts from the anchor, never from the cycle before: 31 January, 28 February, 31 March."""
     if cycle == anchor.cycle:
         return anchor.at
+    if anchor.stub_from and cycle == anchor.cycle - 1:
+        return anchor.stub_from
     step = interval.times(cycle - anchor.cycle)
     if interval.unit in ("month", "year"):
         step.day = anchor.day

@@ -4,13 +4,14 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, StrictBool, model_validator
 
+from duely.billing.calendar import Interval
 from duely.billing.customer import Address, Email, LocaleName
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.methods import PaymentMethod, Token
 from duely.billing.money import Amount
 from duely.billing.signup import Metadata, Signup
-from duely.billing.terms import Line, Percent
-from duely.billing.values import MAX_CYCLE, CycleNumber, Moment, Text, Value
+from duely.billing.terms import Line, Lines, Percent, Quantity
+from duely.billing.values import MAX_CYCLE, CycleNumber, Id, Moment, Text, Value
 
 CUSTOMER = "customer"
 
@@ -101,6 +102,49 @@ class Update(BaseCommand):
     shipping: Line | None = None
 
 
+class Change(BaseCommand):
+    """Changes plan, lines, quantity or interval: an upgrade now, a downgrade at period end."""
+
+    type: Literal["change"] = "change"
+    plan: Id | None = None
+    lines: Lines | None = None
+    quantity: Quantity | None = None
+    interval: Interval | None = None
+    when: Literal["now", "period_end"] | None = None
+    prorate_at: Moment | None = None
+    """From a preview of the last hour, to be charged exactly what it showed."""
+
+    @model_validator(mode="after")
+    def _say_what(self) -> Self:
+        if not (self.plan or self.lines or self.quantity or self.interval):
+            raise ValueError("give a plan, lines, a quantity or an interval")
+        if self.plan and self.lines:
+            raise ValueError("lines: cannot go with plan")
+        return self
+
+
+class Reprice(BaseCommand):
+    """Sets the price of later renewals, with notice to the customer if it rises."""
+
+    type: Literal["reprice"] = "reprice"
+    unit_prices: Annotated[tuple[Amount, ...], Field(min_length=1, max_length=100)]
+    """One for each of the subscription's lines, in order."""
+    plan: Id | None = None
+    """Acts only if the subscription is still on this plan."""
+
+
+class HandOut(BaseCommand):
+    """Records that a rental's units have gone to the customer."""
+
+    type: Literal["hand_out"] = "hand_out"
+
+
+class TakeBack(BaseCommand):
+    """Records that a rental's units have come back."""
+
+    type: Literal["return"] = "return"
+
+
 class MarkPaid(BaseCommand):
     """Records a payment that came outside any gateway."""
 
@@ -172,6 +216,10 @@ class Activate(BaseCommand):
     type: Literal["activate"] = "activate"
     past_due: Literal["charge", "skip"] | None = None
     """What to do about a next date that has passed: bill from now, or wait for the next one."""
+    payment_method: PaymentMethod | None = None
+    """The method as its gateway knows it."""
+    paid_until: Moment | None = None
+    """How far the old system has been paid, which may have moved since the import."""
 
 
 class Sync(BaseCommand):
@@ -190,6 +238,10 @@ Command = (
     | Reschedule
     | SetMethod
     | Update
+    | Change
+    | Reprice
+    | HandOut
+    | TakeBack
     | MarkPaid
     | Waive
     | BillMissed

@@ -15,6 +15,10 @@ Trigger = Literal["signup", "schedule", "request"]
 """What set a collection off. Only `request`, by a customer or staff, uses up no retry."""
 
 
+Doubt = Literal["restarted", "restored"]
+"""Why the gateway is asked for an earlier payment first: a lost workflow, or a restored ledger."""
+
+
 class CycleStatus(StrEnum):
     OPEN = auto()
     PAID = auto()
@@ -56,6 +60,7 @@ class Attempt(BaseModel):
     outcome: Outcome = Outcome.UNKNOWN
     decline: Decline | None = None
     payment_id: str | None = None
+    doubt: Doubt | None = None
     withdrawn: bool = False
     """Never send this again: only look it up or void it."""
     reversal: Literal["bounced", "disputed"] | None = None

@@ -15,14 +15,19 @@ from duely.billing import (
     imported,
     outcomes,
     pages,
+    plan_change,
+    plan_credits,
     reminders,
     renewal,
+    rentals,
     reversals,
+    safeguards,
     saved_method,
     schedule,
     settlement,
     steps,
     time_travel,
+    upcoming,
 )
 from duely.billing.agenda import standing_of
 from duely.billing.draft import Context, Draft
@@ -31,7 +36,7 @@ from duely.billing.errors import Problem, Refused
 from duely.billing.signup import Signup
 from duely.billing.subscription import Subscription
 
-_ALLOWED_AFTER_THE_END = {"mark_paid", "waive", "settle", "refund", "advance", "activate"}
+_ALLOWED_AFTER_THE_END = {"mark_paid", "waive", "settle", "refund", "return", "advance", "activate"}
 _ALLOWED_WHILE_DORMANT = {"activate", "advance", "cancel", "set_method", "update"}
 _ALWAYS_THE_CUSTOMERS = {"open_page"}
 
@@ -53,10 +58,13 @@ def decide(
 ) -> Decision:
     """Leaves `subscription` as it was. Raises DuelyError where a command is not allowed."""
     draft = Draft(subscription.model_copy(deep=True), context, real_now)
+    if isinstance(event, events.RemindersDue):
+        # No workflow is told of this, so the revision that it knows stays the latest.
+        return _decision(draft)
     if isinstance(event, events.Timer):
         time_travel.go_to_next_instant(draft)
-    if not isinstance(event, events.RemindersDue):
-        renewal.start_if_reached(draft)
+    renewal.start_if_reached(draft)
+    plan_credits.grant_what_is_owed(draft)
     if isinstance(event, commands.BaseCommand):
         _require_allowed(draft, event)
         _obey(draft, event)
@@ -75,10 +83,16 @@ def record_refusal(
 
 
 def conclude(draft: Draft) -> Decision:
+    plan_credits.grant_what_is_owed(draft)
+    rentals.keep_reserved(draft)
     time_travel.arrive_if_nothing_is_due(draft)
+    draft.subscription.revision += 1
+    return _decision(draft)
+
+
+def _decision(draft: Draft) -> Decision:
     reminders.send_due(draft)
     reminder = reminders.next_reminder(draft)
-    draft.subscription.revision += 1
     standing = standing_of(draft.subscription, draft.policy)
     return Decision(draft.subscription, draft.effects, standing, reminder.at if reminder else None)
 
@@ -112,6 +126,14 @@ def _obey(draft: Draft, command: commands.Command) -> None:
             saved_method.set_method(draft, command)
         case commands.Update():
             details.update(draft, command)
+        case commands.Change():
+            plan_change.change(draft, command)
+        case commands.Reprice():
+            upcoming.reprice(draft, command)
+        case commands.HandOut():
+            rentals.hand_out(draft)
+        case commands.TakeBack():
+            rentals.take_back(draft)
         case commands.MarkPaid():
             settlement.mark_paid(draft, command)
         case commands.Waive():
@@ -153,10 +175,14 @@ def _react(draft: Draft, event: events.Happening) -> None:
             when_due((steps.Paused,), schedule.resume)
         case events.EndReached():
             when_due((steps.Ended,), ending.end_as_planned)
-        case events.ManualPaymentLate():
+        case events.ChoreDue():
             settlement.chase_manual_payments(draft)
         case events.Checked():
             outcomes.checked(draft, event.ticket, event.answer)
+        case events.InDoubt():
+            safeguards.cast_doubt(draft, event.doubt)
+        case events.AskAgain():
+            safeguards.ask_again(draft)
         case events.Answered():
             outcomes.answered(draft, event.ticket, event.answer)
         case events.Unanswered():
@@ -169,7 +195,5 @@ def _react(draft: Draft, event: events.Happening) -> None:
             saved_method.card_updated(draft, event)
         case events.MandateRevoked():
             saved_method.mandate_revoked(draft, event)
-        case events.StartReached() | events.RemindersDue():
-            pass  # Every decision sees to both.
         case _:
             assert_never(event)

@@ -4,6 +4,8 @@ from duely.billing.commands import CUSTOMER, Update
 from duely.billing.draft import Draft
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
+from duely.billing.subscription import Subscription
+from duely.billing.terms import Terms
 
 _OF_CUSTOMER = {"name", "email", "locale"}
 _OF_SUBSCRIPTION = {"billing_address", "shipping_address", "metadata"}
@@ -23,15 +25,34 @@ def update(draft: Draft, command: Update) -> None:
     subscription.customer = subscription.customer.model_copy(update=changes)
     for name in given.keys() & _OF_SUBSCRIPTION:
         setattr(subscription, name, given[name])
-    lines = subscription.terms.lines
-    if command.tax_rates is not None:
-        if len(command.tax_rates) != len(lines):
-            raise InvalidInput(f"tax_rates: give one rate for each of the {len(lines)} lines")
-        lines = tuple(
-            line.model_copy(update={"tax_rate": rate})
-            for line, rate in zip(lines, command.tax_rates, strict=True)
-        )
-    shipping = command.shipping or subscription.terms.shipping
-    subscription.terms = subscription.terms.but(lines=lines, shipping=shipping)
+    if command.tax_rates is not None or command.shipping:
+        _update_price(subscription, command)
     fields = sorted(given)
     draft.note(Kind.UPDATED, f"Updated {', '.join(fields).replace('_', ' ')}", fields=fields)
+
+
+def _update_price(subscription: Subscription, command: Update) -> None:
+    rates, count = command.tax_rates, len(subscription.terms.lines)
+    if rates is not None and len(rates) != count:
+        raise InvalidInput(f"tax_rates: give one rate for each of the {count} lines")
+    if rates and len(set(rates)) == 1:
+        subscription.own_tax_rate = rates[0]
+
+    def updated(terms: Terms) -> Terms:
+        lines = terms.lines
+        if rates and len(rates) == len(lines):
+            pairs = zip(lines, rates, strict=True)
+            lines = tuple(line.model_copy(update={"tax_rate": rate}) for line, rate in pairs)
+        return terms.but(lines=lines, shipping=command.shipping or terms.shipping)
+
+    subscription.terms = updated(subscription.terms)
+    if subscription.next_terms:
+        subscription.next_terms = updated(subscription.next_terms)
+    if changing := subscription.changing:
+        subscription.changing = changing.model_copy(update={"terms": updated(changing.terms)})
+    if before := subscription.terms_before:
+        terms = {
+            "terms": updated(before.terms),
+            "next_terms": before.next_terms and updated(before.next_terms),
+        }
+        subscription.terms_before = before.model_copy(update=terms)

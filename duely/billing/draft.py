@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from duely.billing import status
+from duely.billing.catalogue import Catalogue
 from duely.billing.cycle import Cycle
 from duely.billing.effects import AlertKind, ClearAlert, Effect, Entry, Kind, RaiseAlert
 from duely.billing.errors import Refused
@@ -27,6 +28,8 @@ class Context:
     """Raises InvalidInput if the method's gateway could never charge this."""
     card_retries: Sequence[datetime] = ()
     """When the current card was last retried, over all of its subscriptions."""
+    charging_stopped: bool = False
+    catalogue: Catalogue = field(default_factory=Catalogue)
 
 
 @dataclass
@@ -43,6 +46,10 @@ class Draft:
     @property
     def policy(self) -> Policy:
         return self.context.policy
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.context.catalogue
 
     @property
     def dunning_policy(self) -> DunningPolicy:

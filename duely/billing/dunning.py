@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from duely.billing import ending
-from duely.billing.answers import Decline, DeclineClass
+from duely.billing.answers import Decline, DeclineClass, Outcome
 from duely.billing.cycle import COVERED, Cycle, CycleStatus, Dunning, Trigger
 from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind, ClearAlert, Kind, RaiseAlert
@@ -60,14 +60,14 @@ def declined(
         subscription.barred[method.token] = decline
     is_current = method.same_as(subscription.method)
     revoked = treatment is DeclineClass.REVOKED and is_current
-    early = cycle.status is CycleStatus.OPEN and draft.now < cycle.period_start
+    early = cycle.status is CycleStatus.OPEN and (cycle.change or draft.now < cycle.period_start)
 
     if early:
         put_back(draft, cycle)
     else:
         make_unpaid(draft, cycle)
     if not (early or revoked or subscription.has_ended or subscription.cancelling):
-        dunning = cycle.dunning = cycle.dunning or Dunning(decline=decline)
+        dunning = cycle.dunning = cycle.dunning or _begin(cycle, decline, method)
         dunning.decline = decline
         if is_current:
             _plan(draft, dunning, treatment, trigger, failed_at)
@@ -89,12 +89,25 @@ def declined(
             take_final_action(draft, decline)
 
 
+def _begin(cycle: Cycle, decline: Decline, method: PaymentMethod) -> Dunning:
+    """A debit that keeps being paid and returned must not get a fresh set of retries each time."""
+    declines = sum(
+        a.outcome is Outcome.DECLINED and a.method.same_as(method) for a in cycle.attempts
+    )
+    return Dunning(decline=decline, failures=max(declines - 1, 0) if cycle.round else 0)
+
+
 def put_back(draft: Draft, cycle: Cycle) -> None:
     """Nothing is owed for a cycle tried early or called off. It opens again if it falls due."""
-    if draft.subscription.has_ended:
-        cycle.status = CycleStatus.WAIVED
-    else:
-        draft.subscription.next_cycle = cycle.number
+    subscription = draft.subscription
+    if subscription.has_ended or cycle.change:
+        cycle.status, subscription.changing = CycleStatus.WAIVED, None
+        return
+    subscription.next_cycle = cycle.number
+    if before := subscription.terms_before:
+        for name, value in before:
+            setattr(subscription, name, value)
+        subscription.terms_before = None
 
 
 def make_unpaid(draft: Draft, cycle: Cycle) -> None:

@@ -1,9 +1,9 @@
 """What a decision asks the ledger to record besides the new state."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from duely.billing.cycle import Cycle, Ticket
 from duely.billing.values import Value
@@ -23,6 +23,12 @@ class Kind(StrEnum):
     CANCEL_SCHEDULED = "subscription.cancel_scheduled"
     UPDATED = "subscription.updated"
     METHOD_CHANGED = "subscription.method_changed"
+    CHANGED = "subscription.changed"
+    CHANGE_SCHEDULED = "subscription.change_scheduled"
+    PRICE_SCHEDULED = "price.scheduled"
+    HANDED_OUT = "rental.handed_out"
+    RETURNED = "rental.returned"
+    CREDITS_GRANTED = "credits.granted"
     CYCLE_OPENED = "cycle.opened"
     CYCLE_PAID = "cycle.paid"
     CYCLE_PENDING = "cycle.pending"
@@ -48,6 +54,8 @@ class Kind(StrEnum):
     ALERT_RAISED = "alert.raised"
     MAIL_SENT = "mail.sent"
     SHOP_ORDER_WRITTEN = "order.written_to_shop"
+    IN_DOUBT = "subscription.in_doubt"
+    ERASED = "subscription.erased"
     REFUSED = "command.refused"
     CLOCK_ADVANCED = "clock.advanced"
 
@@ -65,6 +73,9 @@ class AlertKind(StrEnum):
     WRONG_AMOUNT = "wrong_amount"
     UNDELIVERABLE = "undeliverable"
     SHOP_ORDER = "shop_order"
+    RESERVATION_BLOCKED = "reservation_blocked"
+    CHARGING_STOPPED = "charging_stopped"
+    NOT_RETURNED = "not_returned"
 
 
 class Entry(Value):
@@ -108,4 +119,35 @@ class SendRefund:
     refund: int
 
 
-Effect = Entry | PlaceOrder | RaiseAlert | ClearAlert | SendRefund
+@dataclass(frozen=True, kw_only=True)
+class Reserve:
+    at: datetime
+    item: str
+    quantity: int
+    starts_on: date
+    ends_on: date
+    if_taken: Literal["refuse", "stop_short", "keep"]
+
+
+@dataclass(frozen=True)
+class GrantCredits:
+    at: datetime
+    key: str
+    credits: int
+
+
+@dataclass(frozen=True)
+class StopCharging:
+    message: str
+
+
+Effect = (
+    Entry
+    | PlaceOrder
+    | RaiseAlert
+    | ClearAlert
+    | SendRefund
+    | Reserve
+    | GrantCredits
+    | StopCharging
+)

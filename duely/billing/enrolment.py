@@ -30,13 +30,14 @@ def draft_of(signup: Signup, context: Context, real_now: datetime) -> Draft:
         billing_address=signup.billing_address,
         shipping_address=signup.shipping_address,
         metadata=signup.metadata,
-        terms=signup.terms(),
+        terms=signup.terms(context.catalogue),
         timezone=signup.timezone,
         method=signup.payment_method,
         clock=clock,
         created_at=now,
         start_at=start_at,
-        trial_days=signup.trial_days,
+        trial_days=signup.trial(context.catalogue),
+        own_tax_rate=signup.tax_rate,
         anchor=Anchor(at=start_at, cycle=1),
     )
     schedule.start_on(subscription, start_at)

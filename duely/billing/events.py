@@ -6,17 +6,13 @@ from pydantic import Field
 
 from duely.billing.answers import Decline, RefundStatus, TaggedAnswer
 from duely.billing.commands import Command
-from duely.billing.cycle import Ticket
+from duely.billing.cycle import Doubt, Ticket
 from duely.billing.methods import Card
 from duely.billing.values import Value
 
 
 class Timer(Value):
     """A timer may fire twice or late, so its rule first checks that there is something to do."""
-
-
-class StartReached(Timer):
-    type: Literal["start_reached"] = "start_reached"
 
 
 class RenewalDue(Timer):
@@ -43,8 +39,8 @@ class EndReached(Timer):
     type: Literal["end_reached"] = "end_reached"
 
 
-class ManualPaymentLate(Timer):
-    type: Literal["manual_payment_late"] = "manual_payment_late"
+class ChoreDue(Timer):
+    type: Literal["chore_due"] = "chore_due"
 
 
 class Checked(Timer):
@@ -57,6 +53,19 @@ class Checked(Timer):
 
 class RemindersDue(Value):
     type: Literal["reminders_due"] = "reminders_due"
+
+
+class InDoubt(Value):
+    """The gateway may hold charges that the ledger does not know of."""
+
+    type: Literal["in_doubt"] = "in_doubt"
+    doubt: Doubt
+
+
+class AskAgain(Value):
+    """What held charges up is mended, so stop waiting."""
+
+    type: Literal["ask_again"] = "ask_again"
 
 
 class Answered(Value):
@@ -79,6 +88,8 @@ class Reversed(Value):
     ticket: Ticket
     bounce: Decline | None
     """None where the customer disputed or reclaimed the payment."""
+    cause: str | None = None
+    """The gateway's code, where it was the gateway or staff that undid the payment."""
 
 
 class RefundReported(Value):
@@ -104,16 +115,16 @@ class MandateRevoked(Value):
 
 
 Happening = (
-    StartReached
-    | RenewalDue
+    RenewalDue
     | RetryDue
     | GraceOver
     | HoldOver
     | PauseOver
     | EndReached
-    | ManualPaymentLate
+    | ChoreDue
     | Checked
-    | RemindersDue
+    | InDoubt
+    | AskAgain
     | Answered
     | Unanswered
     | Reversed
@@ -121,7 +132,7 @@ Happening = (
     | CardUpdated
     | MandateRevoked
 )
-Event = Command | Happening
+Event = Command | Happening | RemindersDue
 TaggedEvent = Annotated[Event, Field(discriminator="type")]
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from duely.billing import attempts, dunning, renewal, settlement
+from duely.billing import attempts, dunning, renewal, safeguards, settlement
 from duely.billing.answers import (
     Decline,
     DeclineClass,
@@ -70,7 +70,7 @@ def _end_collection(draft: Draft, ticket: Ticket) -> Collection | None:
     if collection is None or collection.ticket != ticket:
         return None
     draft.subscription.collection = None
-    if draft.now - collection.since >= ALERT_AFTER:
+    if collection.resume_at or draft.now - collection.since >= ALERT_AFTER:
         draft.clear_alert(AlertKind.UNKNOWN_ATTEMPT, draft.subscription.known_cycle(ticket))
     return collection
 
@@ -97,6 +97,7 @@ def _take_saved_method(draft: Draft, attempt: Attempt, answer: Paid | Pending) -
 def _paid(draft: Draft, cycle: Cycle, attempt: Attempt, answer: Paid) -> None:
     subscription = draft.subscription
     attempt.payment_id, attempt.paid_at, attempt.decline = answer.gateway_id, draft.now, None
+    safeguards.count_charge(draft, cycle, attempt, answer)
     if answer.card and attempt.method.same_as(subscription.method):
         subscription.method = subscription.method.model_copy(update={"card": answer.card})
     if cycle.payments > 1:
@@ -177,7 +178,7 @@ def unanswered(draft: Draft, ticket: Ticket) -> None:
         return
     age = draft.now - collection.since
     collection.resume_at = draft.now + _within(age / 2, timedelta(seconds=2), timedelta(hours=1))
-    if age >= ALERT_AFTER:
+    if age >= ALERT_AFTER and not draft.context.charging_stopped:
         cycle = draft.subscription.known_cycle(ticket)
         message = (
             f"The gateway has not said how attempt {ticket.attempt} of {cycle.label} ended. "
@@ -220,9 +221,10 @@ def settle(draft: Draft, command: Settle) -> None:
             "not_open", f"{ticket.label.capitalize()} has no open attempt {ticket.attempt}"
         )
     if command.outcome == "not_sent":
+        safeguards.vouch_for(draft.subscription, draft.subscription.known_cycle(ticket))
         answered(draft, ticket, NotSent(reason="staff confirmed that"))
     elif payment_id := command.payment_id or attempt.payment_id:
-        answered(draft, ticket, Paid(gateway_id=payment_id))
+        answered(draft, ticket, Paid(gateway_id=payment_id, found=True))
     else:
         raise InvalidInput("payment_id: give the gateway's ID of the payment")
 

@@ -40,6 +40,8 @@ class Policy(Value):
     card_expiry_notice_days: Days = 30
     price_notice_days: Annotated[int, Field(ge=0, le=365)] = 30
     rental_horizon_days: Annotated[int, Field(ge=1, le=3650)] = 730
+    most_charges_a_day: Annotated[int, Field(ge=2)] = 10
+    """Past this many scheduled charges of one subscription, all charging stops."""
     cycle_watch_seconds: Annotated[int, Field(ge=1, le=3600)] = 600
     """How long a subscription waits for its `Cycle` before it reads the ledger instead."""
     customer_commands: frozenset[CustomerCommand] = frozenset(

@@ -1,6 +1,7 @@
 """Turns terms into a bill. Each figure is rounded once per line; the total is their sum."""
 
 from collections.abc import Sequence
+from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from typing import Literal
@@ -26,6 +27,9 @@ class BillLine(Value):
     tax: int = 0
     tax_rate: Decimal = Decimal(0)
     tax_inclusive: bool = False
+    booked_from: date | None = None
+    booked_until: date | None = None
+    """The days that a rental's line pays for; the last is exclusive."""
 
     @property
     def total(self) -> int:
@@ -34,6 +38,12 @@ class BillLine(Value):
     @property
     def net(self) -> int:
         return self.total - self.tax
+
+    def negated(self) -> "BillLine":
+        """The credit for time that was paid for and will not be used."""
+        amounts = {"subtotal": -self.subtotal, "discount": -self.discount, "tax": -self.tax}
+        named = {"kind": "unused_time", "name": f"Unused time: {self.name}"}
+        return self.model_copy(update=amounts | named)
 
 
 class Bill(Value):
@@ -52,6 +62,13 @@ class Bill(Value):
     def carried(self) -> int:
         """What this bill takes off the carried balance; negative where it adds to it."""
         return sum(line.total for line in self.lines if line.kind == "carried")
+
+    def booked(self, starts_on: date, ends_on: date) -> "Bill":
+        dates = {"booked_from": starts_on, "booked_until": ends_on}
+        lines = (
+            line.model_copy(update=dates) if line.kind == "item" else line for line in self.lines
+        )
+        return Bill(currency=self.currency, lines=tuple(lines))
 
     def without_balance(self) -> "Bill":
         own = tuple(line for line in self.lines if line.kind != "carried")

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from fractions import Fraction
 
-from duely.billing import attempts, dunning, pricing
+from duely.billing import attempts, dunning, pricing, upcoming
 from duely.billing.answers import DeclineClass
 from duely.billing.commands import BillMissed, RenewNow
 from duely.billing.cycle import Cycle, CycleStatus, Ticket, Trigger
@@ -18,21 +18,29 @@ DOUBLE_CLICK = timedelta(hours=12)
 
 
 def next_bill(draft: Draft) -> Bill:
-    subscription, terms = draft.subscription, draft.subscription.terms
-    coupon = terms.coupon
-    if coupon and coupon.renewals != "all" and subscription.cycles_ordered > coupon.renewals:
-        coupon = None
-    lines = pricing.price_items(terms, coupon, Fraction(1))
+    subscription, terms = draft.subscription, upcoming.next_terms(draft.subscription)
+    coupon = terms.coupon_after(subscription.cycles_ordered)
+    lines = pricing.price_items(terms, coupon, _next_share(draft))
     if terms.shipping:
         lines.append(pricing.price_line("shipping", terms.shipping, terms.currency))
+    if terms.signup_fee and not subscription.cycles_ordered:
+        lines.append(pricing.price_line("fee", terms.signup_fee, terms.currency))
     minimum = draft.context.minimum(subscription.method.gateway, terms.currency)
     return pricing.with_balance(terms.currency, lines, subscription.carried, minimum)
+
+
+def _next_share(draft: Draft) -> Fraction:
+    subscription, anchor = draft.subscription, draft.subscription.anchor
+    if anchor.stub_from and subscription.next_cycle < anchor.cycle:
+        return subscription.share_of_period(subscription.terms, anchor.stub_from, anchor.at)
+    return Fraction(1)
 
 
 def open_cycle(draft: Draft, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
     """Fixes the next cycle's period and amount, so that every retry charges the same."""
     subscription = draft.subscription
     number = subscription.next_cycle
+    upcoming.take_up(draft)
     tried_early = subscription.cycle(number)
     cycle = Cycle(
         number=number,

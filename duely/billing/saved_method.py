@@ -26,7 +26,7 @@ def set_method(draft: Draft, command: SetMethod) -> None:
         raise Refused("method_barred", message)
     if is_same and not is_reissued and method.customer == subscription.method.customer:
         return
-    if subscription.method.is_missing:
+    if subscription.method.is_missing and not subscription.dormant:
         if any(cycle.open_attempt for cycle in subscription.cycles):
             raise Refused("already_processing", "The first payment is being made on a hosted page")
         start_no_earlier_than_now(draft)
@@ -50,12 +50,18 @@ def card_updated(draft: Draft, news: CardUpdated) -> None:
     subscription, method = draft.subscription, draft.subscription.method
     if subscription.has_ended or method.token != news.token:
         return
-    if news.card is None or news.card == method.card:
+    if news.card is not None and news.card == method.card:
         return
     subscription.method = method.model_copy(update={"card": news.card})
     draft.note(Kind.METHOD_CHANGED, "The issuer updated the card", gateway=method.gateway)
+    numbers = {card.last4 for card in (method.card, news.card) if card and card.last4}
     bar = subscription.barred.get(news.token)
-    if bar and bar.decline_class is DeclineClass.HARD:
+    # A card that was reported stolen stays barred until it is known to have a new number.
+    if (
+        bar
+        and bar.decline_class is DeclineClass.HARD
+        and (len(numbers) == 2 or not bar.never_retry)
+    ):
         del subscription.barred[news.token]
         _try_at_once(draft)
 

@@ -17,7 +17,7 @@ def start_on(subscription: Subscription, start_at: datetime) -> None:
     subscription.start_at = start_at
     if subscription.trial_days:
         subscription.trial_ends_at = subscription.days_after(start_at, subscription.trial_days)
-    subscription.anchor = Anchor(at=subscription.trial_ends_at or start_at, cycle=1)
+    subscription.start_period(subscription.trial_ends_at or start_at, 1)
 
 
 def start_no_earlier_than_now(draft: Draft) -> None:
@@ -30,6 +30,8 @@ def pause(draft: Draft, command: commands.Pause) -> None:
     subscription, until = draft.subscription, command.until
     if until and until <= draft.now:
         raise InvalidInput(f"until: must be after {subscription.spoken(draft.now)}")
+    if subscription.custody.is_out:
+        raise Refused("item_out", "A rental cannot be paused until the item is returned")
     text = f"Paused until {subscription.spoken(until)}" if until else "Paused until resumed"
     if subscription.status is not Status.PAUSED:
         draft.move(Move.PAUSE, text, until=until)
@@ -43,7 +45,7 @@ def resume(draft: Draft) -> None:
     until = subscription.pause and subscription.pause.until
     resumed_at = min(until or draft.now, draft.now)
     if subscription.next_due_at < resumed_at:
-        subscription.anchor = Anchor(at=resumed_at, cycle=subscription.next_cycle)
+        subscription.start_period(resumed_at, subscription.next_cycle)
     in_trial = subscription.trial_ends_at and subscription.trial_ends_at > draft.now
     move = Move.RESUME_TRIAL if in_trial and not subscription.cycles_ordered else Move.RESUME
     draft.move(move, "Resumed")

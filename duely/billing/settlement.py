@@ -1,16 +1,20 @@
 """A cycle becomes covered or is forgiven, and the subscription recovers."""
 
-from duely.billing import dunning, ending
+from datetime import datetime
+
+from duely.billing import dunning, ending, plan_credits, upcoming
 from duely.billing.answers import DeclineClass
 from duely.billing.attempts import require_no_collection
-from duely.billing.calendar import Anchor
+from duely.billing.calendar import Anchor, local
 from duely.billing.commands import MarkPaid, Waive
 from duely.billing.cycle import COVERED, Cycle, CycleStatus, Ticket, Trigger
 from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind, Kind, PlaceOrder
 from duely.billing.errors import Refused
 from duely.billing.status import Move
+from duely.billing.subscription import Subscription
 
+_UNPAID_COVER = (CycleStatus.PENDING, CycleStatus.MANUAL)
 _AWAITING = (CycleStatus.MANUAL, CycleStatus.UNPAID)
 
 
@@ -19,9 +23,8 @@ def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, tex
     subscription = draft.subscription
     recovered = cycle.is_overdue and status is not CycleStatus.PENDING
     if recovered and _buys_a_fresh_period(draft, cycle):
-        subscription.anchor = Anchor(at=draft.now, cycle=cycle.number)
-        cycle.period_start, cycle.period_end = draft.now, subscription.due_at(cycle.number + 1)
-    if trigger != "signup" and (recovered or cycle.status not in COVERED):
+        _move_period_to_now(draft, cycle)
+    if trigger != "signup" and not cycle.change and (recovered or cycle.status not in COVERED):
         subscription.last_covered_at = draft.now
     _close(draft, cycle, status)
     if status is CycleStatus.MANUAL:
@@ -32,8 +35,16 @@ def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, tex
     draft.note(kind, text, cycle, trigger=trigger, recovered=recovered, pay_by=cycle.chase_at)
     if not cycle.ordered:
         cycle.ordered = True
+        if cycle.change:
+            _complete_change(draft, cycle)
+        if subscription.terms.rental:
+            days = (
+                local(at, subscription.timezone).date()
+                for at in (cycle.period_start, cycle.period_end)
+            )
+            cycle.bill = cycle.bill.booked(*days)
         subscription.carried -= cycle.bill.carried
-        subscription.cycles_ordered += not cycle.change
+        subscription.cycles_ordered += 0 if cycle.change else 1
         at_checkout = trigger == "signup" and cycle.paid_outside_at is not None
         draft.effects.append(PlaceOrder(draft.now, cycle, at_checkout))
     if draft.can(Move.COVER):
@@ -52,13 +63,23 @@ def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
     if status is not CycleStatus.PENDING:
         dunning.end_dunning(draft, cycle, mended=status is CycleStatus.PAID)
         ending.withdraw_attempt(draft, cycle)
-    if cycle.change or (status is CycleStatus.WAIVED and subscription.has_ended):
+    if status is CycleStatus.WAIVED and subscription.has_ended:
+        return
+    if cycle.change:
+        # One that started a period of its own has paid for it.
+        if (
+            status not in _UNPAID_COVER
+            and cycle.period_start == subscription.covered_from == subscription.changed_at
+        ):
+            subscription.paid_through = subscription.covered_through
         return
     subscription.next_cycle = max(subscription.next_cycle, cycle.number + 1)
     end = cycle.period_end
+    if subscription.covered_through is None or subscription.covered_through < cycle.period_start:
+        plan_credits.count_from(subscription, cycle.period_start)
     if subscription.covered_through is None or subscription.covered_through <= end:
         subscription.covered_from, subscription.covered_through = cycle.period_start, end
-    if status in (CycleStatus.PAID, CycleStatus.WAIVED):
+    if status not in _UNPAID_COVER:
         subscription.paid_through = max(subscription.paid_through or end, end)
 
 
@@ -69,8 +90,60 @@ def _buys_a_fresh_period(draft: Draft, cycle: Cycle) -> bool:
         return False
     if subscription.hold:
         return cycle.period_start < draft.now
+    if subscription.terms.rental:
+        return False
     by_config = cycle.dunning and cycle.dunning.decline.decline_class is DeclineClass.CONFIG
     return cycle.period_end <= draft.now and not (by_config and draft.policy.catch_up == "all")
+
+
+def _move_period_to_now(draft: Draft, cycle: Cycle) -> None:
+    subscription = draft.subscription
+    if _keeps_its_days(subscription):
+        _slide_until(subscription, cycle.number + 1, draft.now)
+    else:
+        subscription.start_period(draft.now, cycle.number)
+    cycle.period_start = subscription.due_at(cycle.number)
+    cycle.period_end = subscription.due_at(cycle.number + 1)
+
+
+def _pass_over_held_time(draft: Draft) -> None:
+    subscription = draft.subscription
+    if _keeps_its_days(subscription):
+        _slide_until(subscription, subscription.next_cycle, draft.now)
+    else:
+        subscription.start_period(draft.now, subscription.next_cycle)
+
+
+def _keeps_its_days(subscription: Subscription) -> bool:
+    return bool(subscription.terms.rental or subscription.terms.billing_day)
+
+
+def _slide_until(subscription: Subscription, cycle: int, now: datetime) -> None:
+    """Moves the cycles by whole periods until this one lies ahead, so the due day stays."""
+    while subscription.due_at(cycle) <= now:
+        anchor = subscription.anchor
+        subscription.anchor = Anchor(at=anchor.at, cycle=anchor.cycle - 1, day=anchor.day)
+
+
+def _complete_change(draft: Draft, cycle: Cycle) -> None:
+    subscription, changing = draft.subscription, draft.subscription.changing
+    if changing is None or changing.change != cycle.change or subscription.has_ended:
+        message = f"{cycle.label.capitalize()} was paid after it had been called off. Refund it."
+        draft.alert(AlertKind.DOUBLE_CHARGE, cycle, message)
+        return
+    starts_a_period = not changing.terms.keeps_the_calendar_of(subscription.terms)
+    upcoming.switch_to(draft, changing.terms, cycle.period_start)
+    subscription.changing, subscription.changed_at = None, cycle.period_start
+    if starts_a_period:
+        subscription.start_period(cycle.period_start, cycle.number)
+        subscription.cycles_ordered += 1
+        subscription.covered_from, subscription.covered_through = (
+            cycle.period_start,
+            cycle.period_end,
+        )
+        subscription.paid_through = (
+            cycle.period_end if cycle.status is CycleStatus.PAID else cycle.period_start
+        )
 
 
 def _recover(draft: Draft) -> None:
@@ -78,7 +151,7 @@ def _recover(draft: Draft) -> None:
     if subscription.overdue_cycle or not draft.can(Move.RECOVER):
         return
     if subscription.hold and subscription.next_due_at < draft.now:
-        subscription.anchor = Anchor(at=draft.now, cycle=subscription.next_cycle)
+        _pass_over_held_time(draft)
     subscription.hold = None
     draft.move(Move.RECOVER, "Active again: nothing is overdue")
     if subscription.pause:

@@ -68,13 +68,10 @@ class Ended(Wait):
 Step = Renew | SoftDecline | HardDecline | ActionRequired | AwaitGateway | OnHold | Paused | Ended
 
 
-class Start(Wait):
-    chore: Literal["start"] = "start"
-    at: datetime
+class Errand(Wait):
+    """Something that the rules do by themselves once its time has come."""
 
-
-class Chase(Wait):
-    chore: Literal["chase"] = "chase"
+    chore: Literal["errand"] = "errand"
     at: datetime
 
 
@@ -86,8 +83,8 @@ class Check(Wait):
     give_up: bool
 
 
-Chore = Start | Chase | Check
-"""A side errand that falls due while the step waits."""
+Chore = Errand | Check
+"""What falls due on the side while the step waits."""
 
 
 class Standing(Value):

@@ -1,17 +1,20 @@
 """Everything that the rules know about one subscription."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
 from typing import Literal
 
 from pydantic import BaseModel
 
 from duely.billing import calendar
 from duely.billing.answers import Decline
-from duely.billing.calendar import Anchor
+from duely.billing.calendar import Anchor, Unit
 from duely.billing.customer import Address, Customer
-from duely.billing.cycle import Cycle, Ticket, Trigger
+from duely.billing.cycle import Cycle, Doubt, Ticket, Trigger
 from duely.billing.errors import NotFound
 from duely.billing.methods import PaymentMethod
+from duely.billing.money import Amount
 from duely.billing.status import ENDED, RUNNING, Status
 from duely.billing.terms import Terms
 from duely.billing.values import EARLIEST, Value
@@ -54,6 +57,41 @@ class Hold(Value):
     cancel_at: datetime | None = None
 
 
+class PriceChange(Value):
+    unit_prices: tuple[Amount, ...]
+    from_at: datetime
+
+
+class TermsBefore(Value):
+    terms: Terms
+    next_terms: Terms | None = None
+    price_change: PriceChange | None = None
+    anchor: Anchor
+
+
+class Changing(Value):
+    """The terms that apply if this plan change's charge succeeds."""
+
+    change: int
+    terms: Terms
+
+
+class Custody(BaseModel):
+    """Where a rental's units are."""
+
+    is_out: bool = False
+    is_late: bool = False
+    returned_late_at: datetime | None = None
+    reserved_until: date | None = None
+    """What the rules last asked for. Someone else's booking may have cut it short."""
+
+
+class Granting(BaseModel):
+    since: datetime
+    every: Unit
+    periods: int = 0
+
+
 class Subscription(BaseModel):
     id: str
     revision: int = 0
@@ -81,6 +119,17 @@ class Subscription(BaseModel):
     carried: int = 0
     """Minor units owed from earlier cycles or, if negative, credit against later ones."""
 
+    next_terms: Terms | None = None
+    price_change: PriceChange | None = None
+    terms_before: TermsBefore | None = None
+    own_tax_rate: Decimal | None = None
+    """Set by the shop for this customer, and kept from plan to plan."""
+    changing: Changing | None = None
+    changes: int = 0
+    changed_at: datetime | None = None
+    custody: Custody = Custody()
+    granting: Granting | None = None
+
     paid_through: datetime | None = None
     covered_from: datetime | None = None
     covered_through: datetime | None = None
@@ -92,6 +141,10 @@ class Subscription(BaseModel):
     """How the latest collection ended, if it was declined."""
     barred: dict[str, Decline] = {}
     """Tokens that must not be tried again, with the decline that barred each."""
+    doubt: Doubt | None = None
+    clear_from: int | None = None
+    """The first cycle that the doubt does not touch, once that is known."""
+    recent_charges: list[datetime] = []
     recent_failures: list[datetime] = []
     reminded: dict[str, str] = {}
 
@@ -145,6 +198,21 @@ class Subscription(BaseModel):
 
     def due_at(self, cycle: int) -> datetime:
         return calendar.due_at(self.anchor, self.terms.interval, self.timezone, cycle)
+
+    def start_period(self, moment: datetime, cycle: int) -> None:
+        """Moves the anchor so that this cycle starts then."""
+        self.anchor = calendar.anchor_from(moment, cycle, self.terms.billing_day, self.timezone)
+
+    def share_of_period(
+        self, terms: Terms, start: datetime, end: datetime, *, since: datetime | None = None
+    ) -> Fraction:
+        """By the second. A short period before a shared billing day counts against a whole one."""
+        whole_from = start
+        if terms.billing_day:
+            anchor = Anchor(at=end, cycle=1, day=terms.billing_day)
+            whole_from = min(start, calendar.due_at(anchor, terms.interval, self.timezone, 0))
+        second = timedelta(seconds=1)
+        return Fraction((end - (since or start)) // second, (end - whole_from) // second)
 
     def days_after(self, moment: datetime, days: int) -> datetime:
         return calendar.days_after(moment, days, self.timezone)

@@ -23,6 +23,9 @@ def _at_most_100(rate: Decimal) -> Decimal:
 
 Percent = Annotated[Amount, AfterValidator(_at_most_100)]
 Quantity = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
+Credits = Annotated[int, Field(ge=1, le=10**12, strict=True)]
+TrialDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
+BillingDay = Annotated[int, Field(ge=1, le=31, strict=True)]
 
 
 class Line(Value):
@@ -56,6 +59,22 @@ class Coupon(Value):
         return self
 
 
+class Rental(Value):
+    item: Id
+    quantity: Quantity
+    turnover_days: int
+
+
+class Allowance(Value):
+    credits: Credits
+    every: Literal["day", "week", "month"]
+
+
+def require_monthly(billing_day: int | None, interval: Interval) -> None:
+    if billing_day and interval.unit not in ("month", "year"):
+        raise ValueError("billing_day: needs an interval of months or years")
+
+
 class Terms(Value):
     currency: Currency
     interval: Interval
@@ -65,13 +84,19 @@ class Terms(Value):
     max_cycles: CycleNumber | None = None
     end_at: Moment | None = None
     dunning: DunningPolicy | None = None
+    signup_fee: Line | None = None
+    billing_day: BillingDay | None = None
     plan: Id | None = None
+    renewal_price: Literal["locked", "current"] = "locked"
+    rental: Rental | None = None
+    allowance: Allowance | None = None
 
     @model_validator(mode="after")
     def _fit_the_currency(self) -> Self:
         prices = {f"lines.{index}.unit_price": line for index, line in enumerate(self.lines)}
-        if self.shipping:
-            prices["shipping.unit_price"] = self.shipping
+        extras = {"shipping.unit_price": self.shipping, "signup_fee.unit_price": self.signup_fee}
+        prices |= {field: line for field, line in extras.items() if line}
+        require_monthly(self.billing_day, self.interval)
         total = sum(
             minor_of(field, line.unit_price, self.currency) * line.quantity
             for field, line in prices.items()
@@ -83,6 +108,29 @@ class Terms(Value):
                 raise ValueError(f"coupon: it is for {coupon.currency}, not {self.currency}")
             minor_of("coupon.amount_off", coupon.amount_off or Decimal(0), self.currency)
         return self
+
+    def coupon_after(self, cycles_ordered: int) -> Coupon | None:
+        """The coupon, if it still discounts the cycle that follows this many."""
+        coupon = self.coupon
+        return (
+            coupon
+            if coupon and (coupon.renewals == "all" or cycles_ordered <= coupon.renewals)
+            else None
+        )
+
+    def keeps_the_calendar_of(self, other: "Terms") -> bool:
+        return (self.interval.simplest, self.billing_day) == (
+            other.interval.simplest,
+            other.billing_day,
+        )
+
+    def taxed_at(self, rate: Decimal | None) -> "Terms":
+        """A plan's terms for a customer whose tax rate the shop has set."""
+        if rate is None:
+            return self
+        lines = [line.model_copy(update={"tax_rate": rate}) for line in self.lines]
+        fee = self.signup_fee and self.signup_fee.model_copy(update={"tax_rate": rate})
+        return self.but(lines=lines, signup_fee=fee)
 
     def but(self, **changes: object) -> "Terms":
         """A changed copy that has been checked again."""

@@ -33,6 +33,8 @@ class PaymentReversed(_AboutPayment):
     kind: Literal["reversal"] = "reversal"
     bounce: Decline | None = None
     """Why the bank returned a debit. None where the customer disputed or reclaimed it."""
+    cause: str | None = None
+    """The gateway's code, where it was the gateway or staff that undid the payment."""
 
 
 class RefundChanged(_AboutPayment):

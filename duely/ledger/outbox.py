@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely.ledger.brake import IS_UNTRUSTED
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.journal import outbox
 
@@ -111,6 +112,7 @@ async def put_off(ledger: Ledger, message: Leased, wait: timedelta, error: str) 
 
 def _ready(channel: str, now: datetime) -> tuple[Any, ...]:
     return (
+        true() if channel == WAKE else ~IS_UNTRUSTED,
         outbox.c.channel == channel,
         outbox.c.delivered_at.is_(None),
         outbox.c.available_at <= now,

@@ -41,13 +41,8 @@ async def lag(ledger: Ledger) -> timedelta:
     return now - min(earliest or now, now)
 
 
-async def with_reminders_due(ledger: Ledger, most: int) -> list[tuple[str, int]]:
-    """Each one's ID and revision."""
-    due = (
-        select(subscriptions.c.id, subscriptions.c.revision)
-        .where(subscriptions.c.remind_at <= datetime.now(UTC))
-        .order_by(subscriptions.c.remind_at)
-        .limit(most)
-    )
+async def with_reminders_due(ledger: Ledger, most: int) -> list[str]:
+    remind_at = subscriptions.c.remind_at
+    due = select(subscriptions.c.id).where(remind_at <= datetime.now(UTC)).order_by(remind_at)
     async with ledger.reading() as connection:
-        return [(id, revision) for id, revision in await connection.execute(due)]
+        return list(await connection.scalars(due.limit(most)))

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Text, bindparam, func, select, update
 from duely.billing.answers import Known, Outcome, TaggedAnswer
 from duely.billing.cycle import Attempt, Ticket
 from duely.billing.money import Money
+from duely.ledger.brake import IS_STOPPED
 from duely.ledger.columns import Utc
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.subscriptions import attempts
@@ -18,7 +19,8 @@ _ANSWER: TypeAdapter[Known | None] = TypeAdapter(TaggedAnswer | None)
 
 _THIS = attempts.c.reference == bindparam("ref")
 _UNANSWERED = attempts.c.answer.is_(None) & (attempts.c.outcome == Outcome.UNKNOWN)
-_BY_TICKET = select(attempts).where(
+_SENDINGS = select(attempts, IS_STOPPED.label("is_stopped"))
+_BY_TICKET = _SENDINGS.where(
     attempts.c.subscription_id == bindparam("id"),
     attempts.c.cycle == bindparam("cycle"),
     attempts.c.change == bindparam("change"),
@@ -26,7 +28,13 @@ _BY_TICKET = select(attempts).where(
 )
 _COUNT_SEND = (
     update(attempts)
-    .where(_THIS, _UNANSWERED, ~attempts.c.withdrawn, attempts.c.sends == bindparam("seen"))
+    .where(
+        _THIS,
+        _UNANSWERED,
+        ~attempts.c.withdrawn,
+        attempts.c.sends == bindparam("seen"),
+        ~IS_STOPPED,
+    )
     .values(
         sends=attempts.c.sends + 1,
         first_sent_at=bindparam("since", type_=Utc),
@@ -57,6 +65,8 @@ class Sending:
     handle: str | None
     """The gateway's ID of the prepared charge or the hosted page."""
     answer: Known | None
+    is_stopped: bool
+    """The emergency brake is on."""
 
 
 async def by_ticket(ledger: Ledger, subscription: str, ticket: Ticket) -> Sending | None:
@@ -67,7 +77,7 @@ async def by_ticket(ledger: Ledger, subscription: str, ticket: Ticket) -> Sendin
 
 async def find(ledger: Ledger, *conditions: ColumnElement[bool]) -> Sending | None:
     async with ledger.reading() as connection:
-        row = (await connection.execute(select(attempts).where(*conditions))).first()
+        row = (await connection.execute(_SENDINGS.where(*conditions))).first()
     return sending_of(row) if row else None
 
 
@@ -84,6 +94,7 @@ def sending_of(row: Any) -> Sending:
         account=row.account,
         handle=row.handle,
         answer=_ANSWER.validate_python(row.answer),
+        is_stopped=row.is_stopped,
     )
 
 
@@ -92,7 +103,8 @@ async def count_send(
 ) -> tuple[bool, str | None]:
     """Commits a send before it is made. Says whether it may be made, and under which handle.
 
-    It may not if the attempt has since been answered or withdrawn, or sent by someone else.
+    It may not if the attempt has since been answered or withdrawn, or sent by someone else,
+    or if charging is stopped.
     """
     since = sending.first_sent_at if sending.sends else datetime.now(UTC)
     values = {"seen": sending.sends, "since": since, "through": account, "prepared": handle}

@@ -10,7 +10,7 @@ from sqlalchemy import Row, Table, and_, bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
-from duely.billing.cycle import Attempt, Cycle, Refund
+from duely.billing.cycle import Attempt, Cycle, Refund, Ticket
 from duely.billing.decide import Decision
 from duely.billing.methods import MANUAL
 from duely.billing.subscription import Subscription
@@ -133,6 +133,11 @@ def subscription_row(decision: Decision) -> dict[str, Any]:
         "remind_at": decision.remind_at and decision.remind_at - clock.offset,
         "swept_at": None,
     }
+
+
+def attempt_reference(installation: str, subscription: str, ticket: Ticket) -> str:
+    path = (subscription, ticket.cycle, ticket.change, attempts.name, ticket.attempt)
+    return reference_of(installation, *path)
 
 
 def reference_of(installation: str, *path: object) -> str:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 import pydantic_core
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -14,8 +15,9 @@ from duely.billing.decide import Decision, decide, record_refusal
 from duely.billing.draft import Context
 from duely.billing.errors import DuelyError, NotFound, Problem
 from duely.billing.subscription import Subscription
-from duely.ledger import journal, subscriptions
-from duely.messages import Receipt, Reply
+from duely.ledger import brake, catalogue, journal, subscriptions
+from duely.messages import Call, Receipt, Reply
+from duely.operations.guards import LedgerBehind
 from duely.operations.record import record_effects
 from duely.operations.services import Services
 
@@ -30,9 +32,22 @@ class Envelope:
     subscription: str
     event_id: str
     now: datetime
+    revision: int = 0
+    """The latest that the sender has seen. A ledger behind it has lost something."""
     actor: str = SYSTEM
     unheard: bool = False
     """Nobody waits for the answer, so a refusal goes on the timeline."""
+
+    @classmethod
+    def of(cls, call: Call, event_id: str, actor: str = SYSTEM, *, unheard: bool = False) -> Self:
+        return cls(
+            subscription=call.subscription,
+            event_id=event_id,
+            now=call.now,
+            revision=call.revision,
+            actor=actor,
+            unheard=unheard,
+        )
 
 
 @dataclass(frozen=True)
@@ -92,6 +107,8 @@ async def _apply(
     digest = command_digest(event) if isinstance(event, commands.BaseCommand) else ""
     async with services.ledger.transaction() as connection:
         before = await subscriptions.lock(connection, id, events.cycle_named_by(event))
+        if envelope.revision > (before.revision if before else 0):
+            raise LedgerBehind
         if before is None:
             problem = NotFound(f"There is no subscription {id}").problem
             return Applied(Reply(receipt=Receipt(refusal=problem)), None)
@@ -99,7 +116,7 @@ async def _apply(
             receipt = stored[1] if stored[0] == digest else Receipt(refusal=KEY_REUSED)
             return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
 
-        context = await _context(services, connection, before, event, envelope.now)
+        context = await context_for(services, connection, before, event, envelope.now)
         decision: Decision | None
         try:
             decision = rule(before, context)
@@ -118,7 +135,7 @@ async def _apply(
     return Applied(Reply(receipt=receipt, standing=decision.standing), decision.subscription)
 
 
-async def _context(
+async def context_for(
     services: Services,
     connection: AsyncConnection,
     subscription: Subscription,
@@ -127,5 +144,12 @@ async def _context(
 ) -> Context:
     if isinstance(event, events.RetryDue | commands.RenewNow):
         now = subscription.clock.reading(real_now)
-        return services.context(await subscriptions.card_retries(connection, subscription, now))
+        return services.context(
+            card_retries=await subscriptions.card_retries(connection, subscription, now)
+        )
+    if isinstance(event, events.Unanswered):
+        return services.context(charging_stopped=bool(await brake.standing_stops(connection)))
+    if isinstance(event, commands.Change):
+        plans = (subscription.terms.plan, event.plan)
+        return services.context(catalogue=await catalogue.excerpt(connection, plans))
     return services.context()

@@ -7,17 +7,21 @@ from duely.operations import (
     setup_pages,
     shop_news,
     shop_orders,
-    webhooks,
+    webhook_delivery,
 )
+from duely.operations.relay import Channel
 from duely.operations.sweep import WAKE_UPS
+from duely.settings import Settings
 
-CHANNELS = [
-    WAKE_UPS,
-    *gateway_news.CHANNELS,
-    *mail.CHANNELS,
-    *refunds.CHANNELS,
-    *setup_pages.CHANNELS,
-    *shop_news.CHANNELS,
-    *shop_orders.CHANNELS,
-    *webhooks.CHANNELS,
-]
+
+def channels(settings: Settings) -> list[Channel]:
+    return [
+        WAKE_UPS,
+        *gateway_news.CHANNELS,
+        *mail.CHANNELS,
+        *refunds.CHANNELS,
+        *setup_pages.CHANNELS,
+        *shop_news.CHANNELS,
+        *shop_orders.CHANNELS,
+        *webhook_delivery.channels(settings),
+    ]

@@ -11,6 +11,8 @@ from duely.billing.answers import (
     Known,
     NotSent,
     Outcome,
+    Paid,
+    Pending,
     Unknown,
 )
 from duely.billing.cycle import Ticket
@@ -18,15 +20,19 @@ from duely.billing.events import Answered
 from duely.gateways.protocol import Charge, Gateway, TryLater
 from duely.ledger import sends
 from duely.ledger.sends import Sending
+from duely.ledger.subscriptions import attempt_reference
 from duely.operations import payment_pages
 from duely.operations.apply_event import digest_of
 from duely.operations.send_command import post_event
 from duely.operations.services import Services
 
 SENDS_BEFORE_VOIDING = 3
+ATTEMPTS_WITHOUT_TRACE = 4
+"""A search for lost attempts ends after this many in a row that the gateway has never seen."""
 KEY_WINDOW_TRUSTED = 0.9
 """The share of a gateway's key window within which we resend; the rest is margin."""
 
+_STOPPED = Unknown(reason="charging is stopped")
 _NOT_CONFIGURED = Declined(
     decline=Decline(decline_class=DeclineClass.CONFIG, code="gateway_not_configured")
 )
@@ -53,6 +59,12 @@ async def charge(services: Services, subscription: str, ticket: Ticket) -> Outco
             return await _store(services, sending, closed)
         if sending.sends:
             return await _follow_up(services, gateway, sending)
+        if sending.is_stopped:
+            return _STOPPED
+        if sending.attempt.doubt and (
+            earlier := await find_earlier_payment(services, gateway, sending)
+        ):
+            return await _store(services, sending, earlier)
         return await _send(services, gateway, sending)
     except TryLater as error:
         return Unknown(reason=f"the gateway is busy or out of reach: {error}")
@@ -73,20 +85,49 @@ def charge_of(sending: Sending) -> Charge:
 async def _follow_up(services: Services, gateway: Gateway, sending: Sending) -> Outcome | Unknown:
     """An earlier send may have charged. Only the same key, or the gateway's word, can tell."""
     request = charge_of(sending)
-    may_resend = _key_still_holds(gateway, sending) and not sending.attempt.withdrawn
+    may_resend = (
+        key_still_holds(gateway, sending.first_sent_at, sending.account)
+        and not sending.attempt.withdrawn
+    )
     answer = await gateway.look_up(request)
     if isinstance(answer, Unknown) and (not may_resend or sending.sends >= SENDS_BEFORE_VOIDING):
         answer = await gateway.void(request)
-    if isinstance(answer, Unknown) and may_resend:
+    if isinstance(answer, Unknown) and may_resend and not sending.is_stopped:
         return await _send(services, gateway, sending)
     return await _store(services, sending, answer)
 
 
-def _key_still_holds(gateway: Gateway, sending: Sending) -> bool:
-    if gateway.key_window is None or sending.first_sent_at is None:
+def key_still_holds(gateway: Gateway, first_sent_at: datetime | None, account: str | None) -> bool:
+    if gateway.key_window is None or first_sent_at is None or account != gateway.account:
         return False
-    age = datetime.now(UTC) - sending.first_sent_at
-    return sending.account == gateway.account and age < gateway.key_window * KEY_WINDOW_TRUSTED
+    return datetime.now(UTC) - first_sent_at < gateway.key_window * KEY_WINDOW_TRUSTED
+
+
+async def find_earlier_payment(
+    services: Services, gateway: Gateway, sending: Sending
+) -> Paid | Pending | Unknown | None:
+    """Tries the references that attempts lost from the ledger would have had. None: no payment."""
+    ticket, number, untraced = sending.ticket, sending.attempt.number, 0
+    while untraced < ATTEMPTS_WITHOUT_TRACE:
+        lost = ticket.model_copy(update={"attempt": number})
+        reference = attempt_reference(services.installation, sending.subscription, lost)
+        match await gateway.look_up(
+            replace(charge_of(sending), reference=reference, gateway_id=None)
+        ):
+            case Paid() as paid:
+                return paid.model_copy(update={"found": True})
+            case Pending() | Unknown(search="failed") as answer:
+                return answer
+            case Unknown(search="impossible"):
+                if sending.attempt.doubt == "restored":
+                    return Unknown(reason="it may have been paid before the ledger was restored")
+                return None
+            case Unknown():
+                untraced += 1
+            case _:
+                untraced = 0
+        number += 1
+    return None
 
 
 async def _send(services: Services, gateway: Gateway, sending: Sending) -> Outcome | Unknown:

@@ -17,9 +17,7 @@ async def check_payment(services: Services, call: CheckCall) -> Reply:
     sending = await sends.by_ticket(services.ledger, call.subscription, check.ticket)
     answer = sending and await ask_gateway(services, sending, give_up=check.give_up)
     event = Checked(ticket=check.ticket, answer=None if isinstance(answer, Unknown) else answer)
-    envelope = Envelope(
-        subscription=call.subscription, event_id=f"check/{call.revision}", now=call.now
-    )
+    envelope = Envelope.of(call, f"check/{call.revision}")
     return (await apply_event(services, envelope, event)).reply
 
 

@@ -1,5 +1,6 @@
 """A signup's first cycles, worked out by the rules that would bill them. Nothing is stored."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import islice
@@ -11,6 +12,8 @@ from duely.billing.forecast import first_cycles
 from duely.billing.signup import Signup
 from duely.billing.values import Value
 from duely.gateways import registry
+from duely.ledger import catalogue
+from duely.operations.services import open_services
 from duely.settings import Settings
 
 MAX_CYCLES = 1000
@@ -26,6 +29,10 @@ async def preview(settings: Settings, signup: Signup, cycles: int) -> list[Previ
     if not 1 <= cycles <= MAX_CYCLES:
         raise InvalidInput(f"cycles: must be from 1 to {MAX_CYCLES}")
     context = Context(settings.billing, registry.minimum, registry.check_chargeable)
+    if signup.plan or signup.coupon_code:
+        async with open_services(settings) as services, services.ledger.reading() as connection:
+            offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
+        context = replace(context, catalogue=offered)
     return [
         PreviewedCycle(
             number=cycle.number,

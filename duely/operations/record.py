@@ -6,8 +6,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing import effects
 from duely.billing.decide import Decision
-from duely.ledger import journal, outbox
+from duely.ledger import credits, journal, outbox, reservations
 from duely.operations.announce import announcements
+from duely.operations.guards import stop_charging
 from duely.operations.services import Services
 
 
@@ -31,9 +32,37 @@ async def record_effects(
                 await journal.clear_alert(connection, effect.key)
             case effects.SendRefund():
                 outgoing.append(outbox.Outgoing(outbox.REFUND, subscription.id, effect))
+            case effects.Reserve():
+                entries += await _reserve(connection, subscription.id, effect)
+            case effects.GrantCredits():
+                grant = credits.CreditEntry(
+                    customer_id=subscription.customer.id,
+                    key=f"plan:{effect.key}",
+                    amount=effect.credits,
+                    actor=actor,
+                    source=f"subscription {subscription.id}",
+                    at=effect.at,
+                )
+                await credits.enter(connection, grant)
+            case effects.StopCharging():
+                await stop_charging(connection, "too_often", f"{effect.message}.", actor)
             case _:
                 assert_never(effect)
     recorded = await journal.append(connection, subscription.id, entries, actor)
     outgoing += announcements(services, subscription, recorded)
     await outbox.add(connection, outgoing)
     return bool(outgoing)
+
+
+async def _reserve(
+    connection: AsyncConnection, id: str, wanted: effects.Reserve
+) -> list[effects.Entry]:
+    ends_on = await reservations.reserve(connection, id, wanted)
+    kind = effects.AlertKind.RESERVATION_BLOCKED
+    if ends_on == wanted.ends_on:
+        await journal.clear_alert(connection, f"{kind}/{id}")
+        return []
+    message = f"Another booking of {wanted.item} stops this rental's reservation at {ends_on}."
+    alert = effects.RaiseAlert(wanted.at, f"{kind}/{id}", kind, message)
+    raised = await journal.raise_alert(connection, id, alert)
+    return [raised] if raised else []

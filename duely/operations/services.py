@@ -1,9 +1,8 @@
 """What an operation has to hand."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
@@ -60,10 +59,8 @@ class Services:
         found: Resource = self._shared[kind]
         return found
 
-    def context(self, card_retries: Sequence[datetime] = ()) -> Context:
-        return Context(
-            self.settings.billing, registry.minimum, self._check_chargeable, card_retries
-        )
+    def context(self, **facts: Any) -> Context:
+        return Context(self.settings.billing, registry.minimum, self._check_chargeable, **facts)
 
     def _check_chargeable(self, method: PaymentMethod, amount: Money) -> None:
         registry.check_chargeable(method, amount)

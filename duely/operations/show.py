@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.agenda import standing_of
 from duely.billing.calendar import local
@@ -11,13 +12,17 @@ from duely.billing.errors import NotFound, checked_id
 from duely.billing.money import to_major
 from duely.billing.status import Status
 from duely.billing.subscription import Subscription
+from duely.billing.upcoming import repriced
 from duely.ledger import subscriptions as stored
+from duely.ledger.tables.catalogue import reservations
 from duely.ledger.tables.journal import alerts, timeline
 from duely.ledger.tables.subscriptions import orders, subscriptions
 from duely.operations.services import Services
 from duely.operations.views import (
     AlertView,
+    ComingTermsView,
     EntryView,
+    ReservationView,
     SubscriptionSummary,
     SubscriptionView,
     cycle_view,
@@ -53,13 +58,14 @@ async def show(services: Services, id: str) -> SubscriptionView:
             .order_by(timeline.c.id)
         )
         raised = await connection.execute(_OPEN_ALERTS.where(alerts.c.subscription_id == id))
+        reservation = await _reservation(connection, subscription)
 
     zone, terms = subscription.timezone, subscription.terms
     order_ids = {(cycle, change): number for cycle, change, number in placed}
     cycles = [cycle_view(c, order_ids.get((c.number, c.change)), zone) for c in subscription.cycles]
     step = standing_of(subscription, services.settings.billing).step
     return SubscriptionView(
-        **_summary(subscription, step.at, step.summary),
+        **summary_of(subscription, step.at, step.summary),
         lines=terms.lines,
         shipping=terms.shipping,
         coupon=terms.coupon,
@@ -78,6 +84,9 @@ async def show(services: Services, id: str) -> SubscriptionView:
         cancel_at=in_zone(subscription.ends_at if subscription.cancelling else None, zone),
         ended_at=in_zone(subscription.ended_at, zone),
         end_reason=subscription.end_reason,
+        coming_terms=_coming_terms(subscription),
+        allowance=terms.allowance,
+        reservation=reservation,
         cycles=[cycle for cycle in cycles if not cycle.change],
         changes=[cycle for cycle in cycles if cycle.change],
         alerts=[AlertView(**row._asdict()) for row in raised],
@@ -105,7 +114,7 @@ async def list_subscriptions(
     async with services.ledger.reading() as connection:
         rows = await connection.execute(query.order_by(table.id).limit(limit))
     return [
-        SubscriptionSummary(**_summary(Subscription.model_validate(state), at, summary))
+        SubscriptionSummary(**summary_of(Subscription.model_validate(state), at, summary))
         for state, at, summary in rows
     ]
 
@@ -116,13 +125,37 @@ async def open_alerts(services: Services, *, after: int = 0, limit: int = 1000) 
     return [AlertView(**row._asdict()) for row in rows]
 
 
+async def _reservation(
+    connection: AsyncConnection, subscription: Subscription
+) -> ReservationView | None:
+    if subscription.terms.rental is None:
+        return None
+    held = reservations.c
+    query = select(held.item, held.quantity, held.starts_on, held.ends_on)
+    row = (await connection.execute(query.where(held.subscription_id == subscription.id))).first()
+    return ReservationView(**row._asdict(), handed_out=subscription.custody.is_out) if row else None
+
+
+def _coming_terms(subscription: Subscription) -> ComingTermsView | None:
+    if subscription.next_terms:
+        terms, from_at = subscription.next_terms, subscription.next_due_at
+    elif change := subscription.price_change:
+        terms, from_at = repriced(subscription.terms, change), change.from_at
+    else:
+        return None
+    from_at = local(from_at, subscription.timezone)
+    return ComingTermsView(
+        from_at=from_at, plan=terms.plan, interval=terms.interval, lines=terms.lines
+    )
+
+
 def _found(id: str, subscription: Subscription | None) -> Subscription:
     if subscription is None:
         raise NotFound(f"There is no subscription {id}")
     return subscription
 
 
-def _summary(subscription: Subscription, at: datetime | None, next_action: str) -> dict[str, Any]:
+def summary_of(subscription: Subscription, at: datetime | None, next_action: str) -> dict[str, Any]:
     zone, terms = subscription.timezone, subscription.terms
     return {
         "id": subscription.id,

@@ -7,7 +7,7 @@ from duely.billing.commands import SignUp
 from duely.billing.decide import sign_up as decide_signup
 from duely.billing.errors import DuelyError, InvalidInput, Refused
 from duely.billing.signup import Signup
-from duely.ledger import journal, subscriptions
+from duely.ledger import catalogue, journal, subscriptions
 from duely.messages import Receipt, Reply
 from duely.operations.apply_event import Envelope, digest_of, receipt_for
 from duely.operations.record import record_effects
@@ -32,7 +32,8 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Reply
     if signup.test_clock and services.settings.mode == "live":
         raise InvalidInput("test_clock: only a test ledger has test clocks")
     async with services.ledger.transaction() as connection:
-        decision = decide_signup(signup, services.context(), envelope.now)
+        offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
+        decision = decide_signup(signup, services.context(catalogue=offered), envelope.now)
         if not await subscriptions.create(connection, decision, digest, services.installation):
             raise Refused("already_processing", f"{signup.id} is being signed up")
         receipt = receipt_for(command, decision, was_collecting=False)

@@ -11,6 +11,7 @@ from duely.billing.events import RemindersDue
 from duely.ledger import outbox, overdue
 from duely.ledger.outbox import Leased
 from duely.operations.apply_event import Envelope, apply_event
+from duely.operations.guards import require_own_namespace
 from duely.operations.relay import Channel
 from duely.operations.services import Services
 
@@ -26,18 +27,20 @@ async def run_sweeper(services: Services) -> None:
         try:
             await sweep(services)
         except Unavailable as error:
-            log.warning("the sweeper cannot read the ledger", cause=error.message)
+            log.warning("the sweeper cannot work", cause=error.message)
         await asyncio.sleep(services.settings.worker.sweep_seconds)
 
 
 async def sweep(services: Services) -> None:
+    await require_own_namespace(services)
     RENEWAL_LAG.set((await overdue.lag(services.ledger)).total_seconds())
     late_by = timedelta(seconds=services.settings.worker.overdue_seconds)
     if woken := await overdue.wake_overdue(services.ledger, late_by, BATCH):
         log.info("waking overdue subscriptions", count=len(woken))
         services.outbox_filled.set()
-    for id, revision in await overdue.with_reminders_due(services.ledger, 5 * BATCH):
-        envelope = Envelope(subscription=id, event_id=f"remind/{revision}", now=datetime.now(UTC))
+    for id in await overdue.with_reminders_due(services.ledger, 5 * BATCH):
+        now = datetime.now(UTC)
+        envelope = Envelope(subscription=id, event_id=f"remind/{now:%FT%T}", now=now)
         await apply_event(services, envelope, RemindersDue())
 
 

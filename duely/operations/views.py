@@ -1,6 +1,6 @@
 """Subscriptions as the outside sees them: decimal amounts, and times in their own zone."""
 
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -12,7 +12,7 @@ from duely.billing.methods import PaymentMethod
 from duely.billing.money import to_major
 from duely.billing.pricing import Bill, LineKind
 from duely.billing.status import Status
-from duely.billing.terms import Coupon, Line
+from duely.billing.terms import Allowance, Coupon, Line
 from duely.billing.values import Value
 
 
@@ -46,6 +46,8 @@ class LineView(Value):
     tax_rate: Decimal
     tax_inclusive: bool
     total: Decimal
+    booked_from: date | None
+    booked_until: date | None
 
 
 class CycleView(Value):
@@ -82,6 +84,23 @@ class AlertView(Value):
     raised_at: datetime
 
 
+class ReservationView(Value):
+    item: str
+    quantity: int
+    starts_on: date
+    ends_on: date
+    handed_out: bool
+
+
+class ComingTermsView(Value):
+    """A scheduled plan change, or an announced price."""
+
+    from_at: datetime
+    plan: str | None
+    interval: Interval
+    lines: tuple[Line, ...]
+
+
 class SubscriptionSummary(Value):
     id: str
     status: Status
@@ -114,6 +133,9 @@ class SubscriptionView(SubscriptionSummary):
     cancel_at: datetime | None
     ended_at: datetime | None
     end_reason: str | None
+    coming_terms: ComingTermsView | None
+    allowance: Allowance | None
+    reservation: ReservationView | None
     cycles: list[CycleView]
     changes: list[CycleView]
     """The charges for plan changes, each under the cycle whose period it fell in."""
@@ -138,6 +160,8 @@ def line_views(bill: Bill) -> list[LineView]:
             tax_rate=line.tax_rate,
             tax_inclusive=line.tax_inclusive,
             total=to_major(line.total, bill.currency),
+            booked_from=line.booked_from,
+            booked_until=line.booked_until,
         )
         for line in bill.lines
     ]

@@ -1,4 +1,4 @@
-"""The one row that says whose ledger this is."""
+"""The one row that says whose ledger this is, and the reasons why charging is stopped."""
 
 from sqlalchemy import CheckConstraint, Column, Integer, Table, Text
 
@@ -10,6 +10,16 @@ installation = Table(
     Column("only_row", Integer, primary_key=True, autoincrement=False),
     Column("id", Text, nullable=False),
     Column("mode", Text, nullable=False),
+    Column("namespace_id", Text),
     Column("created_at", Utc, nullable=False),
     CheckConstraint("only_row = 1", name="only_row"),
+)
+
+stops = Table(
+    "stops",
+    metadata,
+    Column("cause", Text, primary_key=True),
+    Column("message", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("at", Utc, nullable=False),
 )

@@ -108,6 +108,7 @@ attempts = Table(
     Column("decline_class", Text),
     Column("decline", Json),
     Column("payment_id", Text, index=True),
+    Column("doubt", Text),
     Column("withdrawn", Boolean, nullable=False),
     Column("reversal", Text),
     Column("paid_at", Utc),

@@ -1,0 +1,193 @@
+"""Changing price, quantity or interval. `quote` is both the preview and what is charged."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from fractions import Fraction
+
+from duely.billing import attempts, calendar, pricing, upcoming
+from duely.billing.commands import CUSTOMER, Change
+from duely.billing.cycle import Cycle, CycleStatus
+from duely.billing.draft import Draft
+from duely.billing.effects import Kind
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.pricing import Bill, BillLine
+from duely.billing.status import OVERDUE, Status
+from duely.billing.subscription import Changing
+from duely.billing.terms import Terms
+
+QUOTE_LIFE = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Quote:
+    terms: Terms
+    applies_now: bool
+    at: datetime
+    """When it applies, and so the instant from which it is prorated."""
+    bill: Bill | None = None
+    period_end: datetime | None = None
+
+
+def quote(draft: Draft, command: Change) -> Quote:
+    subscription, old = draft.subscription, draft.subscription.terms
+    attempts.require_no_collection(draft)
+    if subscription.status in OVERDUE or subscription.cancelling:
+        raise Refused("wrong_status", "Cannot change while a payment is overdue or it is ending")
+    new = _new_terms(draft, command)
+    draft.context.check_chargeable(subscription.method, upcoming.recurring_total(new))
+    if new == old or subscription.covered_through is None:
+        return Quote(new, applies_now=True, at=draft.now)
+
+    is_upgrade = upcoming.recurring_total(new).minor >= upcoming.recurring_total(old).minor
+    wanted_now = command.when == "now" or (command.when is None and is_upgrade)
+    obstacle = _obstacle_to_prorating(draft)
+    if obstacle and command.when == "now":
+        raise Refused("cannot_prorate", f"Cannot change now, because {obstacle}")
+    if obstacle or not wanted_now or _changes_goods(old, new):
+        if not subscription.has_next_cycle:
+            raise Refused("no_cycle_left", "There is no later cycle for the change to apply to")
+        return Quote(new, applies_now=False, at=subscription.next_due_at)
+    return _prorated(draft, new, _proration_instant(draft, command))
+
+
+def change(draft: Draft, command: Change) -> None:
+    subscription = draft.subscription
+    offer = quote(draft, command)
+    if offer.terms == subscription.terms:
+        if subscription.next_terms:
+            subscription.next_terms = None
+            draft.note(Kind.UPDATED, "The scheduled change is withdrawn")
+    elif not offer.applies_now:
+        if offer.terms != subscription.next_terms:
+            subscription.next_terms = offer.terms
+            text = f"From {subscription.spoken(offer.at)}: {upcoming.spoken(offer.terms)}"
+            draft.note(Kind.CHANGE_SCHEDULED, text, plan=offer.terms.plan, from_at=offer.at)
+    elif offer.bill and offer.period_end:
+        attempts.collect(draft, _open(draft, offer, offer.bill, offer.period_end), "request")
+    else:
+        first_due_at = subscription.next_due_at
+        upcoming.switch_to(draft, offer.terms, first_due_at)
+        subscription.start_period(first_due_at, subscription.next_cycle)
+
+
+def _open(draft: Draft, offer: Quote, bill: Bill, period_end: datetime) -> Cycle:
+    """The terms stay as they are until this is covered."""
+    subscription = draft.subscription
+    subscription.changes += 1
+    subscription.changing = Changing(change=subscription.changes, terms=offer.terms)
+    cycle = Cycle(
+        number=subscription.next_cycle - 1,
+        change=subscription.changes,
+        status=CycleStatus.OPEN,
+        due_at=draft.now,
+        period_start=offer.at,
+        period_end=period_end,
+        bill=bill,
+    )
+    text = f"{cycle.label} opened: {bill.total} to move to {upcoming.spoken(offer.terms)}"
+    draft.note(Kind.CYCLE_OPENED, text, cycle)
+    return subscription.keep(cycle)
+
+
+def _new_terms(draft: Draft, command: Change) -> Terms:
+    subscription, old = draft.subscription, draft.subscription.terms
+    if command.actor == CUSTOMER:
+        _require_on_offer(draft, command)
+    plan = command.plan or (None if command.lines else old.plan)
+    quantity = command.quantity or (old.lines[0].quantity if old.plan else 1)
+    if plan is None or (plan == old.plan and command.interval is None):
+        # Staying on a plan keeps the price that was locked.
+        lines = command.lines or old.lines
+        if command.quantity:
+            if len(lines) > 1:
+                raise InvalidInput("quantity: there are several lines, so give them all")
+            lines = (lines[0].model_copy(update={"quantity": command.quantity}),)
+        new = old.but(lines=lines, interval=command.interval or old.interval)
+        if plan is None and old.plan:
+            new = new.but(plan=None, allowance=None, rental=None, renewal_price="locked")
+    else:
+        new = _on_plan(draft, plan, quantity, command)
+    holds = (new.rental.item, new.lines[0].quantity) if new.rental else None
+    if holds != ((old.rental.item, old.rental.quantity) if old.rental else None):
+        raise Refused("rental", "A rental keeps its item and quantity; sign up anew for others")
+    if new.max_cycles and new.max_cycles != old.max_cycles:
+        new = new.but(max_cycles=new.max_cycles + subscription.next_cycle - 1)
+    return new
+
+
+def _on_plan(draft: Draft, plan: str, quantity: int, command: Change) -> Terms:
+    subscription, old, catalogue = draft.subscription, draft.subscription.terms, draft.catalogue
+    if plan != old.plan and catalogue.plan(plan).retired:
+        raise Refused("retired", f"Plan {plan} takes no new subscribers")
+    offered = catalogue.terms(
+        plan,
+        currency=old.currency,
+        group=subscription.customer.group,
+        quantity=quantity,
+        interval=command.interval,
+    )
+    kept = {name: getattr(old, name) for name in ("shipping", "coupon", "end_at")}
+    if plan == old.plan:
+        kept["max_cycles"] = old.max_cycles
+    if subscription.cycles_ordered:
+        kept["signup_fee"] = old.signup_fee
+    return offered.taxed_at(subscription.own_tax_rate).but(**kept)
+
+
+def _require_on_offer(draft: Draft, command: Change) -> None:
+    current = draft.subscription.terms.plan
+    offered = (current, *draft.catalogue.plan(current).switch_to) if current else ()
+    if command.lines or command.interval or command.when or command.plan not in offered:
+        raise Refused("not_allowed", "Customers may only change to a plan that is on offer")
+
+
+def _obstacle_to_prorating(draft: Draft) -> str | None:
+    subscription = draft.subscription
+    if subscription.status is not Status.ACTIVE:
+        return f"the subscription is {subscription.status.words}"
+    if subscription.covered_from and subscription.covered_from > draft.now:
+        return "a future period is already covered"
+    if not subscription.covered_from or subscription.entitled_until <= draft.now:
+        return "no paid period is running"
+    return None
+
+
+def _changes_goods(old: Terms, new: Terms) -> bool:
+    """What was shipped for this period cannot be prorated."""
+    was, will_be = ([line for line in terms.lines if line.ships] for terms in (old, new))
+    return was != will_be or (bool(was) and not new.keeps_the_calendar_of(old))
+
+
+def _proration_instant(draft: Draft, command: Change) -> datetime:
+    subscription, at = draft.subscription, command.prorate_at or draft.now
+    bounds = (draft.now - QUOTE_LIFE, subscription.covered_from, subscription.changed_at)
+    if not max(bound for bound in bounds if bound) <= at <= draft.now:
+        raise Refused("stale_preview", "The preview is out of date; ask for a new one")
+    return at
+
+
+def _prorated(draft: Draft, new: Terms, at: datetime) -> Quote:
+    subscription, old = draft.subscription, draft.subscription.terms
+    period_end = subscription.entitled_until
+    unused = subscription.share_of_period(
+        old, subscription.covered_from or at, period_end, since=at
+    )
+    coupon = old.coupon_after(subscription.cycles_ordered - 1)
+    credits = [line.negated() for line in _services(old, pricing.price_items(old, coupon, unused))]
+
+    share = unused
+    if not new.keeps_the_calendar_of(old):
+        anchor = calendar.anchor_from(at, 0, new.billing_day, subscription.timezone)
+        period_end = calendar.due_at(anchor, new.interval, subscription.timezone, 1)
+        share = (
+            subscription.share_of_period(new, at, period_end) if anchor.stub_from else Fraction(1)
+        )
+        coupon = new.coupon_after(subscription.cycles_ordered)
+    charges = _services(new, pricing.price_items(new, coupon, share))
+    minimum = draft.context.minimum(subscription.method.gateway, new.currency)
+    bill = pricing.with_balance(new.currency, credits + charges, subscription.carried, minimum)
+    return Quote(new, applies_now=True, at=at, bill=bill, period_end=period_end)
+
+
+def _services(terms: Terms, priced: list[BillLine]) -> list[BillLine]:
+    return [item for line, item in zip(terms.lines, priced, strict=True) if not line.ships]

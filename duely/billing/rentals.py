@@ -1,0 +1,93 @@
+"""A rental's one reservation, which rolls forward with each paid cycle."""
+
+from datetime import date, datetime, timedelta
+
+from duely.billing.calendar import local
+from duely.billing.draft import Draft
+from duely.billing.effects import AlertKind, ClearAlert, Kind, RaiseAlert, Reserve
+from duely.billing.errors import Refused
+from duely.billing.subscription import Subscription
+from duely.billing.terms import Rental
+
+UNTIL_RETURNED = date(9999, 1, 1)
+
+
+def hand_out(draft: Draft) -> None:
+    rental, custody = _rental(draft.subscription), draft.subscription.custody
+    if not custody.is_out:
+        custody.is_out = True
+        draft.note(Kind.HANDED_OUT, f"{rental.quantity} of {rental.item} handed out")
+
+
+def take_back(draft: Draft) -> None:
+    rental, custody = _rental(draft.subscription), draft.subscription.custody
+    if not custody.is_out:
+        raise Refused("not_out", f"{rental.item} has not been handed out")
+    if custody.is_late:
+        custody.returned_late_at = draft.now
+        draft.effects.append(ClearAlert(_late_key(draft.subscription)))
+    custody.is_out = custody.is_late = False
+    draft.note(Kind.RETURNED, f"{rental.quantity} of {rental.item} returned")
+
+
+def due_back_at(subscription: Subscription) -> datetime | None:
+    """When a unit that is still out after the end counts as late."""
+    rental, custody = subscription.terms.rental, subscription.custody
+    if rental and subscription.has_ended and custody.is_out and not custody.is_late:
+        return subscription.days_after(_used_until(subscription), rental.turnover_days)
+    return None
+
+
+def keep_reserved(draft: Draft) -> None:
+    """Asks the ledger to move the reservation whenever its right dates have changed."""
+    subscription, custody = draft.subscription, draft.subscription.custody
+    if (rental := subscription.terms.rental) is None:
+        return
+    if (due_back := due_back_at(subscription)) and due_back <= draft.now:
+        custody.is_late = True
+        message = f"{rental.item} has not come back. Nobody else is offered it until it does."
+        alert = RaiseAlert(draft.now, _late_key(subscription), AlertKind.NOT_RETURNED, message)
+        draft.effects.append(alert)
+    starts_on = _day(subscription, subscription.start_at)
+    ends_on = max(_ends_on(draft, rental), starts_on)
+    if ends_on != custody.reserved_until:
+        is_first, custody.reserved_until = custody.reserved_until is None, ends_on
+        draft.effects.append(
+            Reserve(
+                at=draft.now,
+                item=rental.item,
+                quantity=rental.quantity,
+                starts_on=starts_on,
+                ends_on=ends_on,
+                if_taken="refuse" if is_first else "keep" if custody.is_late else "stop_short",
+            )
+        )
+
+
+def _ends_on(draft: Draft, rental: Rental) -> date:
+    subscription, custody = draft.subscription, draft.subscription.custody
+    if custody.is_late:
+        return UNTIL_RETURNED
+    if subscription.has_ended or subscription.cancelling:
+        in_use_until = custody.returned_late_at or _used_until(subscription)
+        return _day(subscription, in_use_until) + timedelta(days=rental.turnover_days)
+    paid_through = subscription.paid_through or subscription.start_at
+    return _day(subscription, paid_through) + timedelta(days=draft.policy.rental_horizon_days)
+
+
+def _used_until(subscription: Subscription) -> datetime:
+    return max(subscription.entitled_until, subscription.start_at)
+
+
+def _day(subscription: Subscription, moment: datetime) -> date:
+    return local(moment, subscription.timezone).date()
+
+
+def _rental(subscription: Subscription) -> Rental:
+    if subscription.terms.rental is None:
+        raise Refused("not_a_rental", f"{subscription.id} rents nothing")
+    return subscription.terms.rental
+
+
+def _late_key(subscription: Subscription) -> str:
+    return f"{AlertKind.NOT_RETURNED}/{subscription.id}"

@@ -1,0 +1,64 @@
+"""Rules for when Duely cannot trust its own records, or its own behaviour."""
+
+from datetime import timedelta
+
+from duely.billing.answers import DeclineClass, Outcome, Paid
+from duely.billing.cycle import Attempt, Cycle, Doubt
+from duely.billing.draft import Draft
+from duely.billing.effects import Kind, StopCharging
+from duely.billing.subscription import Subscription
+
+_WHY: dict[Doubt, str] = {
+    "restarted": "Its workflow was started again",
+    "restored": "The ledger was restored from a backup",
+}
+
+
+def cast_doubt(draft: Draft, doubt: Doubt) -> None:
+    subscription = draft.subscription
+    if subscription.doubt == "restored" and subscription.clear_from is None:
+        doubt = "restored"
+    subscription.doubt, subscription.clear_from = doubt, None
+    for cycle in subscription.cycles:
+        if (attempt := cycle.open_attempt) and attempt.outcome is Outcome.UNKNOWN:
+            attempt.doubt = doubt
+    text = f"{_WHY[doubt]}, so the gateway is asked for earlier payments before the next charge"
+    draft.note(Kind.IN_DOUBT, text, doubt=doubt)
+
+
+def doubt_about(subscription: Subscription, cycle: Cycle) -> Doubt | None:
+    """Cycles are paid in order, so none after one that had no earlier payment can have had one."""
+    clear_from = subscription.clear_from
+    return None if clear_from and cycle.number >= clear_from else subscription.doubt
+
+
+def vouch_for(subscription: Subscription, cycle: Cycle) -> None:
+    """The gateway or staff have shown that this cycle had no earlier payment."""
+    if subscription.doubt and not cycle.change and cycle.number == subscription.next_cycle - 1:
+        subscription.clear_from = subscription.clear_from or cycle.number
+
+
+def count_charge(draft: Draft, cycle: Cycle, attempt: Attempt, answer: Paid) -> None:
+    """Pulls the emergency brake when the schedule alone charges more often than any plan can."""
+    subscription = draft.subscription
+    if answer.found:
+        return
+    if attempt.doubt:
+        vouch_for(subscription, cycle)
+    if attempt.trigger == "schedule" and draft.now < cycle.period_end:
+        since = draft.now - timedelta(days=1)
+        recent = [at for at in subscription.recent_charges if at > since]
+        subscription.recent_charges = [*recent, draft.now]
+        if len(recent) >= draft.policy.most_charges_a_day:
+            message = f"{subscription.id} was charged {len(recent) + 1} times in a day"
+            draft.effects.append(StopCharging(message))
+
+
+def ask_again(draft: Draft) -> None:
+    subscription = draft.subscription
+    if subscription.collection:
+        subscription.collection.resume_at = None
+    for cycle in subscription.cycles:
+        dunning = cycle.dunning
+        if dunning and dunning.decline.decline_class is DeclineClass.CONFIG:
+            dunning.retry_at = draft.now

@@ -1,0 +1,100 @@
+"""Terms that wait for a later cycle: a downgrade, or a price rise that has been announced."""
+
+from datetime import datetime
+from fractions import Fraction
+
+from duely.billing import plan_credits, pricing
+from duely.billing.commands import Reprice
+from duely.billing.draft import Draft
+from duely.billing.effects import Kind
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.money import Money
+from duely.billing.subscription import PriceChange, Subscription, TermsBefore
+from duely.billing.terms import Terms
+
+
+def recurring_total(terms: Terms) -> Money:
+    """One whole period of the lines, before any coupon."""
+    lines = pricing.price_items(terms, None, Fraction(1))
+    return Money(minor=sum(line.total for line in lines), currency=terms.currency)
+
+
+def repriced(terms: Terms, change: PriceChange) -> Terms:
+    prices = zip(terms.lines, change.unit_prices, strict=True)
+    return terms.but(lines=[line.model_copy(update={"unit_price": to}) for line, to in prices])
+
+
+def next_terms(subscription: Subscription) -> Terms:
+    """The terms on which the next cycle will open."""
+    if subscription.next_terms:
+        return subscription.next_terms
+    change = subscription.price_change
+    if change and change.from_at <= subscription.next_due_at:
+        return repriced(subscription.terms, change)
+    return subscription.terms
+
+
+def take_up(draft: Draft) -> None:
+    """As a cycle opens. What it replaces is kept, in case the cycle was early and is put back."""
+    subscription = draft.subscription
+    subscription.terms_before = None
+    terms, before = next_terms(subscription), subscription.terms
+    if terms is before:
+        return
+    subscription.terms_before = TermsBefore(
+        terms=before,
+        next_terms=subscription.next_terms,
+        price_change=subscription.price_change,
+        anchor=subscription.anchor,
+    )
+    due_at = subscription.next_due_at
+    switch_to(draft, terms, due_at)
+    if not terms.keeps_the_calendar_of(before):
+        subscription.start_period(due_at, subscription.next_cycle)
+
+
+def switch_to(draft: Draft, terms: Terms, since: datetime) -> None:
+    subscription = draft.subscription
+    previous = subscription.terms
+    subscription.terms, subscription.next_terms, subscription.price_change = terms, None, None
+    if terms.allowance != previous.allowance and subscription.covered_through:
+        plan_credits.count_from(subscription, since)
+    draft.note(Kind.CHANGED, f"Now {spoken(terms)}", plan=terms.plan, previous_plan=previous.plan)
+
+
+def spoken(terms: Terms) -> str:
+    on_plan = f" on plan {terms.plan}" if terms.plan else ""
+    return f"{recurring_total(terms)} every {terms.interval}{on_plan}"
+
+
+def reprice(draft: Draft, command: Reprice) -> None:
+    """A rise first applies to a renewal that comes the full notice after the customer is told."""
+    subscription, terms = draft.subscription, draft.subscription.terms
+    if command.plan not in (None, terms.plan):
+        raise Refused("wrong_plan", f"The subscription is no longer on plan {command.plan}")
+    if len(command.unit_prices) != len(terms.lines):
+        raise InvalidInput(f"unit_prices: give one for each of the {len(terms.lines)} lines")
+    announced = subscription.price_change
+    if announced and announced.unit_prices == command.unit_prices:
+        return
+    if command.unit_prices == tuple(line.unit_price for line in terms.lines):
+        if announced:
+            subscription.price_change = None
+            draft.note(Kind.UPDATED, "The announced price change is withdrawn")
+        return
+
+    change = PriceChange(unit_prices=command.unit_prices, from_at=draft.now)
+    total, previous = recurring_total(repriced(terms, change)), recurring_total(terms)
+    rises = total.minor > previous.minor
+    if rises:
+        from_at = subscription.days_after(draft.now, draft.policy.price_notice_days)
+        change = PriceChange(unit_prices=command.unit_prices, from_at=from_at)
+    subscription.price_change = change
+    draft.note(
+        Kind.PRICE_SCHEDULED if rises else Kind.UPDATED,
+        f"The price goes from {previous} to {total} for renewals from "
+        + subscription.spoken(change.from_at),
+        total=total.major,
+        previous_total=previous.major,
+        from_at=change.from_at,
+    )
