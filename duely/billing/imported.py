@@ -1,8 +1,277 @@
-"""Subscriptions that come from another system."""
+"""Subscriptions that come from another system, and that leave for one.
 
+History stays where it was made: whatever is billed next is cycle 1.
+"""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from duely.billing import calendar, ending, renewal
+from duely.billing.calendar import Anchor, Interval, ZoneName
 from duely.billing.commands import Activate
-from duely.billing.draft import Draft
+from duely.billing.customer import Address, Customer
+from duely.billing.cycle import CycleStatus
+from duely.billing.draft import Context, Draft
+from duely.billing.effects import Kind
+from duely.billing.errors import Refused
+from duely.billing.methods import PaymentMethod
+from duely.billing.signup import Metadata
+from duely.billing.status import ENDED, OVERDUE, Move, Status
+from duely.billing.subscription import Custody, Hold, Pause, PriceChange, Subscription
+from duely.billing.terms import MAX_TOTAL_MINOR, BillingDay, Percent, Terms
+from duely.billing.values import CycleNumber, Id, Moment, Text, Value
+
+DUELY = "duely"
+DUE_SOON = timedelta(days=1)
+
+_NEED_NO_DATE = ENDED | {Status.ON_HOLD, Status.PAUSED}
+
+
+class Record(Value):
+    """One subscription on its way between two systems."""
+
+    id: Id
+    source: Text = "file"
+    """The system that bills it so far, with its ID there if known: `woocommerce/1058`."""
+    status: Status = Status.ACTIVE
+    customer: Customer
+    terms: Terms
+    payment_method: PaymentMethod
+    timezone: ZoneName = "UTC"
+    start_at: Moment | None = None
+    trial_ends_at: Moment | None = None
+    next_due_at: Moment | None = None
+    """Where the time that the old system has billed comes to an end."""
+    billing_day: BillingDay | None = None
+    """The day of the month to return to after `next_due_at`. 31 is every month's last."""
+    cancel_at_period_end: bool = False
+    paused_until: Moment | None = None
+    ended_at: Moment | None = None
+    skips: tuple[CycleNumber, ...] = ()
+    carried: Annotated[int, Field(ge=-MAX_TOTAL_MINOR, le=MAX_TOTAL_MINOR, strict=True)] = 0
+    next_terms: Terms | None = None
+    price_change: PriceChange | None = None
+    own_tax_rate: Percent | None = None
+    handed_out: bool = False
+    billing_address: Address | None = None
+    shipping_address: Address | None = None
+    metadata: Metadata = {}
+
+    @model_validator(mode="after")
+    def _hang_together(self) -> Self:
+        if self.next_due_at is None and self.status not in _NEED_NO_DATE:
+            raise ValueError(f"next_due_at: needed for a subscription that is {self.status.words}")
+        if self.billing_day and self.next_due_at:
+            due = calendar.local(self.next_due_at, self.timezone)
+            returns = day_to_return_to(due, self.billing_day, self.terms.interval)
+            if due.day != self.billing_day and not returns:
+                raise ValueError("billing_day: next_due_at does not fall on this day")
+        if self.paused_until and self.status is not Status.PAUSED:
+            raise ValueError("paused_until: only a paused subscription has this")
+        if self.price_change and len(self.price_change.unit_prices) != len(self.terms.lines):
+            raise ValueError("price_change.unit_prices: give one for each line")
+        return self
+
+    def has_lapsed(self, now: datetime) -> bool:
+        """The old system left it open, but its last day has gone by."""
+        end_at = self.next_due_at if self.cancel_at_period_end else self.terms.end_at
+        return self.status not in ENDED and end_at is not None and end_at <= now
+
+
+def is_months_last(day: datetime) -> bool:
+    return (day + timedelta(days=1)).day == 1
+
+
+def day_to_return_to(due: datetime, day: int, interval: Interval) -> int | None:
+    """`day`, if `due` falls short of it only because its month is too short."""
+    is_cut_short = due.day < day and is_months_last(due)
+    return day if is_cut_short and interval.unit in ("month", "year") else None
+
+
+def enrol(record: Record, context: Context, now: datetime) -> Draft:
+    """A dormant subscription or, if there is nothing left to bill, an ended one."""
+    status, ended_at, due_at = record.status, record.ended_at, record.next_due_at
+    if record.has_lapsed(now):
+        status = Status.CANCELLED if record.cancel_at_period_end else Status.EXPIRED
+        ended_at = due_at if record.cancel_at_period_end else record.terms.end_at
+    billed_until = None if status is Status.SCHEDULED else due_at
+    subscription = Subscription(
+        id=record.id,
+        status=status,
+        customer=record.customer,
+        billing_address=record.billing_address,
+        shipping_address=record.shipping_address,
+        metadata=record.metadata,
+        terms=record.terms,
+        timezone=record.timezone,
+        method=record.payment_method,
+        dormant=status not in ENDED,
+        imported_from=record.source,
+        created_at=now,
+        start_at=record.start_at or min(now, due_at or now),
+        trial_ends_at=record.trial_ends_at,
+        anchor=Anchor(at=due_at or ended_at or now, cycle=1, day=record.billing_day),
+        skips=set(record.skips),
+        carried=record.carried,
+        next_terms=record.next_terms,
+        price_change=record.price_change,
+        own_tax_rate=record.own_tax_rate,
+        custody=Custody(is_out=record.handed_out),
+        covered_through=billed_until,
+        paid_through=None if status is Status.TRIALING else billed_until,
+    )
+    if due_at and record.terms.billing_day:
+        subscription.start_period(due_at, 1)
+    if status in ENDED:
+        subscription.ended_at = ended_at
+        subscription.end_reason = "completed" if status is Status.EXPIRED else "requested"
+    else:
+        subscription.cancelling = "requested" if record.cancel_at_period_end else None
+        subscription.pause = Pause(until=record.paused_until) if status is Status.PAUSED else None
+        subscription.hold = Hold(reason="the import") if status is Status.ON_HOLD else None
+    draft = Draft(subscription, context, now)
+    draft.note(Kind.CREATED, f"Imported from {record.source} as {status.words}")
+    return draft
+
+
+def would_bill(subscription: Subscription, now: datetime) -> datetime | None:
+    """When it would first be billed once it is activated, which may be in the past."""
+    end_at, pause = subscription.terms.end_at, subscription.pause
+    is_over = (
+        subscription.cancelling or not subscription.has_next_cycle or (end_at and end_at <= now)
+    )
+    if is_over or subscription.has_ended or subscription.hold or (pause and not pause.until):
+        return None
+    return max(subscription.next_due_at, (pause and pause.until) or subscription.next_due_at)
 
 
 def activate(draft: Draft, command: Activate) -> None:
-    draft.subscription.dormant = False
+    subscription = draft.subscription
+    if not subscription.dormant:
+        return
+    # Staff may have set another method while the gateway was being asked.
+    checked = command.payment_method
+    if checked and (subscription.method.is_missing or checked.same_as(subscription.method)):
+        subscription.method = checked
+    if subscription.method.is_missing and not subscription.has_ended:
+        raise Refused("no_method", "It has no payment token; give it one with set-method")
+    if command.paid_until and command.paid_until > subscription.next_due_at:
+        _follow_old_system(draft, command.paid_until)
+    _leave_the_past(draft, command)
+    subscription.dormant = False
+    draft.note(Kind.UPDATED, f"Activated: Duely takes over from {subscription.imported_from}")
+    if subscription.hold:
+        _owe_one_period(draft)
+    elif subscription.status is Status.PAST_DUE:
+        draft.move(Move.RECOVER, "Active: what the old system was owed is not collected")
+    renewal.start_if_reached(draft)
+
+
+def _follow_old_system(draft: Draft, paid_until: datetime) -> None:
+    subscription = draft.subscription
+    subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
+    subscription.paid_through = subscription.covered_through = paid_until
+    draft.note(Kind.UPDATED, f"The old system was paid up to {subscription.spoken(paid_until)}")
+    if subscription.hold and paid_until > draft.now:
+        subscription.hold = None
+        draft.move(Move.RECOVER, "Active again: it was paid in the old system")
+
+
+def _leave_the_past(draft: Draft, command: Activate) -> None:
+    """Moves the anchor up to the present, so that no earlier period is billed or missed."""
+    subscription, now = draft.subscription, draft.now
+    due_at = would_bill(subscription, now)
+    if due_at and due_at <= now and command.past_due is None:
+        raise Refused(
+            "date_passed",
+            "Its next date has passed. Choose --past-due charge to bill one period from now, or "
+            "--past-due skip to wait for the next date",
+        )
+    if subscription.pause and subscription.pause.until:
+        subscription.pause = Pause(until=max(subscription.pause.until, now))
+    if subscription.next_due_at > now or subscription.has_ended:
+        return
+    if due_at and command.past_due == "skip":
+        at = _first_date_after(subscription, now)
+        subscription.anchor = Anchor(at=at, cycle=1, day=_day_after(subscription, at))
+    else:
+        subscription.start_period(now, 1)
+
+
+def _first_date_after(subscription: Subscription, now: datetime) -> datetime:
+    period = timedelta(days=subscription.terms.interval.mean_days)
+    number = max(1, (now - subscription.next_due_at) // period)
+    while subscription.due_at(number) <= now:
+        number += 1
+    return subscription.due_at(number)
+
+
+def _owe_one_period(draft: Draft) -> None:
+    """A hold ends when its cycle is paid, so there has to be one. Nothing retries it."""
+    if draft.subscription.has_next_cycle and not draft.subscription.cancelling:
+        renewal.open_cycle(draft).status = CycleStatus.UNPAID
+    else:
+        ending.end(draft, "unpaid")
+
+
+def _day_after(subscription: Subscription, due_at: datetime) -> int | None:
+    """The day that an anchor at `due_at` needs in order to keep the present schedule."""
+    anchor, zone = subscription.anchor, subscription.timezone
+    day = anchor.day or calendar.local(anchor.at, zone).day
+    return day_to_return_to(calendar.local(due_at, zone), day, subscription.terms.interval)
+
+
+def record_of(subscription: Subscription) -> Record:
+    """What another system needs to carry on. A charge that may have gone through counts as paid."""
+    first = subscription.next_cycle
+    owed = subscription.overdue_cycle
+    if owed and owed.is_collectable and not (owed.open_attempt or owed.change):
+        first = owed.number if owed.number == first - 1 else first
+    due_at = subscription.due_at(first)
+    is_undated = subscription.status in _NEED_NO_DATE and not subscription.covered_through
+    pause = subscription.pause if subscription.status not in OVERDUE else None
+    next_terms = subscription.next_terms
+    return Record(
+        id=subscription.id,
+        source=(subscription.dormant and subscription.imported_from) or DUELY,
+        status=subscription.status,
+        customer=subscription.customer,
+        terms=_counted_from(subscription.terms, subscription, first),
+        payment_method=subscription.method,
+        timezone=subscription.timezone,
+        start_at=subscription.start_at,
+        trial_ends_at=subscription.trial_ends_at,
+        next_due_at=None if is_undated and not subscription.trial_ends_at else due_at,
+        billing_day=_day_after(subscription, due_at),
+        cancel_at_period_end=subscription.cancelling is not None,
+        paused_until=pause.until if pause else None,
+        ended_at=subscription.ended_at,
+        skips=tuple(sorted(number - first + 1 for number in subscription.skips if number >= first)),
+        carried=subscription.carried,
+        next_terms=next_terms and _counted_from(next_terms, subscription, first),
+        price_change=subscription.price_change,
+        own_tax_rate=subscription.own_tax_rate,
+        handed_out=subscription.custody.is_out,
+        billing_address=subscription.billing_address,
+        shipping_address=subscription.shipping_address,
+        metadata=subscription.metadata,
+    )
+
+
+def _counted_from(terms: Terms, subscription: Subscription, first: int) -> Terms:
+    """What is left of the terms, with cycle `first` as cycle 1."""
+    ordered = subscription.cycles_ordered
+    coupon = terms.coupon_after(ordered)
+    if coupon and coupon.renewals != "all":
+        coupon = coupon.model_copy(update={"renewals": coupon.renewals - ordered})
+    left: dict[str, object] = {
+        "coupon": coupon,
+        "signup_fee": None if ordered else terms.signup_fee,
+    }
+    if terms.max_cycles and terms.max_cycles >= first:
+        left["max_cycles"] = terms.max_cycles - first + 1
+    elif terms.max_cycles:
+        left |= {"max_cycles": None, "end_at": subscription.due_at(first)}
+    return terms.model_copy(update=left)

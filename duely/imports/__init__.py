@@ -1,0 +1,1 @@
+"""Readers for other systems' exports, and Duely's own format."""

@@ -1,0 +1,122 @@
+"""Opens a file of subscriptions and tells its format by its columns.
+
+The file is read twice. Whatever is wrong with it as a whole shows in the first pass, before
+anything is stored.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from duely.billing.errors import InvalidInput
+from duely.imports import native, sheets, woocommerce_csv
+from duely.imports.entries import BadRow, Entry, Remark
+from duely.imports.sheets import Row, Sheet
+from duely.imports.spelling import DateOrder, DecimalMark, Spelling
+from duely.imports.woocommerce_methods import Plugins
+
+_STRIPE_DASHBOARD = {"customer_email", "plan", "current_period_end_(utc)", "cancel_at_period_end"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    encoding: str = "utf-8"
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    methods: Plugins = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Contents:
+    count: int
+    entries: Iterator[Entry]
+    warnings: Sequence[Remark] = ()
+
+
+def read_file(path: Path, options: FileOptions, now: datetime) -> Contents:
+    try:
+        encoding = "utf-8-sig" if options.encoding.lower() == "utf-8" else options.encoding
+        if path.exists() and not path.is_file():
+            raise InvalidInput(f"{path} is not a regular file")
+        if path.stat().st_size > sheets.MAX_FILE_BYTES:
+            limit = sheets.MAX_FILE_BYTES // sheets.MEGABYTE
+            raise InvalidInput(f"{path} is larger than {limit} MB; split it")
+        if path.suffix.lower() not in sheets.WORKBOOKS and _starts_as_json(path, encoding):
+            return _json_lines(path, encoding)
+        known = {*woocommerce_csv.COLUMNS, *native.COLUMNS, *_STRIPE_DASHBOARD}
+        return _table(sheets.find_sheet(path, encoding, known), options, now)
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}") from None
+
+
+def _starts_as_json(path: Path, encoding: str) -> bool:
+    with sheets.opened(path, encoding) as stream:
+        return stream.read(1024).lstrip().startswith("{")
+
+
+def _json_lines(path: Path, encoding: str) -> Contents:
+    def lines() -> Iterator[tuple[int, str]]:
+        with sheets.opened(path, encoding) as stream:
+            each = iter(partial(stream.readline, sheets.MAX_CELL_BYTES), "")
+            for number, line in enumerate(each, 1):
+                if len(line) == sheets.MAX_CELL_BYTES:
+                    raise InvalidInput(f"{path}, line {number}: too long for one subscription")
+                if line.strip():
+                    yield number, line
+
+    entries = (Entry(n, {}).read(partial(native.read_line, line=line)) for n, line in lines())
+    return Contents(sum(1 for _ in lines()), entries)
+
+
+def _table(sheet: Sheet, options: FileOptions, now: datetime) -> Contents:
+    header, spelling = set(sheet.header), Spelling(options.dates, options.decimal)
+    if len(header & _STRIPE_DASHBOARD) > 2:
+        raise InvalidInput(
+            "This is Stripe's dashboard export, which has no payment tokens. "
+            "Run `duely import --from stripe` instead"
+        )
+    is_woocommerce = len(header & {*woocommerce_csv.REQUIRED}) > len(header & {*native.REQUIRED})
+    layout = woocommerce_csv if is_woocommerce else native
+    _require(sheet, layout.REQUIRED, "WooCommerce's" if is_woocommerce else "Duely's")
+    rows = 0
+    for row in sheet.rows(layout.COLUMNS):
+        spelling.learn(row.cells, layout.DATES, layout.AMOUNTS)
+        rows += 1
+
+    def fields(row: Row, entry: Entry) -> dict[str, Any]:
+        if row.overflows:
+            raise BadRow(None, "has more cells than the header; is a delimiter in it unquoted?")
+        if is_woocommerce:
+            return woocommerce_csv.read_row(entry, row.cells, spelling, options.methods, now)
+        return native.read_row(row.cells, spelling)
+
+    entries = (
+        Entry(row.number, layout.FIELDS).read(partial(fields, row))
+        for row in sheet.rows(layout.COLUMNS)
+    )
+    if is_woocommerce:
+        notes = {
+            column: f"there is no such column, so {result}"
+            for column, result in woocommerce_csv.ASSUMED.items()
+            if column not in header
+        }
+    else:
+        notes = {name: "is no column of Duely's, and is ignored" for name in sheet.header if name}
+        notes = {name: note for name, note in notes.items() if name not in native.COLUMNS}
+    return Contents(rows, entries, [Remark(sheet.header_row, *note) for note in notes.items()])
+
+
+def _require(sheet: Sheet, columns: Collection[str], whose: str) -> None:
+    missing = [column for column in columns if column not in sheet.header]
+    if len(missing) > len(columns) - 2:
+        raise InvalidInput(
+            f"None of the first {sheets.HEADER_WITHIN} rows is a header that Duely knows. It reads "
+            f"WooCommerce's export, and its own columns: {', '.join(native.REQUIRED)}"
+        )
+    if missing:
+        raise InvalidInput(
+            f"Row {sheet.header_row} looks like {whose} header, but lacks {', '.join(missing)}"
+        )

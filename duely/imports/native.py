@@ -1,0 +1,160 @@
+"""Duely's own format: a record on each line of JSON, or spread over the columns of a CSV file."""
+
+import csv
+import json
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, TextIO
+from zoneinfo import ZoneInfo
+
+from pydantic import TypeAdapter, ValidationError
+
+from duely.billing.calendar import ZoneName
+from duely.billing.customer import Address
+from duely.billing.imported import Record
+from duely.imports.entries import BadRow, Entry, Json, quoted
+from duely.imports.sheets import as_text_cell
+from duely.imports.spelling import Spelling, flag, identifier
+
+MORE = "more"
+"""JSON for whatever has no column, such as a second line or a coupon."""
+
+_PATHS = {
+    "id": "id",
+    "status": "status",
+    "customer_id": "customer.id",
+    "email": "customer.email",
+    "name": "customer.name",
+    "locale": "customer.locale",
+    "currency": "terms.currency",
+    "interval": "terms.interval",
+    "item": "terms.lines.0.name",
+    "unit_price": "terms.lines.0.unit_price",
+    "quantity": "terms.lines.0.quantity",
+    "sku": "terms.lines.0.sku",
+    "product_id": "terms.lines.0.product_id",
+    "tax_rate": "terms.lines.0.tax_rate",
+    "tax_inclusive": "terms.lines.0.tax_inclusive",
+    "gateway": "payment_method.gateway",
+    "gateway_customer": "payment_method.customer",
+    "token": "payment_method.token",
+    "rail": "payment_method.rail",
+    "mandate": "payment_method.mandate",
+    "timezone": "timezone",
+    "next_due_at": "next_due_at",
+    "billing_day": "billing_day",
+    "start_at": "start_at",
+    "trial_ends_at": "trial_ends_at",
+    "end_at": "terms.end_at",
+    "cancel_at_period_end": "cancel_at_period_end",
+    "paused_until": "paused_until",
+    "ended_at": "ended_at",
+    "source": "source",
+} | {
+    f"{kind}_{field}": f"{kind}_address.{field}"
+    for kind in ("billing", "shipping")
+    for field in Address.model_fields
+}
+FIELDS = {path: column for column, path in _PATHS.items()} | {"amount": "unit_price"}
+COLUMNS = (*_PATHS, MORE)
+REQUIRED = ("id", "email", "currency", "interval", "item", "unit_price", "gateway", "next_due_at")
+DATES = ("next_due_at", "start_at", "trial_ends_at", "end_at", "paused_until", "ended_at")
+AMOUNTS = ("unit_price", "tax_rate")
+
+_ZONE: TypeAdapter[str] = TypeAdapter(ZoneName)
+
+
+def read_line(entry: Entry, line: str) -> dict[str, Any]:
+    fields = _object(None, line)
+    entry.id = quoted(fields["id"])[1:-1] if "id" in fields else None
+    return fields
+
+
+def read_row(cells: dict[str, str], spelling: Spelling) -> dict[str, Any]:
+    fields = _object(MORE, cells.get(MORE, "{}"))
+    for column in REQUIRED[:-1]:
+        if column not in cells:
+            raise BadRow(column, "is missing")
+    try:
+        zone = ZoneInfo(_ZONE.validate_python(cells.get("timezone", "UTC")))
+    except ValidationError:
+        raise BadRow("timezone", "must be an IANA time zone such as Europe/Berlin") from None
+    for column, text in ({"customer_id": cells["id"]} | cells).items():
+        value: object
+        if column in DATES:
+            value = spelling.moment(column, text, zone)
+        elif column in AMOUNTS:
+            value = spelling.amount(column, text, cells["currency"].upper())
+        elif column in ("quantity", "billing_day"):
+            value = spelling.count(column, text)
+        elif column in ("tax_inclusive", "cancel_at_period_end"):
+            value = flag(column, text)
+        elif column in ("status", "gateway", "rail"):
+            value = text.lower().replace(" ", "_")
+        else:
+            value = identifier(column, text)
+        try:
+            if column != MORE:
+                holder, key = _holder(fields, _PATHS[column])
+                holder[key] = value
+        except (TypeError, AttributeError, LookupError):
+            raise BadRow(MORE, f"leaves no place for {column}") from None
+    return fields
+
+
+def _object(column: str | None, text: str) -> Json:
+    try:
+        fields = json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise BadRow(column, f"is not valid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise BadRow(column, "must be one JSON object")
+    return fields
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return found
+
+
+def _holder(fields: Json, path: str) -> tuple[Json, str]:
+    """The object that holds the path's last key, made if need be."""
+    *parents, key = path.split(".")
+    holder: Any = fields
+    for name in parents:
+        holder = (
+            holder[0] if name == "0" else holder.setdefault(name, [{}] if name == "lines" else {})
+        )
+    return holder, key
+
+
+def _plain(record: Record) -> Json:
+    return {"id": record.id, "status": record.status} | record.model_dump(
+        mode="json", exclude_defaults=True
+    )
+
+
+def jsonl_writer(stream: TextIO) -> Callable[[Record], object]:
+    return lambda record: stream.write(json.dumps(_plain(record), ensure_ascii=False) + "\n")
+
+
+def csv_writer(stream: TextIO) -> Callable[[Record], object]:
+    writer = csv.writer(stream)
+    writer.writerow(COLUMNS)
+    return lambda record: writer.writerow(_cells(record))
+
+
+def _cells(record: Record) -> list[str]:
+    fields, cells = _plain(record), []
+    for column, path in _PATHS.items():
+        holder, key = _holder(fields, path)
+        value = holder.pop(key, "")
+        text = json.dumps(value) if isinstance(value, bool) else str(value)
+        # 1.250 could be read as a thousand and more, and 1.2500 cannot.
+        has_three_places = column in AMOUNTS and len(text.partition(".")[2]) == 3
+        cells.append(f"{text}0" if has_three_places else as_text_cell(text))
+    if fields["terms"]["lines"] == [{}]:
+        del fields["terms"]["lines"]
+    more = {name: value for name, value in fields.items() if value != {}}
+    return [*cells, json.dumps(more, ensure_ascii=False) if more else ""]

@@ -1,0 +1,95 @@
+"""A subscription as WooCommerce's REST API gives it."""
+
+import html
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from duely.imports import woocommerce
+from duely.imports.entries import Entry, Json, OldSystem, one_line
+from duely.imports.totals import Part, nearest_minor
+from duely.imports.woocommerce_methods import Plugins
+
+STOP = {"status": "on-hold"}
+"""Removes the scheduled renewal and sends no mail. Unlike a cancellation, it can be undone."""
+
+_FIELDS = {
+    "customer.email": "billing.email",
+    "terms": "line_items",
+    "terms.currency": "currency",
+    "terms.interval": "billing_period",
+    "payment_method.token": "meta_data",
+    "payment_method.customer": "meta_data",
+    "next_due_at": "next_payment_date_gmt",
+}
+
+
+def read(number: int, body: Json, overrides: Plugins, now: datetime) -> Entry:
+    def fields(entry: Entry) -> dict[str, Any]:
+        return woocommerce.record_fields(entry, _subscription(body), overrides, now)
+
+    return Entry(number, _FIELDS, id=f"wc_{body['id']}").read(fields)
+
+
+def standing(body: Json) -> OldSystem:
+    status = body["status"]
+    paid_until = _moment(body, "end" if status == "pending-cancel" else "next_payment")
+    return OldSystem(
+        email=body["billing"]["email"],
+        is_billing=status in ("active", "pending") or bool(_moment(body, "payment_retry")),
+        is_stoppable=status == "active",
+        was_cancelled=status not in ("active", "pending", "on-hold"),
+        paid_until=paid_until,
+    )
+
+
+def _subscription(body: Json) -> woocommerce.ShopSubscription:
+    currency = woocommerce.currency_of(body["currency"])
+    carriers = body["shipping_lines"]
+
+    def minor(amount: str) -> int:
+        return nearest_minor(Decimal(amount or 0), currency)
+
+    def part(field: str, line: Json) -> Part:
+        product = line.get("variation_id") or line.get("product_id")
+        return Part(
+            field,
+            one_line(html.unescape(line["name"])) or "Subscription",
+            net=minor(line["total"]),
+            tax=minor(line["total_tax"]),
+            quantity=line.get("quantity", 1),
+            product_id=str(product) if product else None,
+            sku=line.get("sku") or None,
+            ships=field == "line_items" and bool(carriers),
+        )
+
+    title = one_line(", ".join(line["method_title"] for line in carriers)) or "Shipping"
+    carriage = Part(
+        "shipping_total", title, minor(body["shipping_total"]), minor(body["shipping_tax"])
+    )
+    return woocommerce.ShopSubscription(
+        id=str(body["id"]),
+        status=body["status"],
+        customer_id=str(body["customer_id"]),
+        email=body["billing"]["email"],
+        billing=body["billing"],
+        shipping=body["shipping"],
+        interval=body["billing_interval"],
+        period=body["billing_period"],
+        start=_moment(body, "start"),
+        trial_end=_moment(body, "trial_end"),
+        next_payment=_moment(body, "next_payment"),
+        end=_moment(body, "end"),
+        currency=currency,
+        total=Decimal(body["total"]),
+        items=[part(field, line) for field in ("line_items", "fee_lines") for line in body[field]],
+        carriage=carriage if carriers else None,
+        method=body["payment_method"],
+        meta={m["key"]: str(m["value"]) for m in body["meta_data"] if m["value"]},
+        by_hand=body["requires_manual_renewal"],
+    )
+
+
+def _moment(body: Json, name: str) -> datetime | None:
+    text = body.get(f"{name}_date_gmt")
+    return datetime.fromisoformat(text).replace(tzinfo=UTC) if text else None

@@ -1,0 +1,154 @@
+"""Subscriptions by the thousand: storing imported ones, and reading them out again."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.commands import Activate
+from duely.billing.decide import Decision
+from duely.billing.effects import Entry
+from duely.billing.errors import Problem
+from duely.billing.status import OPEN, OVERDUE
+from duely.billing.subscription import Subscription
+from duely.ledger import outbox
+from duely.ledger import subscriptions as stored
+from duely.ledger.engine import Ledger, insert_new
+from duely.ledger.tables import journal
+from duely.ledger.tables.subscriptions import subscriptions
+from duely.messages import Receipt
+
+PAGE = 500
+_WAKE_UP_AFTER = timedelta(minutes=1)
+_IS_DORMANT = subscriptions.c.state["dormant"].as_boolean() & subscriptions.c.status.in_(OPEN)
+
+
+async def digests(connection: AsyncConnection, ids: Collection[str]) -> dict[str, str]:
+    query = select(subscriptions.c.id, subscriptions.c.signup_digest)
+    rows = await connection.execute(query.where(subscriptions.c.id.in_(ids)))
+    return {row.id: row.signup_digest for row in rows}
+
+
+async def of_customers(connection: AsyncConnection, ids: Collection[str]) -> list[Subscription]:
+    """The open ones, without their cycles."""
+    states = select(subscriptions.c.state, subscriptions.c.status)
+    rows = await connection.execute(states.where(subscriptions.c.customer_id.in_(ids)))
+    return [Subscription.model_validate(row.state) for row in rows if row.status in OPEN]
+
+
+async def add(connection: AsyncConnection, new: Sequence[tuple[Decision, str]]) -> set[str]:
+    """Stores each decision with its digest, unless its ID is taken. Gives the IDs that were not."""
+    rows = [
+        stored.subscription_row(decision)
+        | {"id": decision.subscription.id, "signup_digest": digest}
+        for decision, digest in new
+    ]
+    statement = insert_new(connection, subscriptions).returning(subscriptions.c.id)
+    return set(await connection.scalars(statement, rows)) if rows else set()
+
+
+async def replace(connection: AsyncConnection, decision: Decision, digest: str) -> bool:
+    """False if the subscription is no longer dormant, or its activation is on its way."""
+    id = decision.subscription.id
+    before = await stored.lock(connection, id, None)
+    posted = select(journal.inbox.c.id).where(journal.inbox.c.subscription_id == id)
+    if not (before and before.dormant) or before.has_ended or await connection.scalar(posted):
+        return False
+    decision.subscription.revision = before.revision + 1
+    decision.subscription.created_at = before.created_at
+    row = stored.subscription_row(decision) | {"signup_digest": digest}
+    await connection.execute(update(subscriptions).where(subscriptions.c.id == id), row)
+    return True
+
+
+async def add_timelines(
+    connection: AsyncConnection, decisions: Sequence[Decision], actor: str
+) -> None:
+    shared = {"actor": actor, "recorded_at": datetime.now(UTC)}
+    rows = [
+        {**vars(entry), **shared, "uid": f"evt_{uuid4().hex}", "subscription_id": d.subscription.id}
+        for d in decisions
+        for entry in d.effects
+        if isinstance(entry, Entry)
+    ]
+    if rows:
+        await connection.execute(insert(journal.timeline), rows)
+
+
+async def count(ledger: Ledger, *, dormant: bool, ids: Collection[str] = ()) -> int:
+    query = select(func.count()).select_from(subscriptions).where(*_which(dormant, ids))
+    async with ledger.reading() as connection:
+        return await connection.scalar(query) or 0
+
+
+async def page(
+    connection: AsyncConnection, after: str, *, dormant: bool, ids: Collection[str] = ()
+) -> list[Subscription]:
+    """The next ones by ID. Only those that are overdue come with their cycles."""
+    query = select(subscriptions.c.state).where(subscriptions.c.id > after, *_which(dormant, ids))
+    states = await connection.scalars(query.order_by(subscriptions.c.id).limit(PAGE))
+    found = [Subscription.model_validate(state) for state in states]
+    return [
+        (await stored.load(connection, each.id) or each)
+        if each.status in OVERDUE and not each.dormant
+        else each
+        for each in found
+    ]
+
+
+async def every(ledger: Ledger) -> AsyncIterator[Subscription]:
+    """All of them, as they stood at one moment."""
+    async with ledger.snapshot() as connection:
+        after = ""
+        while found := await page(connection, after, dormant=False):
+            for subscription in found:
+                yield subscription
+            after = found[-1].id
+
+
+def _which(dormant: bool, ids: Collection[str]) -> list[ColumnElement[bool]]:
+    return [*([_IS_DORMANT] if dormant else []), *([subscriptions.c.id.in_(ids)] if ids else [])]
+
+
+async def post_activations(
+    ledger: Ledger, run: str, commands: dict[str, Activate], actor: str
+) -> None:
+    """Each gets a wake-up for later, in case whoever posts them dies before waking it."""
+    shared = {"event_id": run, "actor": actor, "received_at": datetime.now(UTC)}
+    rows = [shared | {"subscription_id": id, "event": command} for id, command in commands.items()]
+    wake_ups = [
+        outbox.Outgoing(outbox.WAKE, id, key=f"{run}/{id}", delay=_WAKE_UP_AFTER) for id in commands
+    ]
+    async with ledger.transaction() as connection:
+        await connection.execute(insert(journal.inbox), rows)
+        await outbox.add(connection, wake_ups)
+
+
+async def drop_wake_ups(ledger: Ledger, run: str, ids: Collection[str]) -> None:
+    columns = journal.outbox.c
+    ours = (columns.channel == outbox.WAKE) & columns.key.in_([f"{run}/{id}" for id in ids])
+    async with ledger.statement() as connection:
+        await connection.execute(delete(journal.outbox).where(ours))
+
+
+async def waiting_activations(ledger: Ledger, run: str) -> int:
+    query = select(func.count()).where(journal.inbox.c.event_id == run)
+    async with ledger.reading() as connection:
+        return await connection.scalar(query) or 0
+
+
+async def refused_activations(
+    ledger: Ledger, run: str, ids: Sequence[str]
+) -> AsyncIterator[tuple[str, Problem]]:
+    receipts = journal.receipts.c
+    for start in range(0, len(ids), PAGE):
+        these = receipts.subscription_id.in_(ids[start : start + PAGE]) & (receipts.event_id == run)
+        async with ledger.reading() as connection:
+            rows = await connection.execute(
+                select(receipts.subscription_id, receipts.receipt).where(these)
+            )
+        for id, receipt in rows:
+            if refusal := Receipt.model_validate(receipt).refusal:
+                yield id, refusal

@@ -1,0 +1,19 @@
+"""Writes every subscription in the format that an import reads."""
+
+from typing import Literal, TextIO
+
+from duely.billing.imported import record_of
+from duely.imports import native
+from duely.ledger import imports
+from duely.operations.services import Services
+
+Format = Literal["csv", "jsonl"]
+
+
+async def export(services: Services, stream: TextIO, format: Format) -> int:
+    write = native.csv_writer(stream) if format == "csv" else native.jsonl_writer(stream)
+    count = 0
+    async for subscription in imports.every(services.ledger):
+        write(record_of(subscription))
+        count += 1
+    return count

@@ -1,0 +1,111 @@
+"""Stripe Billing's subscriptions and products, as far as a move away from them needs.
+
+Nothing here bills. `POST /_stripe/subscriptions` stores one, given in the API's own shape with its
+related objects expanded.
+"""
+
+import json
+import time
+from typing import Any
+
+from duely.sandbox.stand_in import Call, Endpoint, Reply
+from duely.sandbox.store import Row
+from duely.sandbox.stripe import wire
+from duely.sandbox.world import World
+
+_DEEPEST_EXPANSION = 4
+_EXPANDABLE = {
+    "customer",
+    "latest_invoice",
+    "default_payment_method",
+    "default_source",
+    "discounts",
+    "discounts.source.coupon",
+    "items.data.price.product",
+}
+_UNSET = (
+    "cancel_at canceled_at ended_at trial_end default_payment_method default_source "
+    "latest_invoice pause_collection schedule transfer_data application_fee_percent"
+)
+
+
+class Billing:
+    def __init__(self, world: World) -> None:
+        self._subscriptions = world.store.table("stripe_subscriptions")
+        self._products = world.store.table("stripe_products")
+
+    def endpoints(self) -> list[Endpoint]:
+        return [
+            Endpoint("POST", "/_stripe/subscriptions", "page", self._seed),
+            Endpoint("GET", "/v1/products", "read", self._list_products),
+            Endpoint("GET", "/v1/subscriptions", "read", self._list),
+            Endpoint("GET", "/v1/subscriptions/{id}", "read", self._retrieve),
+            Endpoint("POST", "/v1/subscriptions/{id}", "cancel", self._update),
+        ]
+
+    def _seed(self, call: Call) -> Reply:
+        now = int(time.time())
+        defaults = {
+            "status": "active",
+            "collection_method": "charge_automatically",
+            "cancel_at_period_end": False,
+            "automatic_tax": {"enabled": False},
+            "billing_cycle_anchor": now,
+            "start_date": now,
+            "default_tax_rates": [],
+            "discounts": [],
+            "metadata": {},
+        }
+        given = json.loads(wire.accept(call, "subscription")["subscription"])
+        blank = wire.new_object("subscription", "sub_", **dict.fromkeys(_UNSET.split()), **defaults)
+        subscription = self._subscriptions.put(blank | given)
+        for item in subscription["items"]["data"]:
+            self._products.put(item["price"]["product"])
+        return Reply(subscription)
+
+    def _list_products(self, call: Call) -> Reply:
+        wire.accept(call, optional="limit starting_after")
+        return Reply(wire.listing(call, self._products.values()))
+
+    def _list(self, call: Call) -> Reply:
+        status = wire.accept(call, optional="limit starting_after status").get("status")
+
+        def is_wanted(row: Row) -> bool:
+            return status in ("all", row["status"]) or (not status and row["status"] != "canceled")
+
+        page = wire.listing(call, [row for row in self._subscriptions.values() if is_wanted(row)])
+        expanded = {path.removeprefix("data.") for path in _expansions(call)}
+        return Reply(page | {"data": _collapsed(page["data"], expanded)})
+
+    def _retrieve(self, call: Call) -> Reply:
+        subscription = wire.found(self._subscriptions.get(call.id), "subscription")
+        return Reply(_collapsed(subscription, _expansions(call)))
+
+    def _update(self, call: Call) -> Reply:
+        params = wire.accept(call, optional="cancel_at_period_end metadata")
+        subscription = wire.found(self._subscriptions.get(call.id), "subscription")
+        changes = {"metadata": subscription["metadata"] | params.get("metadata", {})}
+        if "cancel_at_period_end" in params:
+            ends = params["cancel_at_period_end"] == "true"
+            period_end = subscription["items"]["data"][0]["current_period_end"]
+            changes |= {"cancel_at_period_end": ends, "cancel_at": period_end if ends else None}
+        self._subscriptions.change(subscription, **changes)
+        return self._retrieve(call)
+
+
+def _expansions(call: Call) -> set[str]:
+    paths = wire.expansions(call)
+    if any(path.count(".") >= _DEEPEST_EXPANSION for path in paths):
+        raise wire.invalid("property_expansion_max_depth", "expand", "That is too deep to expand.")
+    return paths
+
+
+def _collapsed(value: Any, expanded: set[str], path: str = "") -> Any:
+    """A related object is only its ID, unless it was asked for."""
+    if isinstance(value, list):
+        return [_collapsed(item, expanded, path) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if path in _EXPANDABLE and not any(f"{asked}.".startswith(f"{path}.") for asked in expanded):
+        return value["id"]
+    return {k: _collapsed(v, expanded, f"{path}.{k}".lstrip(".")) for k, v in value.items()}
