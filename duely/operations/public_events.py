@@ -14,7 +14,7 @@ from duely.billing.subscription import Subscription
 from duely.billing.values import Value
 from duely.ledger.tables.subscriptions import orders, subscriptions
 from duely.operations.orders import OrderView, find_orders
-from duely.operations.show import _summary
+from duely.operations.show import summary_of
 from duely.operations.views import SubscriptionSummary
 
 
@@ -78,7 +78,7 @@ async def _subscriptions(
     for state, at, next_action in await connection.execute(query):
         subscription = Subscription.model_validate(state)
         found[subscription.id] = EventSubscription(
-            **_summary(subscription, at, next_action),
+            **summary_of(subscription, at, next_action),
             metadata=subscription.metadata,
             revision=subscription.revision,
         )

@@ -6,17 +6,18 @@ from functools import partial
 from sqlalchemy import bindparam, select
 
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.ledger import journal
+from duely.ledger import journal, outbox
 from duely.ledger.outbox import Leased
 from duely.ledger.tables.journal import timeline
 from duely.notify.webhooks import NotTaken, WebhookSender
+from duely.operations.mail import staff_mail
 from duely.operations.public_events import public_events
 from duely.operations.relay import Channel, NotYet
 from duely.operations.services import Services
 from duely.operations.webhooks import channel_of
 from duely.settings import Settings
 
-_UNTIL_RETRIED = timedelta(days=36_500)
+_WAIT_AFTER_ALERT = timedelta(days=1)
 _ENTRY = select(timeline).where(
     timeline.c.subscription_id == bindparam("subscription"), timeline.c.uid == bindparam("event")
 )
@@ -40,11 +41,14 @@ async def _deliver(endpoint: str, services: Services, message: Leased) -> None:
     try:
         await services.shared(WebhookSender).send(options.endpoints[endpoint], event.id, body)
     except NotTaken as error:
-        if message.tries < options.tries:
+        if message.tries < options.alert_after_tries:
             raise NotYet(str(error)) from None
         await _raise_alert(services, endpoint, error)
-        # It stays in the outbox, so nothing is lost however long the endpoint is away.
-        raise NotYet(str(error), wait=_UNTIL_RETRIED) from None
+        # It is never dropped, so nothing is lost however long the endpoint is away.
+        raise NotYet(str(error), wait=_WAIT_AFTER_ALERT) from None
+    if message.tries > options.alert_after_tries:
+        async with services.ledger.statement() as connection:
+            await journal.clear_alert(connection, channel_of(endpoint))
 
 
 async def _raise_alert(services: Services, endpoint: str, error: NotTaken) -> None:
@@ -55,5 +59,6 @@ async def _raise_alert(services: Services, endpoint: str, error: NotTaken) -> No
         message=f"The webhook endpoint {endpoint} is not taking events: {error}. "
         f"Mend it, then run `duely webhooks retry {endpoint}`.",
     )
-    async with services.ledger.statement() as connection:
-        await journal.raise_alert(connection, None, alert)
+    async with services.ledger.transaction() as connection:
+        if await journal.raise_alert(connection, None, alert):
+            await outbox.add(connection, staff_mail(services, alert.message))

@@ -52,5 +52,5 @@ class Endpoint(Value):
 
 class WebhookSettings(Value):
     endpoints: dict[Id, Endpoint] = {}
-    tries: Annotated[int, Field(ge=1, le=10_000)] = 100
+    alert_after_tries: Annotated[int, Field(ge=1, le=10_000)] = 100
     """The waits double up to an hour, so a hundred tries take about three days."""

@@ -9,7 +9,7 @@ from duely.web.api import routes
 from duely.web.api.access import bearer, permitted_key
 from duely.web.errors import API_PREFIX, Failure
 
-_FAILURES = {
+_FAILURES: dict[int | str, str] = {
     400: "Bad input. The message names the field.",
     401: "The API key is missing, unknown or revoked.",
     "4XX": "403 for a read-only key, 404, 413 for a body over 1 MiB, or 429 after many wrong keys.",

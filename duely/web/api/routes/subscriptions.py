@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 from pydantic import Field
 
 from duely.billing.commands import SignUp
@@ -22,6 +22,17 @@ from duely.web.dependencies import WithServices
 
 router = APIRouter(tags=["Subscriptions"])
 
+_EXAMPLE = {
+    "id": "sub_1001",
+    "customer": {"id": "ada", "email": "ada@example.com", "name": "Ada"},
+    "currency": "EUR",
+    "interval": "1 month",
+    "lines": [{"name": "Membership", "unit_price": "19.99", "quantity": 2}],
+    "payment_method": {"gateway": "stripe", "customer": "cus_123", "token": "pm_card_visa"},
+    "first_cycle": "charge",
+}
+SignupBody = Annotated[Signup, Body(examples=[_EXAMPLE])]
+
 
 class SignedUp(SubscriptionView):
     payment_url: Annotated[
@@ -39,7 +50,7 @@ class SubscriptionQuery(Paging):
 @router.post(
     "/subscriptions", status_code=201, response_model=SignedUp, responses=outcomes(SignedUp)
 )
-async def sign_up(services: WithServices, signup: Signup, sender: Sender) -> Response:
+async def sign_up(services: WithServices, signup: SignupBody, sender: Sender) -> Response:
     """Starts a subscription. Safe to repeat for ever: the same signup gives the same one."""
     result = await send_command(services, signup.id, checked(SignUp, {"signup": signup} | sender))
     view = await show.show(services, signup.id)
@@ -83,7 +94,7 @@ async def show_subscription(services: WithServices, id: Id) -> SubscriptionView:
 @router.post("/preview")
 async def preview_signup(
     services: WithServices,
-    signup: Signup,
+    signup: SignupBody,
     cycles: Annotated[int, Query(ge=1, le=preview.MAX_CYCLES)] = 12,
 ) -> list[preview.PreviewedCycle]:
     """The first cycles that this signup would be billed. Nothing is stored."""

@@ -16,7 +16,7 @@ async def list_endpoints(services: WithServices) -> list[EndpointView]:
 
 @router.post("/webhooks/{endpoint}/retry")
 async def retry_webhooks(services: WithServices, endpoint: Id) -> Queued:
-    """Sends now all that the endpoint has not taken, including what Duely had stopped trying."""
+    """Sends now all that the endpoint has not taken, and clears its alert."""
     return await webhook_queue.retry(services, endpoint)
 
 
