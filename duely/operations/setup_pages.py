@@ -1,10 +1,190 @@
-from duely.gateways.news import PaymentChanged
-from duely.operations.relay import Channel
-from duely.operations.services import Services
+"""Hosted pages that only save a method: for a trial, a later start, or a change in the portal.
 
-CHANNELS: list[Channel] = []
+The customer's return, the gateway's webhook and polling all race to settle a page, and one wins.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.answers import Answer, Paid, Pending, Unknown
+from duely.billing.commands import SetMethod, Sync
+from duely.billing.errors import Unavailable
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.billing.pages import PAGE_LIFE
+from duely.billing.subscription import Subscription
+from duely.client import Result
+from duely.gateways.news import PaymentChanged
+from duely.gateways.protocol import Gateway, GatewayError, Page, TryLater
+from duely.ledger import inbox, outbox, setup_pages, subscriptions
+from duely.ledger.outbox import Leased, Outgoing
+from duely.ledger.setup_pages import SetupOutcome, SetupPage
+from duely.notify.formats import product_name
+from duely.operations.apply_event import command_event_id
+from duely.operations.relay import Channel, NotYet
+from duely.operations.send_command import send_command
+from duely.operations.services import Services
+from duely.operations.show import require_subscription
+
+POLL = "setup_page"
+FIRST_POLL = timedelta(seconds=20)
+POLLED_FOR = timedelta(days=14)
+"""A bank account can take days to verify. A webhook is heeded even after this."""
+
+
+def reference_for(services: Services, subscription: str, key: str) -> str:
+    return subscriptions.reference_of(services.installation, subscription, "setup", key)
+
+
+async def open_setup_page(
+    services: Services,
+    subscription: Subscription,
+    reference: str,
+    return_url: str,
+    *,
+    actor: str,
+    for_all: bool = False,
+) -> str:
+    """The page's address, the same for the same reference; or `return_url` once it is over."""
+    replaces: dict[str, str | None] = {subscription.id: subscription.method.token}
+    async with services.ledger.transaction() as connection:
+        if for_all:
+            replaces |= await setup_pages.siblings(connection, subscription)
+        page = SetupPage(
+            reference=reference,
+            subscription_id=subscription.id,
+            customer_id=subscription.customer.id,
+            gateway=subscription.method.gateway,
+            actor=actor,
+            replaces=replaces,
+            opened_at=datetime.now(UTC),
+        )
+        if await setup_pages.add(connection, page):
+            poll = Outgoing(POLL, subscription.id, {"reference": reference}, delay=FIRST_POLL)
+            await outbox.add(connection, [poll])
+    page = await setup_pages.find(services.ledger, reference) or page
+    if page.outcome:
+        return return_url
+    try:
+        opened = await _gateway(services, page).open_page(await _hosted(services, page), return_url)
+    except (GatewayError, TryLater) as error:
+        raise Unavailable(f"The payment page could not be opened: {error}") from None
+    async with services.ledger.statement() as connection:
+        is_open = await setup_pages.change(connection, page, handle=opened.id)
+    return opened.url if is_open else return_url
+
+
+async def check(services: Services, page: SetupPage) -> SetupPage:
+    """Asks the gateway, and gives the page as it then stands."""
+    if page.outcome:
+        return page
+    is_over = datetime.now(UTC) >= page.opened_at + PAGE_LIFE
+    if page.handle is None:
+        return await _settle(services, page, None) if is_over else page
+    gateway = _gateway(services, page)
+    try:
+        ask = gateway.close_page if is_over else gateway.read_page
+        answer = await ask(await _hosted(services, page), page.handle)
+    except TryLater:
+        return page
+    return page if isinstance(answer, Unknown) else await _settle(services, page, answer)
+
+
+async def applied(services: Services, page: SetupPage) -> Result:
+    """Waits until a saved method is the subscription's. Raises Refused if the rules refused it."""
+    return await send_command(services, page.subscription_id, Sync(id=_command_id(page)))
 
 
 async def heard_of(services: Services, gateway: str, news: PaymentChanged) -> bool:
     """Takes news of a page that only saves a method. False if it is about no such page."""
-    return False
+    page = await setup_pages.find(services.ledger, news.reference) if news.reference else None
+    if page is None or page.gateway != gateway:
+        return False
+    if _method_in(news.answer):
+        await _settle(services, page, news.answer)
+    else:
+        await check(services, page)
+    return True
+
+
+async def _poll(services: Services, message: Leased) -> None:
+    page = await setup_pages.find(services.ledger, message.payload["reference"])
+    age = datetime.now(UTC) - message.created_at
+    if page and age < POLLED_FOR and not (await check(services, page)).outcome:
+        raise NotYet("the page is still open", wait=max(age / 2, FIRST_POLL))
+
+
+async def _settle(services: Services, page: SetupPage, answer: Answer | None) -> SetupPage:
+    method = _method_in(answer)
+    async with services.ledger.transaction() as connection:
+        unchanged = await _unchanged_since(connection, page) if method else []
+        settled = replace(page, outcome="abandoned")
+        if method:
+            outcome: SetupOutcome = "saved" if page.subscription_id in unchanged else "superseded"
+            settled = replace(page, outcome=outcome, token=method.token)
+        won = await setup_pages.change(
+            connection, page, outcome=settled.outcome, token=settled.token
+        )
+        if won and method:
+            command = SetMethod(id=_command_id(page), actor=page.actor, payment_method=method)
+            posted = inbox.Posted(command_event_id(_command_id(page)), command, page.actor)
+            for id in unchanged:
+                await inbox.post(connection, id, posted)
+    services.outbox_filled.set()
+    return settled if won else await setup_pages.find(services.ledger, page.reference) or page
+
+
+async def _unchanged_since(connection: AsyncConnection, page: SetupPage) -> list[str]:
+    """The page's subscriptions whose method nobody has changed since it was opened."""
+    # A page that was opened earlier is no later change, even if it was settled just now.
+    earlier = await setup_pages.tokens_of_earlier_pages(
+        connection, page, since=page.opened_at - PAGE_LIFE
+    )
+    unchanged = []
+    for id, token in sorted(page.replaces.items()):
+        subscription = await subscriptions.lock(connection, id, None)
+        if subscription is None or subscription.has_ended:
+            continue
+        method = subscription.method
+        for posted in await inbox.waiting(connection, id):
+            if isinstance(posted.event, SetMethod):
+                method = posted.event.payment_method
+        if method.gateway == page.gateway and method.token in {token, *earlier}:
+            unchanged.append(id)
+    return unchanged
+
+
+def _method_in(answer: Answer | None) -> PaymentMethod | None:
+    return answer.saved_method if isinstance(answer, Paid | Pending) else None
+
+
+def _command_id(page: SetupPage) -> str:
+    return f"setup/{page.reference}"
+
+
+def _gateway(services: Services, page: SetupPage) -> Gateway:
+    if page.gateway not in services.gateways:
+        raise Unavailable(f"{page.gateway} is not configured")
+    return services.gateways[page.gateway]
+
+
+async def _hosted(services: Services, page: SetupPage) -> Page:
+    subscription = await require_subscription(services, page.subscription_id)
+    merchant, customer = services.settings.merchant, subscription.customer
+    return Page(
+        reference=page.reference,
+        subscription=subscription.id,
+        cycle=None,
+        amount=Money(minor=0, currency=subscription.terms.currency),
+        description=f"{merchant.name}: {product_name(subscription)}",
+        customer_id=customer.id,
+        gateway_customer=subscription.method.customer,
+        email=customer.email,
+        locale=customer.locale or merchant.locale,
+        expires_at=page.opened_at + PAGE_LIFE,
+    )
+
+
+CHANNELS = [Channel(POLL, _poll)]

@@ -1,3 +1,9 @@
+"""The pages that a subscriber sees. Each is opened by a signed link and needs no JavaScript."""
+
 from fastapi import APIRouter
 
+from duely.web.customer import mailbox, paying, portal, portal_actions, returning
+
 router = APIRouter(include_in_schema=False)
+for part in (paying, returning, portal, portal_actions, mailbox):
+    router.include_router(part.router)

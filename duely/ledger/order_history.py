@@ -1,0 +1,53 @@
+"""Orders as their customer sees them: as placed, with how their cycle stands today."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import bindparam, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.customer import Address, Customer
+from duely.billing.cycle import CycleStatus
+from duely.billing.pricing import Bill
+from duely.ledger.tables.subscriptions import cycles, orders
+
+_OF_SUBSCRIPTION = (
+    select(orders, cycles.c.status)
+    .join_from(orders, cycles)
+    .where(orders.c.subscription_id == bindparam("id"))
+    .order_by(orders.c.number.desc())
+)
+_OF_CYCLE = _OF_SUBSCRIPTION.where(
+    orders.c.cycle == bindparam("cycle"), orders.c.change == bindparam("change")
+)
+
+
+class PastOrder(BaseModel):
+    number: int
+    cycle: int
+    change: int
+    status: CycleStatus
+    placed_at: datetime
+    period_start: datetime
+    period_end: datetime
+    bill: Bill
+    customer: Customer
+    billing_address: Address | None
+    shipping_address: Address | None
+
+
+async def of_cycle(
+    connection: AsyncConnection, subscription: str, cycle: int, change: int
+) -> PastOrder | None:
+    keys = {"id": subscription, "cycle": cycle, "change": change}
+    row = (await connection.execute(_OF_CYCLE, keys)).first()
+    return PastOrder.model_validate(row._asdict()) if row else None
+
+
+async def latest(
+    connection: AsyncConnection, subscription: str, most: int, up_to: int | None = None
+) -> list[PastOrder]:
+    """Newest first, from the order numbered `up_to`."""
+    query = _OF_SUBSCRIPTION.where(orders.c.number <= up_to) if up_to else _OF_SUBSCRIPTION
+    rows = await connection.execute(query.limit(most), {"id": subscription})
+    return [PastOrder.model_validate(row._asdict()) for row in rows]

@@ -1,0 +1,102 @@
+"""Hands a letter to the SMTP server."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+
+import aiosmtplib
+
+from duely.billing.errors import Unavailable
+from duely.notify.letters import Letter
+from duely.settings import Settings
+from duely.settings.mail import MailSettings
+
+TIMEOUT_SECONDS = 15
+
+
+class Undeliverable(Exception):
+    """This mail will never be taken, however often it is offered."""
+
+
+async def send(settings: Settings, letter: Letter, id: str) -> None:
+    """`id` makes the Message-ID, by which a mailbox knows a repeat. Raises Unavailable."""
+    try:
+        message = _message(settings, letter, id)
+    except ValueError:
+        raise Undeliverable("the address cannot be written in a mail header") from None
+    async with _connected(settings.mail) as server:
+        try:
+            await server.send_message(message)
+        except aiosmtplib.SMTPNotSupported:
+            raise Undeliverable("the SMTP server takes only ASCII addresses") from None
+        except (aiosmtplib.SMTPRecipientsRefused, aiosmtplib.SMTPDataError) as error:
+            if (code := _code_of(error)) and code >= 500:
+                raise Undeliverable(f"the SMTP server refused it with {code}") from None
+            raise
+
+
+async def check_smtp(settings: Settings) -> None:
+    """Connects, logs in and offers the sender, but sends nothing. Raises Unavailable."""
+    async with _connected(settings.mail) as server:
+        await server.mail(settings.mail.sender or "")
+
+
+@asynccontextmanager
+async def _connected(mail: MailSettings) -> AsyncIterator[aiosmtplib.SMTP]:
+    if mail.smtp_host is None:
+        raise Unavailable("mail.smtp_host is not set")
+    server = aiosmtplib.SMTP(
+        hostname=mail.smtp_host,
+        port=mail.port,
+        username=mail.smtp_username,
+        password=mail.smtp_password.get_secret_value() if mail.smtp_password else None,
+        use_tls=mail.smtp_security == "tls",
+        start_tls=mail.smtp_security == "starttls",
+        timeout=TIMEOUT_SECONDS,
+    )
+    try:
+        async with server:
+            yield server
+    except (aiosmtplib.SMTPException, OSError) as error:
+        # The server's own words may hold an address, and this goes into logs.
+        cause = f"{type(error).__name__} {code}" if (code := _code_of(error)) else str(error)
+        place = f"{mail.smtp_host}:{mail.port}"
+        raise Unavailable(f"The SMTP server at {place} cannot be used: {cause}") from None
+
+
+def _code_of(error: Exception) -> int | None:
+    if isinstance(error, aiosmtplib.SMTPRecipientsRefused):
+        return error.recipients[0].code
+    return error.code if isinstance(error, aiosmtplib.SMTPResponseException) else None
+
+
+def _message(settings: Settings, letter: Letter, id: str) -> EmailMessage:
+    merchant = settings.merchant
+    sender = _address(settings.mail.sender or "", merchant.name)
+    message = EmailMessage(SMTP)
+    message["From"] = sender
+    message["To"] = _address(letter.recipient)
+    if merchant.support_email:
+        message["Reply-To"] = _address(merchant.support_email)
+    message["Subject"] = _literal(letter.subject)
+    message["Date"] = datetime.now(UTC)
+    message["Message-ID"] = f"<{id}@{sender.domain}>"
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(letter.text, cte="quoted-printable")
+    message.add_alternative(letter.html, subtype="html", cte="quoted-printable")
+    return message
+
+
+def _address(address: str, name: str = "") -> Address:
+    user, _, domain = address.rpartition("@")
+    if _literal(address) != address:
+        raise ValueError("an encoded word would be read as another address")
+    return Address(_literal(name), user, domain.encode("idna").decode())
+
+
+def _literal(text: str) -> str:
+    """In a header, `=?` opens an encoded word, which can hold a line break."""
+    return text.replace("=?", "=\N{ZERO WIDTH SPACE}?")

@@ -1,0 +1,75 @@
+"""What a customer could do now. It asks the rules themselves, so no page can disagree with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage
+from duely.billing.cycle import Cycle
+from duely.billing.decide import decide
+from duely.billing.draft import Draft
+from duely.billing.errors import DuelyError
+from duely.billing.forecast import coming_cycles
+from duely.billing.status import OVERDUE
+from duely.billing.subscription import Subscription
+from duely.gateways.protocol import Gateway
+from duely.operations.services import Services
+
+
+@dataclass(frozen=True)
+class Outlook:
+    services: Services
+    subscription: Subscription
+
+    def after(self, command: Command) -> Subscription | None:
+        """How things would stand if the customer gave this command; None if they may not."""
+        command = command.model_copy(update={"actor": CUSTOMER})
+        try:
+            decision = decide(
+                self.subscription, command, self.services.context(), datetime.now(UTC)
+            )
+        except DuelyError:
+            return None
+        return decision.subscription
+
+    @cached_property
+    def payable(self) -> Cycle | None:
+        """The cycle that a payment page would take the money for."""
+        opened = self.has_hosted_page and self.after(OpenPaymentPage())
+        if not opened:
+            return None
+        return next(c for c in opened.cycles if c.open_attempt and c.open_attempt.on_page)
+
+    @cached_property
+    def next_payment(self) -> Cycle | None:
+        return next(self.payments_to_come(), None)
+
+    def payments_to_come(self) -> Iterator[Cycle]:
+        subscription = self.subscription
+        stopped = subscription.has_ended or subscription.cancelling or subscription.pause
+        if stopped or subscription.status in OVERDUE:
+            return iter(())
+        draft = Draft(
+            subscription.model_copy(deep=True), self.services.context(), datetime.now(UTC)
+        )
+        return coming_cycles(draft)
+
+    @property
+    def awaits_method(self) -> bool:
+        subscription = self.subscription
+        return subscription.method.is_missing and not subscription.has_ended
+
+    @property
+    def may_change_method(self) -> bool:
+        subscription = self.subscription
+        return (
+            "set_method" in self.services.settings.billing.customer_commands
+            and self.has_hosted_page
+            and not (subscription.has_ended or subscription.method.is_missing)
+        )
+
+    @property
+    def has_hosted_page(self) -> bool:
+        gateway = self.services.gateways.get(self.subscription.method.gateway)
+        return gateway is not None and type(gateway).open_page is not Gateway.open_page

@@ -1,0 +1,101 @@
+"""Lets a visitor in by a signed link, and takes a form only from a page that we served."""
+
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from fastapi import Depends, Request, Response
+
+from duely.billing.subscription import Subscription
+from duely.notify.formats import about
+from duely.operations import links
+from duely.operations.links import Grant, Purpose
+from duely.operations.outlook import Outlook
+from duely.operations.services import Services
+from duely.operations.show import require_subscription
+from duely.web.customer.pages import TurnedAway, page, root_of, see_other
+from duely.web.dependencies import WithServices
+from duely.web.rate_limit import count_wrong_guess
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A link with a good signature, which may have expired."""
+
+    services: Services
+    grant: Grant
+    home: str
+    """The link's own path."""
+    form: dict[str, str]
+    """What was posted, without the empty fields."""
+    key: str
+    """Names the page that was posted from, so that a double click counts once."""
+
+    async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
+        key = await links.sign(self.services, "form", self.grant.subscription, secrets.token_hex(8))
+        return page(self.services, template, status, home=self.home, form_key=key, **facts)
+
+    def back(self, notice: str | None = None) -> Response:
+        return see_other(f"{self.home}?notice={notice}" if notice else self.home)
+
+
+@dataclass(frozen=True)
+class Visit(Pass):
+    """A link that is in date, with its subscription."""
+
+    subscription: Subscription
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        return Outlook(self.services, self.subscription)
+
+    async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
+        known = about(self.services.settings.merchant, self.subscription)
+        return await super().page(template, status, outlook=self.outlook, **known | facts)
+
+
+def pass_for(purpose: Purpose) -> Any:
+    async def check(request: Request, services: WithServices, token: str) -> Pass:
+        grant = await links.read_link(services, purpose, token)
+        if grant is None:
+            raise await wrong_link(request, services)
+        form, key = await _posted(request, services, grant)
+        return Pass(services, grant, f"{root_of(services)}/{purpose}/{token}", form, key)
+
+    return Depends(check)
+
+
+def visit_for(purpose: Purpose) -> Any:
+    signed = pass_for(purpose)
+
+    async def admit(link: Pass = signed) -> Visit:
+        services, grant = link.services, link.grant
+        if grant.has_expired:
+            can_mail = services.settings.mail.sends("fresh_link")
+            status = 410 if grant.expires else 200
+            raise TurnedAway(await link.page("expired", status, grant=grant, can_mail=can_mail))
+        subscription = await require_subscription(services, grant.subscription, grant.cycle)
+        return Visit(**vars(link), subscription=subscription)
+
+    return Depends(admit)
+
+
+async def wrong_link(request: Request, services: Services) -> TurnedAway:
+    if wait := await count_wrong_guess(request, "link"):
+        response = page(services, "problem", 429, problem="too_many")
+        response.headers["retry-after"] = str(wait)
+        return TurnedAway(response)
+    return TurnedAway(page(services, "problem", 404, problem="wrong_link"))
+
+
+async def _posted(request: Request, services: Services, grant: Grant) -> tuple[dict[str, str], str]:
+    if request.method != "POST":
+        return {}, ""
+    fields = await request.form(max_files=0, max_fields=50)
+    form = {name: text for name, value in fields.items() if (text := str(value).strip())}
+    signed = await links.verified(services, "form", form.pop("key", ""))
+    from_here = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    if not (from_here and signed and signed[0] == grant.subscription):
+        raise TurnedAway(page(services, "problem", 403, problem="wrong_form"))
+    return form, signed[1]

@@ -1,0 +1,36 @@
+"""Addresses as a form asks for them and a page shows them."""
+
+import unicodedata
+from collections.abc import Mapping
+
+from babel import Locale
+
+from duely.billing.customer import Address
+from duely.billing.errors import InvalidInput, checked
+
+_NO_COUNTRY = {"EU", "EZ", "QO", "UN", "XA", "XB", "ZZ"}
+_REQUIRED = {"line1": "street", "city": "town or city", "country": "country"}
+
+COUNTRIES = {
+    code: name
+    for code, name in sorted(
+        Locale("en").territories.items(), key=lambda pair: unicodedata.normalize("NFD", pair[1])
+    )
+    if code.isalpha() and code not in _NO_COUNTRY
+}
+
+
+def read_address(form: Mapping[str, str]) -> Address:
+    for field, words in _REQUIRED.items():
+        if field not in form:
+            raise InvalidInput(f"Please give the {words}.")
+    if form["country"] not in COUNTRIES:
+        raise InvalidInput("Please choose a country from the list.")
+    return checked(Address, {name: form.get(name) for name in Address.model_fields})
+
+
+def address_lines(address: Address) -> list[str]:
+    town = " ".join(filter(None, (address.postcode, address.city)))
+    country = COUNTRIES.get(address.country, address.country)
+    lines = (address.name, address.company, address.line1, address.line2, town, address.region)
+    return [line for line in (*lines, country) if line]

@@ -1,0 +1,94 @@
+"""The recovery page, hosted signup, and what every kind of link can post."""
+
+from dataclasses import replace
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Response
+
+from duely.billing.cycle import Cycle, CycleStatus
+from duely.billing.errors import Refused
+from duely.operations.confirm_page import confirm_page
+from duely.operations.links import Purpose
+from duely.operations.mail import mail_fresh_link
+from duely.operations.show import require_subscription
+from duely.web.customer.access import Pass, Visit, pass_for, visit_for
+from duely.web.customer.pages import CustomerRoute
+from duely.web.customer.returning import leave_to_pay, leave_to_save
+
+router = APIRouter(route_class=CustomerRoute)
+
+
+@router.get("/recovery/{token}")
+async def recovery(
+    visit: Annotated[Visit, visit_for("recovery")], notice: str | None = None
+) -> Response:
+    visit = await _up_to_date(visit)
+    subscription, owed = visit.subscription, _owed(visit)
+    cycle = owed or subscription.cycle(visit.grant.cycle or 0)
+    if cycle and cycle.status is CycleStatus.PENDING:
+        state = "pending"
+    elif not owed:
+        state = "paid" if cycle and cycle.status is CycleStatus.PAID else "settled"
+    elif subscription.collection:
+        state = "processing"
+    else:
+        state = "owed" if visit.outlook.payable else "unpayable"
+    can_mail = visit.services.settings.mail.sends("fresh_link")
+    return await visit.page("recovery", state=state, cycle=cycle, notice=notice, can_mail=can_mail)
+
+
+@router.get("/checkout/{token}")
+async def checkout(
+    visit: Annotated[Visit, visit_for("checkout")], notice: str | None = None
+) -> Response:
+    visit = await _up_to_date(visit)
+    # A coupon or a signup fee can make the first payment a poor guide to the rest.
+    second = next((cycle for cycle in visit.outlook.payments_to_come() if cycle.number > 1), None)
+    return await visit.page("checkout", notice=notice, second=second)
+
+
+async def _pay(visit: Visit) -> Response:
+    """Only ever on a POST: mail scanners follow links, and an open page is the cycle's attempt."""
+    visit = await _up_to_date(visit)
+    outlook, purpose = visit.outlook, visit.grant.purpose
+    is_its_purpose = {"recovery": _owed(visit), "checkout": outlook.awaits_method, "portal": True}
+    if not is_its_purpose[purpose]:
+        return visit.back()
+    try:
+        if (cycle := outlook.payable) and visit.form.get("cycle") == str(cycle.number):
+            return await leave_to_pay(visit, cycle)
+        if outlook.awaits_method and not cycle:
+            return await leave_to_save(visit, actor="checkout")
+    except Refused:
+        pass  # A retry or a second tab got there first, and the page will say how things stand.
+    return visit.back()
+
+
+async def _up_to_date(visit: Visit) -> Visit:
+    """A customer who paid and closed the tab is not asked to pay again."""
+    services, grant = visit.services, visit.grant
+    if not await confirm_page(services, visit.subscription):
+        return visit
+    subscription = await require_subscription(services, grant.subscription, grant.cycle)
+    return replace(visit, subscription=subscription)
+
+
+def _owed(visit: Visit) -> Cycle | None:
+    """A link from an old mail is no way into a later cycle."""
+    overdue, named = visit.subscription.overdue_cycle, visit.grant.cycle
+    return overdue if overdue and (named is None or overdue.number <= named) else None
+
+
+def _add_posts(purpose: Purpose) -> None:
+    @router.post(f"/{purpose}/{{token}}/pay")
+    async def pay(visit: Annotated[Visit, visit_for(purpose)]) -> Response:
+        return await _pay(visit)
+
+    @router.post(f"/{purpose}/{{token}}/fresh")
+    async def fresh(link: Annotated[Pass, pass_for(purpose)]) -> Response:
+        await mail_fresh_link(link.services, link.grant.subscription, purpose)
+        return await link.page("link_sent")
+
+
+for _purpose in get_args(Purpose):
+    _add_posts(_purpose)

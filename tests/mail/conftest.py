@@ -1,0 +1,1 @@
+from tests.support.storefront import own_shop, shop  # noqa: F401

@@ -1,0 +1,139 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import insert, select, update
+
+from duely.billing.errors import Unavailable
+from duely.ledger.tables.journal import outbox
+from duely.notify import smtp
+from duely.notify.letters import Letter
+from duely.settings import Settings
+from tests.support.servers import eventually
+from tests.support.signups import PAYS, SOFT, card
+from tests.support.storefront import STAFF, MailServer, text_of
+
+
+@pytest.fixture
+async def server():
+    server = MailServer()
+    await server.start()
+    yield server
+    server.stop()
+
+
+async def failed_mail(shop, story):
+    async def probe():
+        query = select(outbox).where(
+            outbox.c.channel == "mail",
+            outbox.c.subscription_id == story.id,
+            outbox.c.last_error.is_not(None),
+        )
+        async with shop.services.ledger.reading() as connection:
+            return (await connection.execute(query)).first()
+
+    return await eventually(probe)
+
+
+async def age_mail(shop, story, age):
+    now = datetime.now(UTC)
+    aged = update(outbox).values(created_at=now - age, available_at=now)
+    async with shop.services.ledger.statement() as connection:
+        await connection.execute(aged.where(outbox.c.subscription_id == story.id))
+
+
+async def test_an_hour_without_smtp_delays_no_charge_and_drops_only_what_has_become_untrue(shop):
+    shop.smtp.stop()
+    try:
+        story = await shop.subscribe(SOFT)
+        await story.set_method(card(PAYS))
+        await story.advance(days=32)
+        assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+        assert "cannot be used" in (await failed_mail(shop, story)).last_error
+        await age_mail(shop, story, timedelta(hours=1))
+    finally:
+        await shop.smtp.start()
+
+    orders = [cycle.order_id for cycle in (await story.show()).cycles]
+    assert sorted(await shop.subjects(story)) == sorted(
+        f"Your receipt for order {order}" for order in orders
+    )
+
+
+async def test_an_address_refused_for_good_is_tried_once_and_staff_are_told(shop):
+    story = shop.story()
+    address = story.signup["customer"]["email"]
+    shop.smtp.refusals[address] = f"550 5.1.1 {address} is unknown"
+    await story.subscribe()
+
+    assert await shop.mails(story) == []
+
+    assert shop.smtp.offered.count(address) == 1
+    [alert] = (await story.show()).alerts
+    assert alert.message.endswith("(receipt): the SMTP server refused it with 550")
+    assert any(story.id in mail["subject"] for mail in shop.smtp.to(STAFF))
+
+
+async def test_a_passing_refusal_is_retried_for_five_days_and_logs_no_address(shop):
+    story = shop.story()
+    address = story.signup["customer"]["email"]
+    shop.smtp.refusals[address] = f"451 4.7.1 {address} is greylisted"
+    await story.subscribe()
+    assert (await failed_mail(shop, story)).last_error.endswith("SMTPRecipientsRefused 451")
+
+    await age_mail(shop, story, timedelta(days=5))
+
+    view = await story.shown_when(lambda view: view.alerts)
+    assert "given up after 5 days" in view.alerts[0].message
+
+
+async def test_a_mail_that_was_sent_just_before_a_crash_is_not_sent_again(shop):
+    story = shop.story()
+    address = story.signup["customer"]["email"]
+    shop.smtp.refusals[address] = "451 Later"
+    await story.subscribe()
+    row = await failed_mail(shop, story)
+    del shop.smtp.refusals[address]
+    await shop.mails(story)
+
+    async with shop.services.ledger.statement() as connection:
+        await connection.execute(insert(outbox), row._asdict())
+
+    assert len(await shop.mails(story)) == 1
+
+
+async def test_a_header_holds_no_more_than_its_text(server):
+    encoded = "=?utf-8?q?x=0D=0ABcc:_eve@example.com?="
+    settings = Settings(mail=server.settings, merchant={"name": f'Zoë, "Shop" {encoded}'})
+
+    await smtp.send(settings, Letter("ada@bücher.example", encoded, "Hi", "<p>Hi</p>"), "evt_1")
+
+    [(recipient, mail)] = server.received
+    assert recipient == "ada@xn--bcher-kva.example"
+    assert mail["bcc"] is None
+    assert mail["subject"].replace("\N{ZERO WIDTH SPACE}", "") == encoded
+    [sender] = mail["from"].addresses
+    assert sender.addr_spec == "billing@hillside.example"
+    assert text_of(mail).strip() == "Hi"
+
+
+async def test_the_check_sends_nothing_and_never_falls_back_to_plain_text(server):
+    await smtp.check_smtp(Settings(mail=server.settings))
+
+    with pytest.raises(Unavailable, match="STARTTLS"):
+        await smtp.check_smtp(Settings(mail=server.settings | {"smtp_security": "starttls"}))
+    assert server.offered == []
+
+
+async def test_with_no_smtp_server_mail_is_shown_to_this_machine_alone(own_shop, shop):
+    async with own_shop(mail={"smtp_host": None, "skip": ["receipt"]}) as local:
+        for token in (PAYS, SOFT):
+            await local.mails(await local.subscribe(token))
+
+        listing = (await local.http.get("/mail")).text
+        assert "Your payment did not go through" in listing
+        assert "receipt" not in listing
+        assert "/recovery/" in (await local.http.get("/mail/1")).text
+        for headers in ({"x-forwarded-for": "127.0.0.1"}, {"host": "billing.example.com"}):
+            for path in ("/mail", "/mail/1", "/mail/1/text"):
+                assert (await local.http.get(path, headers=headers)).status_code == 404
+    assert (await shop.http.get("/mail")).status_code == 404

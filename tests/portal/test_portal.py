@@ -1,0 +1,146 @@
+import asyncio
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.signups import SOFT
+
+
+async def press(page, name):
+    """By keyboard alone."""
+    wanted = page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name))
+    await wanted.wait_for()
+    for _ in range(40):
+        await page.keyboard.press("Tab")
+        if await wanted.and_(page.locator(":focus")).count():
+            async with page.expect_navigation():
+                await page.keyboard.press("Enter")
+            return
+    pytest.fail(f"{name} cannot be reached with Tab")
+
+
+async def actions(shop, story):
+    link = await shop.link(story, "portal")
+    html = (await shop.http.get(link)).text
+    return set(re.findall(rf'{link.rpartition("/")[2]}/(\w+)["?]', html))
+
+
+async def test_skip_pause_cancel_and_their_undoing_by_keyboard_on_a_phone(shop, page):
+    story = await shop.subscribe()
+    await page.goto(await shop.link(story, "portal"))
+
+    await press(page, "Skip")
+    await expect(page.locator(".figure")).to_have_text("€20.00 on 1 May 2027")
+    await press(page, "Undo skip")
+    await expect(page.locator(".figure")).to_have_text("€20.00 on 1 April 2027")
+
+    await press(page, "Pause")
+    await page.get_by_label("Resume by itself on").fill("2027-06-10")
+    await press(page, "Pause subscription")
+    assert f"{(await story.show()).paused_until:%d %b %H:%M}" == "10 Jun 09:00"
+    await press(page, "Resume now")
+
+    await press(page, "Cancel")
+    await press(page, "Cancel subscription")
+    await expect(page.get_by_text("ends on 1 April 2027")).to_be_visible()
+    await press(page, "Keep my subscription")
+
+    view = await story.show()
+    assert (view.status, view.cancel_at, view.cycles_to_skip) == ("active", None, [])
+    assert [entry.actor for entry in view.timeline].count("customer") == 6
+
+
+async def test_an_address_is_saved_and_stays_text_and_fits_a_phone(shop, page):
+    street = '"><script>x</script>' + "W" * 80
+    story = await shop.subscribe(lines=[{"name": "<i>Beans</i>", "unit_price": "9", "ships": True}])
+    await page.goto(await shop.link(story, "portal"))
+
+    await page.get_by_role("link", name="Add delivery address").click()
+    await page.get_by_label("Street and number").fill(street)
+    await page.get_by_label("Town or city").fill("Köln")
+    await page.get_by_label("Country").select_option(label="Germany")
+    await page.get_by_role("button", name="Save address").click()
+
+    await expect(page.get_by_text(f"{street}, Köln, Germany")).to_be_visible()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("<i>Beans</i>")
+    assert await page.evaluate("document.documentElement.scrollWidth") == 375
+    view = await story.show()
+    assert (view.shipping_address.line1, view.billing_address) == (street, None)
+
+
+@pytest.mark.parametrize(
+    ("action", "fields", "complaint"),
+    [
+        ("pause", {"day": "2027-02-01"}, "from tomorrow on"),
+        ("pause", {"day": "soon"}, "Please give a date"),
+        ("address", {"line1": "1 Road", "country": "DE"}, "Please give the town or city"),
+        ("address", {"line1": "1\nRoad", "city": "Bonn", "country": "DE"}, "must be one line"),
+    ],
+)
+async def test_a_bad_form_comes_back_with_the_cause(shop, action, fields, complaint):
+    story = await shop.subscribe(first_cycle="paid")
+
+    reply = await shop.press(f"{await shop.link(story, 'portal')}/{action}", action, **fields)
+
+    assert reply.status_code == 400
+    assert complaint in reply.text
+    assert "customer" not in [entry.actor for entry in (await story.show()).timeline]
+
+
+async def test_only_what_the_status_allows_is_offered(shop):
+    active, overdue, ended = [await shop.subscribe(t) for t in ("pm_card_visa", SOFT, SOFT)]
+    manual = await shop.subscribe(payment_method={"gateway": "manual"})
+    await ended.cancel()
+
+    assert await actions(shop, active) == {"method", "address", "skip", "pause", "cancel"}
+    assert await actions(shop, manual) == {"address", "skip", "pause", "cancel"}
+    assert await actions(shop, overdue) == {"pay", "method", "address", "cancel"}
+    assert await actions(shop, ended) == set()
+
+
+async def test_the_merchant_chooses_the_commands_and_renew_now_charges_once(own_shop):
+    async with own_shop(billing={"customer_commands": ["renew_now", "reschedule"]}) as shop:
+        story = await shop.subscribe()
+        link = await shop.link(story, "portal")
+        assert await actions(shop, story) == {"renew", "reschedule"}
+        (address, tab), (_, other_tab) = [await shop.form(link, "renew") for _ in range(2)]
+        for forbidden in ("cancel", "method"):
+            refusal = await shop.http.post(f"{link}/{forbidden}", data=tab)
+            assert refusal.headers["location"].endswith("?notice=changed")
+
+        await asyncio.gather(*(shop.http.post(address, data=f) for f in (tab, tab, other_tab)))
+        await shop.http.post(address, data=other_tab)
+        await shop.press(f"{link}/reschedule", "reschedule", day="2027-05-20")
+
+        assert await story.charges() == [(1, "paid"), (2, "paid")]
+        assert f"{(await story.show()).next_action_at:%d %b}" == "20 May"
+
+
+async def test_a_button_from_before_a_renewal_does_nothing(shop):
+    story = await shop.subscribe()
+    link = await shop.link(story, "portal")
+    forms = [await shop.form(link, "skip"), await shop.form(f"{link}/pause", "pause")]
+    await story.advance(days=32)
+
+    for address, fields in forms:
+        reply = await shop.http.post(address, data=fields)
+        assert reply.headers["location"].endswith("?notice=changed")
+    view = await story.show()
+    assert (view.status, view.cycles_to_skip) == ("active", [])
+
+
+async def test_every_order_can_be_reached_and_its_receipt_shows_a_refund(shop, page):
+    story = await shop.subscribe(interval="1 day", first_cycle="paid")
+    await story.advance(days=12)
+    await story.refund(1, "5.00")
+    await page.goto(await shop.link(story, "portal"))
+    orders = page.get_by_role("link", name=re.compile(r"Order \d"))
+    await expect(orders).to_have_count(12)
+
+    await page.get_by_role("link", name="Older orders").click()
+    await expect(orders).to_have_count(1)
+    await orders.click()
+
+    await expect(page.get_by_role("row", name="Total")).to_contain_text("€20.00")
+    await expect(page.get_by_text("€5.00 on 13 March 2027")).to_be_visible()

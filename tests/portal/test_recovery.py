@@ -1,0 +1,145 @@
+import asyncio
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.signups import NEEDS_3DS, SOFT, STOLEN, card
+from tests.support.storefront import link_in
+
+
+async def declined(shop, token=SOFT, **changes):
+    story = await shop.subscribe(token, **changes)
+    [mail] = await shop.mails(story)
+    return story, link_in(mail)
+
+
+@pytest.mark.parametrize("token", [STOLEN, NEEDS_3DS])
+async def test_from_the_mail_to_the_next_cycle_on_the_new_card(shop, page, token):
+    story, link = await declined(shop, token)
+    requests = []
+    page.on("request", lambda request: requests.append(request))
+
+    await page.goto(link)
+    await page.get_by_role("button", name="Pay €20.00").click()
+    if token == NEEDS_3DS:
+        await page.get_by_label("Card that needs 3D Secure").check()
+    await page.get_by_role("button", name="Pay 20.00").click()
+    if token == NEEDS_3DS:
+        await page.get_by_role("button", name="Complete authentication").click()
+
+    await expect(page.get_by_role("heading")).to_have_text("This payment has been made")
+    assert (await story.show()).status == "active"
+    await story.advance(days=31)
+    assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+    at_gateway = [request for request in requests if request.url.startswith(shop.sandbox.url)]
+    assert at_gateway
+    for request in at_gateway:
+        assert link.rpartition("/")[2] not in str(await request.all_headers())
+
+
+async def test_a_tab_closed_before_the_return_is_still_paid(shop, page):
+    story, link = await declined(shop, STOLEN)
+    await page.goto(link)
+    await page.get_by_role("button", name="Pay €20.00").click()
+    await page.request.post(page.url, form={"card": "pays"}, max_redirects=0)
+    await page.close()
+    assert (await story.show()).status == "past_due"
+
+    assert (await story.advance(to="2027-03-01T09:30:00Z")).status == "active"
+
+    await story.advance(days=31)
+    assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+
+
+async def test_adyens_return_page_waits_for_the_webhook_without_javascript(own_shop, page):
+    async with own_shop() as shop:
+        story, link = await declined(shop, payment_method=card("sandbox_hard", "adyen"))
+        await shop.sandbox.post(
+            "/_config", webhook_base=shop.settings.web.base_url, webhook_delay=3
+        )
+        await page.goto(link)
+        await page.get_by_role("button", name="Pay €20.00").click()
+        await page.get_by_role("button", name="Pay 20.00").click()
+
+        await expect(page.get_by_role("heading")).to_have_text("We are confirming")
+        await expect(page.get_by_role("heading")).to_have_text("This payment has been made")
+        await story.advance(days=31)
+        assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+
+
+async def test_a_get_opens_no_page_and_a_double_click_opens_one(shop):
+    story, link = await declined(shop)
+    address, fields = await shop.form(link, "pay")
+    assert len((await story.show()).cycles[0].attempts) == 1
+
+    clicks = await asyncio.gather(*(shop.http.post(address, data=fields) for _ in range(2)))
+
+    [hosted] = {click.headers["location"] for click in clicks}
+    assert hosted.startswith(shop.sandbox.url)
+    assert len((await story.show()).cycles[0].attempts) == 2
+
+
+async def test_a_return_without_paying_is_not_believed(shop, page):
+    story, link = await declined(shop)
+    await page.goto(link)
+    await page.get_by_role("button", name="Pay €20.00").click()
+
+    await page.get_by_role("link", name="Back to the shop").click()
+    await page.get_by_role("link", name="I did not finish").click()
+
+    await expect(page.get_by_role("heading")).to_have_text("Your payment is due")
+    assert (await story.show()).status == "past_due"
+
+
+@pytest.mark.parametrize("head_start", [0, 0.05, 0.2, 2])
+async def test_a_link_paid_while_the_retry_fires_is_one_payment(shop, head_start):
+    story = shop.story()
+    await story.sandbox("/_script", tokens=["sandbox_soft"])
+    await story.subscribe()
+    hosted = await shop.hosted_page(await shop.link(story, "recovery"))
+
+    retry = asyncio.create_task(story.advance(days=2))
+    await asyncio.wait([retry], timeout=head_start or 0.001)
+    await shop.http.post(hosted, data={"card": "pays"})
+    await retry
+
+    # The clock's jump closes the page, and only a page that was not paid leaves room for a retry.
+    assert await story.charges() == [(1, "declined"), (1, "paid")]
+    assert (await story.show()).status == "active"
+
+
+async def test_failed_link_payments_use_up_no_retry(shop):
+    story, link = await declined(shop)
+    hosted = await shop.hosted_page(link)
+    for _ in range(3):
+        assert (await shop.http.post(hosted, data={"card": "declines"})).status_code == 402
+
+    await story.advance(days=30)
+
+    attempts = (await story.show()).cycles[0].attempts
+    assert [attempt.at.day for attempt in attempts if not attempt.on_page] == [1, 2, 5, 10, 17]
+
+
+async def test_an_old_link_says_that_it_is_paid_and_does_not_pay_a_later_cycle(shop):
+    story, link = await declined(shop)
+    address, fields = await shop.form(link, "pay")
+    await shop.http.post(await shop.hosted_page(link), data={"card": "pays"})
+    assert "This payment has been made" in (await shop.http.get(link)).text
+    await story.sandbox("/_script", tokens=["sandbox_hard"])
+    await story.advance(days=32)
+
+    again = await shop.http.post(address, data=fields | {"cycle": "2"}, follow_redirects=True)
+
+    assert "This payment has been made" in again.text
+    assert "A later payment is due" in again.text
+    assert len((await story.show()).cycles[1].attempts) == 1
+
+
+async def test_a_debit_is_shown_as_on_its_way_even_in_another_browser(shop):
+    story, link = await declined(shop)
+    back = await shop.http.post(await shop.hosted_page(link), data={"card": "debit"})
+    shop.http.cookies.clear()
+
+    for url in (back.headers["location"], link):
+        assert "Your payment is on its way" in (await shop.http.get(url)).text
+    assert await story.charges() == [(1, "declined"), (1, "pending")]
