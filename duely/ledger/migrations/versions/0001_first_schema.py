@@ -36,6 +36,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("alerts_subscription_id"), "alerts", ["subscription_id"], unique=False)
     op.create_table(
+        "allowances",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("state", sa.JSON(), nullable=False),
+        sa.Column("customer_id", sa.Text(), nullable=False),
+        sa.Column("wake_at", TIME, nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("allowances_pk")),
+    )
+    op.create_index(op.f("allowances_customer_id"), "allowances", ["customer_id"], unique=False)
+    op.create_index(op.f("allowances_wake_at"), "allowances", ["wake_at"], unique=False)
+    op.create_table(
         "api_keys",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -259,6 +269,8 @@ def upgrade() -> None:
         sa.Column("ends_on", sa.Date(), nullable=False),
         sa.Column("subscription_id", sa.Text(), nullable=True),
         sa.Column("booking", sa.Text(), nullable=True),
+        sa.Column("booked_until", sa.Date(), nullable=True),
+        sa.Column("cancelled_at", TIME, nullable=True),
         sa.CheckConstraint("starts_on <= ends_on", name=op.f("reservations_dates")),
         sa.ForeignKeyConstraint(
             ["subscription_id"], ["subscriptions.id"], name=op.f("reservations_subscriptions_fk")
