@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from duely.billing.customer import Country
 from duely.billing.values import Id, Text, Value
 
 _NEEDED = {
@@ -32,7 +33,8 @@ class ShopSettings(Value):
     access_token_secret: SecretStr | None = None
     store_code: Id = "default"
     store_id: Annotated[int, Field(ge=1)] = 1
-    """These four are Magento's."""
+    default_country: Country | None = None
+    """For a subscription without an address. These five are Magento's."""
     link_customers: bool = True
     """Whether a customer ID that is a number means that account in the shop."""
     payment_methods: dict[str, Text] = {}

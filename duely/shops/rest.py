@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import quote, urlencode
 
 import httpx2
@@ -21,6 +21,7 @@ from duely.shops.errors import (
 )
 
 Json = dict[str, Any]
+Method = Literal["GET", "POST", "PUT"]
 Query = Mapping[str, str | int]
 
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
@@ -45,7 +46,7 @@ class RestApi(ABC):
         self._http = httpx2.AsyncClient(timeout=timeout, headers={"user-agent": "Duely"})
 
     @abstractmethod
-    def _authorized(self, method: str, url: str) -> tuple[str, dict[str, str]]:
+    def _authorized(self, method: Method, url: str) -> tuple[str, dict[str, str]]:
         """The address and headers to send."""
 
     @abstractmethod
@@ -71,7 +72,7 @@ class RestApi(ABC):
         await self.close()
 
     async def _request(
-        self, method: str, path: str, query: Query | None = None, body: Json | None = None
+        self, method: Method, path: str, query: Query | None = None, body: Json | None = None
     ) -> tuple[Any, Mapping[str, str]]:
         url = self._base + path + (f"?{urlencode(query, quote_via=quote)}" if query else "")
         url, headers = self._authorized(method, url)
@@ -107,7 +108,7 @@ def revealed(secret: SecretStr | None) -> str:
     return secret.get_secret_value().strip() if secret else ""
 
 
-def oauth_signed(client: oauth1.Client, method: str, url: str) -> tuple[str, dict[str, str]]:
+def oauth_signed(client: oauth1.Client, method: Method, url: str) -> tuple[str, dict[str, str]]:
     """Neither shop signs a JSON body."""
     url, headers, _ = client.sign(url, method)
     return url, dict(headers)

@@ -8,7 +8,7 @@ from itertools import count
 from oauthlib import oauth1
 
 from duely.settings.shop import ShopSettings
-from duely.shops.rest import Complaint, Json, Query, RestApi, oauth_signed, revealed
+from duely.shops.rest import Complaint, Json, Method, Query, RestApi, oauth_signed, revealed
 
 PAGE_SIZE = 100
 
@@ -43,7 +43,7 @@ class WooCommerceApi(RestApi):
             if len(rows) < PAGE_SIZE:
                 return
 
-    def _authorized(self, method: str, url: str) -> tuple[str, dict[str, str]]:
+    def _authorized(self, method: Method, url: str) -> tuple[str, dict[str, str]]:
         if url.startswith("https:"):
             return url, {"authorization": self._basic}
         # Over plain HTTP, WooCommerce takes nothing else.

@@ -67,7 +67,7 @@ class Orders:
                 self._take_line(order[name], line, name)
         if creating or sent.keys() & {"billing", "shipping", *_LINES}:
             recalculate(order)
-        self._move(order, sent.get("status", order["status"]))
+        self._move(order, sent.get("status") or order["status"])
         may_pay = creating or _needs_payment(order)
         if sent.get("set_paid") and may_pay and order["status"] not in PAID:
             self._move(order, "processing")

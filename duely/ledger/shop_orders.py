@@ -1,0 +1,115 @@
+"""The link between an order and the shop's copy of it, and whose turn it is to write there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Row, func, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.cycle import Ticket
+from duely.billing.subscription import Subscription
+from duely.ledger.engine import Ledger, insert_new
+from duely.ledger.tables.journal import inbox, outbox
+from duely.ledger.tables.shops import shop_orders, shop_polls
+from duely.ledger.tables.subscriptions import orders, subscriptions
+
+_LINKED = select(orders.c.subscription_id, orders.c.cycle, orders.c.change, shop_orders).join_from(
+    orders, shop_orders
+)
+
+
+@dataclass(frozen=True)
+class Link:
+    order_number: int
+    shop_id: str | None
+    shop_number: str | None
+    agreed_state: str | None
+    """What the ledger and the shop last both said. It tells which of them has moved since."""
+    fingerprint: str | None
+    trouble: str | None
+    turn: int
+    held_until: datetime | None
+
+
+async def order_for(connection: AsyncConnection, subscription: str, ticket: Ticket) -> Row[Any]:
+    query = select(orders).filter_by(
+        subscription_id=subscription, cycle=ticket.cycle, change=ticket.change
+    )
+    return (await connection.execute(query)).one()
+
+
+async def take_turn(
+    ledger: Ledger, order: int, period: timedelta, *, is_new: bool
+) -> Link | timedelta | None:
+    """Or how long until another's turn is over, or None if the order is not for the shop."""
+    now, held_until = datetime.now(UTC), shop_orders.c.held_until
+    this = shop_orders.c.order_number == order
+    async with ledger.transaction() as connection:
+        if is_new:
+            await connection.execute(insert_new(connection, shop_orders), {"order_number": order})
+        taken = await connection.execute(
+            update(shop_orders)
+            .where(this, or_(held_until.is_(None), held_until <= now))
+            .values(turn=shop_orders.c.turn + 1, held_until=now + period)
+            .returning(shop_orders)
+        )
+        if row := taken.first():
+            return Link(**row._asdict())
+        other = (await connection.execute(select(held_until).where(this))).first()
+        return (other.held_until or now) - now if other else None
+
+
+async def store(connection: AsyncConnection, link: Link) -> bool:
+    """False, with nothing stored, if the turn has passed to somebody else."""
+    ours = update(shop_orders).filter_by(order_number=link.order_number, turn=link.turn)
+    values = {name: value for name, value in vars(link).items() if name != "order_number"}
+    return bool((await connection.execute(ours.values(values))).rowcount)
+
+
+async def is_unchanged(connection: AsyncConnection, subscription: Subscription) -> bool:
+    """Whether nothing has happened since it was read, or waits to. That lasts until the commit,
+    because this lock also holds up new rows in its inbox.
+    """
+    locked = select(subscriptions.c.revision).filter_by(id=subscription.id).with_for_update()
+    if await connection.scalar(locked) != subscription.revision:
+        return False
+    waiting = select(inbox.c.id).filter_by(subscription_id=subscription.id).exists()
+    return not await connection.scalar(select(waiting))
+
+
+async def changed(connection: AsyncConnection, fingerprints: Mapping[str, str]) -> list[Row[Any]]:
+    """Of the shop's orders with these IDs, ours that were not like this when last read."""
+    rows = await connection.execute(_LINKED.where(shop_orders.c.shop_id.in_(fingerprints)))
+    return [row for row in rows if row.fingerprint != fingerprints[row.shop_id]]
+
+
+async def in_trouble(connection: AsyncConnection) -> Sequence[Row[Any]]:
+    return (await connection.execute(_LINKED.where(shop_orders.c.trouble.is_not(None)))).all()
+
+
+async def count_written(connection: AsyncConnection) -> int:
+    return await connection.scalar(select(func.count(shop_orders.c.agreed_state))) or 0
+
+
+async def count_waiting(connection: AsyncConnection, channel: str) -> int:
+    waiting = select(func.count()).select_from(outbox).filter_by(channel=channel, delivered_at=None)
+    return await connection.scalar(waiting) or 0
+
+
+async def start_poll(ledger: Ledger, every: timedelta) -> datetime | None:
+    """Up to when the shop's changes have been read, or None if no poll is due."""
+    now = datetime.now(UTC)
+    async with ledger.transaction() as connection:
+        first = {"id": 1, "read_up_to": now, "started_at": now}
+        await connection.execute(insert_new(connection, shop_polls), first)
+        due = update(shop_polls).where(shop_polls.c.started_at <= now - every)
+        since: datetime | None = await connection.scalar(
+            due.values(started_at=now).returning(shop_polls.c.read_up_to)
+        )
+        return since
+
+
+async def finish_poll(connection: AsyncConnection, read_up_to: datetime) -> None:
+    await connection.execute(update(shop_polls).values(read_up_to=read_up_to))

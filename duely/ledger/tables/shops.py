@@ -1,0 +1,29 @@
+"""Which order in the shop belongs to each of Duely's."""
+
+from sqlalchemy import Column, ForeignKey, Index, Integer, Table, Text
+
+from duely.ledger.columns import Serial, Utc, metadata
+from duely.ledger.engine import partial
+
+shop_orders = Table(
+    "shop_orders",
+    metadata,
+    Column("order_number", Serial, ForeignKey("orders.number"), primary_key=True),
+    Column("shop_id", Text, index=True),
+    Column("shop_number", Text),
+    Column("agreed_state", Text),
+    Column("fingerprint", Text),
+    Column("trouble", Text),
+    # One relay writes at a time, and nobody while the shop may be busy with an unanswered write.
+    Column("turn", Integer, nullable=False, server_default="0"),
+    Column("held_until", Utc),
+    Index("shop_orders_in_trouble", "order_number", **partial("trouble IS NOT NULL")),
+)
+
+shop_polls = Table(
+    "shop_polls",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("read_up_to", Utc, nullable=False),
+    Column("started_at", Utc, nullable=False),
+)

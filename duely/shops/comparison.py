@@ -1,0 +1,83 @@
+"""Compares a cycle with the shop's order for it. No I/O."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from duely.billing.answers import RefundStatus
+from duely.billing.cycle import Attempt, Cycle, CycleStatus, Refund
+from duely.billing.money import decimals, rounded
+from duely.billing.subscription import Subscription
+from duely.shops.protocol import ShopOrder, ShopRefund, State
+
+
+def state_of(subscription: Subscription, cycle: Cycle) -> State:
+    match cycle.status:
+        case CycleStatus.PAID:
+            return "paid"
+        case CycleStatus.MANUAL | CycleStatus.PENDING:
+            return "awaiting_payment"
+        case CycleStatus.OPEN | CycleStatus.UNPAID if not subscription.has_ended:
+            return "awaiting_payment"
+        case _:
+            return "cancelled"
+
+
+def payment_of(cycle: Cycle) -> Attempt | None:
+    """The attempt that paid, or is about to."""
+    paid = next((attempt for attempt in cycle.attempts if attempt.holds_money), None)
+    return paid or (cycle.open_attempt if cycle.status is CycleStatus.PENDING else None)
+
+
+def awaits_manual_payment(subscription: Subscription, cycle: Cycle) -> bool:
+    """Only then does a status set in the shop prove a payment. For a card or a debit it must not
+    call off the collection, since staff also move an order along just to ship it.
+    """
+    is_overdue = cycle.status is CycleStatus.UNPAID and subscription.method.is_manual
+    return cycle.status is CycleStatus.MANUAL or (is_overdue and not cycle.is_disputed)
+
+
+def minor_of(refund: ShopRefund, currency: str) -> int:
+    return rounded(Fraction(refund.amount) * 10 ** decimals(currency))
+
+
+@dataclass
+class Refunds:
+    only_in_shop: list[ShopRefund] = field(default_factory=list)
+    only_in_ledger: dict[str, int] = field(default_factory=dict)
+    """Amounts, by reference."""
+    differences: list[str] = field(default_factory=list)
+
+
+def compare_refunds(cycle: Cycle, references: Mapping[int, str], held: ShopOrder) -> Refunds:
+    """A shop does not know the gateway's ID of a refund, so one that does not carry our reference
+    is paired by its amount with one that was made outside Duely.
+    """
+    found, currency = Refunds(), cycle.bill.currency
+    by_reference = {refund.reference for refund in held.refunds}
+    unpaired = [refund for refund in cycle.refunds if references[refund.number] not in by_reference]
+    for theirs in held.refunds:
+        if theirs.reference is None and (amount := minor_of(theirs, currency)):
+            twins = [r for r in unpaired if r.origin != "duely" and r.amount == amount]
+            if twins:
+                unpaired.remove(min(twins, key=_least_likely))
+            else:
+                found.only_in_shop.append(theirs)
+
+    # The shop never heard of a second payment for the cycle, so not of its return either.
+    surplus = max(cycle.payments - 1, 0) * cycle.bill.total.minor
+    for refund in cycle.refunds:
+        in_shop, failed = refund not in unpaired, refund.status is RefundStatus.FAILED
+        if in_shop and failed:
+            found.differences.append(f"The shop still shows refund {refund.number}, which failed")
+        elif refund.origin == "shop" and not (in_shop or failed):
+            found.differences.append(f"Refund {refund.number} was made in the shop, then deleted")
+        elif not in_shop and refund.status is RefundStatus.SUCCEEDED:
+            if refund.amount > surplus:
+                found.only_in_ledger[references[refund.number]] = refund.amount - surplus
+            surplus = max(surplus - refund.amount, 0)
+    return found
+
+
+def _least_likely(twin: Refund) -> tuple[bool, bool]:
+    return twin.origin != "shop", twin.status is RefundStatus.FAILED

@@ -1,0 +1,1 @@
+"""Magento 2, through its REST API V1."""

@@ -1,0 +1,131 @@
+"""What Duely asks of a shop. A connector keeps no state, and fails with a ShopError."""
+
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Literal, Protocol
+
+from duely.billing.customer import Address, Customer
+from duely.billing.cycle import Ticket
+from duely.billing.money import rounded, to_major
+from duely.billing.pricing import Bill, BillLine
+
+State = Literal["awaiting_payment", "paid", "cancelled"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """An order as the ledger has it."""
+
+    reference: str
+    """The same after a restore from a backup, which `number` is not."""
+    number: int
+    subscription: str
+    ticket: Ticket
+    state: State
+    bill: Bill
+    period_start: datetime
+    period_end: datetime
+    """Both in the subscription's zone."""
+    ships: bool
+    customer: Customer
+    billing_address: Address | None
+    shipping_address: Address | None
+    gateway: str
+    transaction_id: str | None
+    made_after: datetime
+    """No shop order for it can be older."""
+    payment_references: tuple[str, ...] = ()
+    """Of attempts that were charged through the shop, each against an order of its own."""
+
+    @property
+    def shop_customer(self) -> int | None:
+        return shop_id(self.customer.id)
+
+    @property
+    def description(self) -> str:
+        return f"Duely order {self.number}: subscription {self.subscription}, {self.ticket.label}"
+
+    def booking(self, line: BillLine) -> tuple[date, date]:
+        """The days that a line pays for. The last is exclusive."""
+        start, end = self.period_start.date(), self.period_end.date()
+        return line.booked_from or start, line.booked_until or end
+
+    def major(self, minor: int) -> Decimal:
+        return to_major(minor, self.bill.currency)
+
+
+@dataclass(frozen=True)
+class ShopRefund:
+    id: str
+    amount: Decimal
+    reference: str | None
+    """Ours, unless it was made in the shop."""
+    through_gateway: bool = False
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Enough of a shop's order to tell whether it has changed."""
+
+    id: str
+    fingerprint: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShopOrder:
+    """An order as the shop has it."""
+
+    sighting: Sighting
+    number: str
+    state: State | Literal["draft"]
+    total: Decimal
+    total_with_shop_tax: Decimal | None = None
+    """Where the shop works out tax itself: what it would have made the total."""
+    refunds: tuple[ShopRefund, ...] = ()
+    raw: Mapping[str, Any] = field(repr=False)
+    """For its connector alone."""
+
+
+class Shop(Protocol):
+    async def find(self, order: Order) -> ShopOrder | None: ...
+
+    async def read(self, order: Order, id: str) -> ShopOrder | None:
+        """None if it was deleted, or if that ID is now another order's."""
+
+    async def create(self, order: Order) -> ShopOrder:
+        """Makes a new one on every call, in whichever state is the shop's first."""
+
+    async def move(self, order: Order, held: ShopOrder) -> ShopOrder:
+        """Finishes a draft, and gives it the order's state."""
+
+    async def record_refund(
+        self, order: Order, held: ShopOrder, amount: Decimal, reference: str
+    ) -> None:
+        """Makes a new one on every call. No gateway is called and nothing is restocked."""
+
+    def changed_since(self, moment: datetime) -> AsyncIterator[Sighting]: ...
+
+    async def check(self) -> str:
+        """Says what answered, and writes nothing."""
+
+    async def aclose(self) -> None: ...
+
+
+def shop_id(text: str | None) -> int | None:
+    """Both shops number their customers and products."""
+    return int(text) if text and text.isascii() and text.isdigit() and len(text) < 19 else None
+
+
+def net_subtotal(line: BillLine) -> int:
+    """Before the discount and without tax, which is how both shops hold a price."""
+    if not line.tax_inclusive:
+        return line.subtotal
+    return line.net + rounded(Fraction(line.discount * 100) / Fraction(100 + line.tax_rate))
+
+
+def first_and_last(name: str | None) -> tuple[str, str]:
+    first, _, last = (name or "").rpartition(" ")
+    return (first, last) if first else (last, "")

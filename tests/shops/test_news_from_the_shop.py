@@ -1,0 +1,134 @@
+"""What staff do in the shop comes back to the ledger once, and does not echo."""
+
+import pytest
+
+from duely.web.app import create_app
+from tests.support.servers import eventually, serving
+from tests.support.shops import open_shop_stack, settled, shop_alerts
+
+MANUAL = {"gateway": "manual"}
+
+
+@pytest.fixture(scope="module")
+async def hooked(temporal, tmp_path_factory):
+    """WooCommerce and the gateways send webhooks, and nothing is polled."""
+    home = tmp_path_factory.mktemp("hooked")
+    async with (
+        open_shop_stack(temporal, home, "woocommerce", poll_seconds=3600) as stack,
+        serving(create_app(stack.services)) as url,
+    ):
+        await stack.sandbox.post("/_config", webhook_base=url, webhook_double=True)
+        stack.url = url
+        yield stack
+
+
+async def refunds_of(story):
+    return [str(refund.amount) for refund in (await story.show()).cycles[0].refunds]
+
+
+async def test_a_manual_order_marked_paid_in_the_shop_pays_its_cycle(shop):
+    story = await shop.subscribe(payment_method=MANUAL)
+    await story.advance(days=31)
+    await settled(story, "awaiting_payment", "awaiting_payment")
+
+    await story.sandbox("/_shop/mark_paid", cycle=2)
+
+    shown = await story.shown_when(lambda s: s.cycles[1].status == "paid")
+    assert shown.cycles[0].status == "manual"
+    assert await shop_alerts(story) == []
+
+
+async def test_a_debit_moved_along_in_the_shop_is_still_collected(shop):
+    story = await shop.subscribe("sandbox_pending")
+    await settled(story, "awaiting_payment")
+
+    await story.sandbox("/_shop/mark_paid")
+
+    (alert,) = await eventually(lambda: shop_alerts(story))
+    assert "paid in the shop, and awaiting payment in Duely" in alert
+    assert (await story.show()).cycles[0].status == "pending"
+
+
+async def test_two_like_refunds_in_the_shop_are_two_in_the_ledger(shop):
+    story = await shop.subscribe()
+    await settled(story, "paid")
+
+    for count in (1, 2):
+        await story.sandbox("/_shop/refund", amount="5.00")
+        await story.shown_when(lambda s, count=count: len(s.cycles[0].refunds) == count)
+
+    (order,) = await settled(story, "paid")
+    assert len(order["refunds"]) == 2
+    assert await refunds_of(story) == ["5.00", "5.00"]
+    assert await shop.sandbox.get("/_refunds", subscription=story.id) == []
+    assert ["without calling stripe" in alert for alert in await shop_alerts(story)] == [True] * 2
+
+
+async def test_a_webhook_brings_a_payment_back(hooked):
+    story = await hooked.subscribe(payment_method=MANUAL)
+    await settled(story, "awaiting_payment")
+
+    await story.sandbox("/_shop/mark_paid", transaction_id="bank-77")
+
+    await story.shown_when(lambda s: s.cycles[0].status == "paid")
+    (order,) = await settled(story, "paid")
+    assert (order["transaction_id"], order["mails"]) == ("bank-77", ["on-hold", "processing"])
+
+
+@pytest.mark.parametrize("first", ["shop", "gateway", "neither"])
+async def test_a_refund_that_shop_and_gateway_both_report_counts_once(hooked, first):
+    story = await hooked.subscribe()
+    await settled(story, "paid")
+    reports = [("/_shop/refund", {"through_gateway": True}), ("/_dashboard_refund", {})]
+
+    for route, body in reversed(reports) if first == "gateway" else reports:
+        await story.sandbox(route, amount="5.00", **body)
+        if first != "neither":
+            await eventually(lambda: refunds_of(story))
+    # Once this later one is through on both sides, so is all news of the first.
+    await story.sandbox("/_dashboard_refund", amount="1.00")
+    await story.shown_when(lambda s: any(r.amount == 1 for r in s.cycles[0].refunds))
+
+    (order,) = await settled(story, "paid")
+    assert sorted(refund["amount"] for refund in order["refunds"]) == ["1.00", "5.00"]
+    assert sorted(await refunds_of(story)) == ["1.00", "5.00"]
+    assert await shop_alerts(story) == []
+
+
+async def test_a_bounced_payment_puts_the_order_back_on_hold(hooked):
+    story = await hooked.subscribe()
+    await settled(story, "paid")
+
+    await story.sandbox("/_bounce")
+
+    await settled(story, "awaiting_payment")
+    assert (await story.show()).cycles[0].status == "unpaid"
+
+
+async def test_a_refund_that_fails_later_raises_an_alert(hooked):
+    story = await hooked.subscribe()
+    await story.command("refund", cycle=1, amount="5.00")
+    await story.shown_when(lambda s: s.cycles[0].refunds[0].status == "succeeded")
+    await settled(story, "paid")
+
+    await story.sandbox("/_fail_refund")
+
+    (alert,) = await eventually(lambda: shop_alerts(story))
+    assert "still shows refund 1, which failed" in alert
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status"),
+    [
+        ("webhook_id=1", {}, 200),
+        ('{"id": 1}', {}, 400),
+        ('{"id": 1}', {"X-WC-Webhook-Signature": "d3Jvbmc="}, 400),
+        ('{"id": 1}', {"X-WC-Webhook-Signature": "é".encode()}, 400),
+    ],
+)
+async def test_only_the_ping_gets_in_unsigned(hooked, body, headers, status):
+    address = f"{hooked.url}/webhooks/shop/woocommerce"
+
+    reply = await hooked.sandbox.http.post(address, content=body, headers=headers)
+
+    assert reply.status_code == status
