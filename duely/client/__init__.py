@@ -30,20 +30,10 @@ from duely.billing.methods import PaymentMethod
 from duely.billing.signup import Signup
 from duely.billing.status import Status
 from duely.billing.values import Value
+from duely.client.transport import MAY_STILL_HAPPEN, Updates, connect_temporal
 from duely.settings import Settings, load_settings
 
 __all__ = ["Client", "DuelyError", "InvalidInput", "NotFound", "Refused", "Result", "Unavailable"]
-
-DEFAULT_ADDRESS = "127.0.0.1:7233"
-CONNECT_SECONDS = 4
-ACCEPT_SECONDS = 8
-_WORTH_REPEATING = {
-    RPCStatusCode.RESOURCE_EXHAUSTED,
-    RPCStatusCode.ABORTED,
-    RPCStatusCode.NOT_FOUND,
-    RPCStatusCode.UNAVAILABLE,
-}
-_MAY_STILL_HAPPEN = "The command may yet be carried out."
 
 
 class Result(Value):
@@ -75,6 +65,7 @@ class Client:
 
     def __init__(self, connection: temporal.Client, *, wait_seconds: float = 30) -> None:
         self.temporal = connection
+        self._updates = Updates(connection)
         self._wait_seconds = wait_seconds
 
     @classmethod
@@ -157,12 +148,12 @@ class Client:
         while True:
             try:
                 async with asyncio.timeout_at(deadline):
-                    result = _result_of(id, await self._update(id, wire))
+                    result = _result_of(id, await self._updates.send(id, wire))
             except TimeoutError:
                 if latest:
                     return latest
                 message = "A worker took the command but gave no answer. Is its database up?"
-                raise Unavailable(f"{message} {_MAY_STILL_HAPPEN}") from None
+                raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
             if result.finished:
                 return result
             if latest is None or result.paid_through != latest.paid_through:
@@ -187,57 +178,6 @@ class Client:
     ) -> Result:
         sender = {"id": options.get("key"), "actor": options.get("actor") or "client"}
         return await self.send(id, checked(kind, sender | fields))
-
-    async def _update(self, id: str, wire: dict[str, Any]) -> messages.Reply:
-        """The command's own ID makes a repeat harmless, so a busy or closing run is tried again."""
-        while True:
-            try:
-                return await (await self._accepted(id, wire)).result()
-            except temporal.WorkflowUpdateFailedError as error:
-                if getattr(error.cause, "type", None) == InvalidInput.__name__:
-                    raise InvalidInput(getattr(error.cause, "message", "")) from None
-            except RPCError as error:
-                if error.status not in _WORTH_REPEATING or "amespace" in error.message:
-                    raise Unavailable(f"Temporal refused the command: {error.message}") from None
-            await asyncio.sleep(0.1)
-
-    async def _accepted(
-        self, id: str, wire: dict[str, Any]
-    ) -> temporal.WorkflowUpdateHandle[messages.Reply]:
-        start: temporal.WithStartWorkflowOperation[Any, Any] = temporal.WithStartWorkflowOperation(
-            messages.SUBSCRIPTION_WORKFLOW,
-            id=messages.subscription_workflow_id(id),
-            task_queue=messages.TASK_QUEUE,
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-        )
-        try:
-            async with asyncio.timeout(ACCEPT_SECONDS):
-                return await self.temporal.start_update_with_start_workflow(
-                    messages.COMMAND_UPDATE,
-                    wire,
-                    start_workflow_operation=start,
-                    wait_for_stage=temporal.WorkflowUpdateStage.ACCEPTED,
-                    result_type=messages.Reply,
-                )
-        except (TimeoutError, temporal.WorkflowUpdateRPCTimeoutOrCancelledError):
-            message = "No worker took the command. Are Temporal and `duely worker` running?"
-            raise Unavailable(f"{message} {_MAY_STILL_HAPPEN}") from None
-
-
-async def connect_temporal(settings: Settings) -> temporal.Client:
-    try:
-        config = ClientConfig.load_client_connect_config()
-    except RuntimeError as error:
-        raise InvalidInput(f"Bad TEMPORAL_* setting: {error}") from None
-    config.setdefault("namespace", settings.temporal_namespace)
-    address = config.setdefault("target_host", settings.temporal_address or DEFAULT_ADDRESS)
-    try:
-        async with asyncio.timeout(CONNECT_SECONDS):
-            return await temporal.Client.connect(**config, data_converter=pydantic_data_converter)
-    except (RuntimeError, TimeoutError):
-        raise Unavailable(f"Temporal does not answer at {address}. Is it running?") from None
-    except ValueError as error:
-        raise InvalidInput(f"Bad setting TEMPORAL_ADDRESS: {error}") from None
 
 
 def _result_of(id: str, reply: messages.Reply) -> Result:
