@@ -16,6 +16,9 @@ from duely.billing.values import Value
 TASK_QUEUE = "duely"
 SUBSCRIPTION_WORKFLOW = "Subscription"
 SUBSCRIPTION_PREFIX = "subscription/"
+ALLOWANCE_WORKFLOW = "Allowance"
+ALLOWANCE_PREFIX = "allowance/"
+REQUEST_WORKFLOW = "Request"
 COMMAND_UPDATE = "command"
 WAKE_SIGNAL = "wake"
 
@@ -26,6 +29,8 @@ CHARGE = "charge"
 PLACE_ORDER = "place_order"
 RECORD_FAILURE = "record_failure"
 CHECK_PAYMENT = "check_payment"
+GRANT_ALLOWANCE = "grant_allowance"
+ANSWER_REQUEST = "answer_request"
 
 STATUS = SearchAttributeKey.for_keyword("DuelyStatus")
 CUSTOMER = SearchAttributeKey.for_keyword("DuelyCustomer")

@@ -33,7 +33,8 @@ def _currency(code: str) -> str:
 
 
 def _amount(value: Any) -> Decimal:
-    text = format(value, "f") if isinstance(value, Decimal) else str(value).strip()
+    is_modest = isinstance(value, Decimal) and abs(value.adjusted()) < 30
+    text = format(value, "f") if is_modest else str(value).strip()
     if not _PLAIN_NUMBER.fullmatch(text):
         raise ValueError('must be a decimal number such as "19.99", with 12 digits at most')
     if text.startswith("-"):

@@ -55,6 +55,8 @@ def resume(draft: Draft) -> None:
 
 def skip(draft: Draft, command: commands.Skip) -> None:
     subscription = draft.subscription
+    if subscription.custody.is_out and not command.undo:
+        raise Refused("item_out", "A rental's cycle cannot be skipped until the item is returned")
     first = subscription.next_cycle
     number = command.cycle or (min(subscription.skips, default=first) if command.undo else first)
     if number < first:

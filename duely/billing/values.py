@@ -58,6 +58,10 @@ Text = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=255),
     AfterValidator(_one_line),
 ]
-Id = Annotated[str, StringConstraints(max_length=100), AfterValidator(_identifier)]
+Id = Annotated[
+    str,
+    Field(max_length=100, json_schema_extra={"pattern": f"^{_ID.pattern}$"}),
+    AfterValidator(_identifier),
+]
 Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_plausible)]
 CycleNumber = Annotated[int, Field(ge=1, le=MAX_CYCLE, strict=True)]

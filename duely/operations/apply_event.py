@@ -83,8 +83,10 @@ def command_event_id(key: str) -> str:
     return f"command/{key}"
 
 
-def command_digest(command: commands.BaseCommand) -> str:
-    return digest_of(command.model_dump(exclude={"id", "actor"}, exclude_defaults=True))
+def command_digest(command: commands.Command) -> str:
+    return digest_of(
+        [command.type, command.model_dump(exclude={"id", "actor"}, exclude_defaults=True)]
+    )
 
 
 def receipt_for(event: events.Event | None, decision: Decision, was_collecting: bool) -> Receipt:

@@ -1,5 +1,6 @@
 """A signup's first cycles, worked out by the rules that would bill them. Nothing is stored."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -13,7 +14,7 @@ from duely.billing.signup import Signup
 from duely.billing.values import Value
 from duely.gateways import registry
 from duely.ledger import catalogue
-from duely.operations.services import open_services
+from duely.operations.services import Services, open_services
 from duely.settings import Settings
 
 MAX_CYCLES = 1000
@@ -25,12 +26,16 @@ class PreviewedCycle(Value):
     total: Decimal
 
 
-async def preview(settings: Settings, signup: Signup, cycles: int) -> list[PreviewedCycle]:
+async def preview(
+    settings: Settings, signup: Signup, cycles: int, services: Services | None = None
+) -> list[PreviewedCycle]:
+    """Only a signup that names a plan or coupon needs the ledger, which is opened if not given."""
     if not 1 <= cycles <= MAX_CYCLES:
         raise InvalidInput(f"cycles: must be from 1 to {MAX_CYCLES}")
     context = Context(settings.billing, registry.minimum, registry.check_chargeable)
     if signup.plan or signup.coupon_code:
-        async with open_services(settings) as services, services.ledger.reading() as connection:
+        opened = nullcontext(services) if services else open_services(settings)
+        async with opened as using, using.ledger.reading() as connection:
             offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
         context = replace(context, catalogue=offered)
     return [

@@ -13,7 +13,7 @@ from duely.messages import SEARCH_ATTRIBUTES
 
 async def register_search_attributes(client: Client) -> None:
     """A workflow that sets an unknown attribute stalls, so no worker starts without them."""
-    if await _are_known(client):
+    if await are_known(client):
         return
     wanted = {
         key.name: IndexedValueType.ValueType(key.indexed_value_type) for key in SEARCH_ATTRIBUTES
@@ -27,7 +27,7 @@ async def register_search_attributes(client: Client) -> None:
         refusal = f" ({error.message})"
     # The server's cache of its namespaces takes a moment to learn of them.
     for _ in range(5 if refusal else 150):
-        if await _are_known(client):
+        if await are_known(client):
             return
         await asyncio.sleep(0.2)
     listed = ", ".join(
@@ -38,7 +38,7 @@ async def register_search_attributes(client: Client) -> None:
     )
 
 
-async def _are_known(client: Client) -> bool:
+async def are_known(client: Client) -> bool:
     try:
         await client.count_workflows(" AND ".join(f"{k.name} IS NULL" for k in SEARCH_ATTRIBUTES))
     except RPCError as error:

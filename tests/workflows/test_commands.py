@@ -1,0 +1,186 @@
+import asyncio
+import json
+
+import pytest
+from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
+
+from duely.client import InvalidInput, NotFound, Refused
+from tests.support.servers import TEMPORAL, eventually
+from tests.support.signups import SOFT, card
+
+
+async def temporal_cli(stack, *arguments):
+    where = ("--address", stack.settings.temporal_address, "-n", stack.settings.temporal_namespace)
+    process = await asyncio.create_subprocess_exec(
+        TEMPORAL, *arguments, *where, stdout=asyncio.subprocess.PIPE
+    )
+    output, _ = await process.communicate()
+    assert process.returncode == 0
+    return output.decode()
+
+
+async def runs_of(story):
+    """The history of each run, latest first."""
+    temporal, histories, run_id = story.stack.client.temporal, [], None
+    while True:
+        history = await temporal.get_workflow_handle(
+            story.workflow.id, run_id=run_id
+        ).fetch_history()
+        histories.append(history)
+        started = history.events[0].workflow_execution_started_event_attributes
+        if not (run_id := started.continued_execution_run_id):
+            return histories
+
+
+async def test_the_four_signals_work_from_temporals_own_command_line_with_no_input(stack):
+    story = await stack.subscribe(first_cycle="paid")
+    for name, took_effect in (
+        ("pause", lambda view: view.status == "paused"),
+        ("resume", lambda view: view.status == "active"),
+        ("renew_now", lambda view: view.paid_through.month == 5),
+        ("cancel", lambda view: view.cancel_at == view.paid_through),
+    ):
+        await temporal_cli(stack, "workflow", "signal", "-w", story.workflow.id, "--name", name)
+        await story.shown_when(took_effect)
+    assert await story.charges() == [(2, "paid")]
+
+
+async def test_any_temporal_client_can_start_a_workflow_with_the_signup(stack):
+    story = stack.story()
+    start = ("workflow", "start", "--type", "Subscription", "--task-queue", "duely")
+    await temporal_cli(stack, *start, "-w", story.workflow.id, "--input", json.dumps(story.signup))
+    assert await eventually(story.charges) == [(1, "paid")]
+
+
+async def test_a_workflow_started_with_a_bad_signup_fails_naming_the_field(stack):
+    story = stack.story(currency="EURO")
+    handle = await stack.client.temporal.start_workflow(
+        "Subscription", story.signup, id=story.workflow.id, task_queue="duely"
+    )
+    with pytest.raises(WorkflowFailureError) as failure:
+        await handle.result()
+    assert "signup.currency" in failure.value.cause.message
+
+
+async def test_the_same_signup_returns_the_subscription_even_after_its_end(stack):
+    story = await stack.subscribe()
+    await story.cancel(now=True)
+    await story.workflow.result()
+    respelt = story.signup | {"lines": [{"unit_price": 20, "quantity": 1, "name": "Membership"}]}
+
+    assert (await stack.client.subscribe(respelt)).status == "cancelled"
+    with pytest.raises(Refused, match="different details"):
+        await stack.client.subscribe(story.signup | {"currency": "USD"})
+    assert await story.charges() == [(1, "paid")]
+
+
+async def test_a_signup_for_an_unknown_gateway_stores_nothing(stack):
+    story = stack.story(payment_method=card(gateway="strip"))
+    with pytest.raises(InvalidInput, match=r"payment_method\.gateway"):
+        await story.subscribe()
+    with pytest.raises(NotFound):
+        await story.show()
+    with pytest.raises(NotFound):
+        await story.pause()
+
+
+async def test_a_declined_charge_is_in_the_commands_result(stack):
+    result = await stack.story(SOFT).subscribe()
+    assert (result.status, result.decline.code) == ("past_due", "insufficient_funds")
+
+
+async def test_a_command_repeated_under_its_key_is_carried_out_once(stack):
+    story = await stack.subscribe(SOFT)
+    for _ in range(2):
+        assert (await story.renew_now(key="click-1")).decline
+    with pytest.raises(Refused, match="different command"):
+        await story.cancel(key="click-1")
+    assert len(await story.charges()) == 2
+
+
+async def test_malformed_signals_reach_the_timeline_and_never_fail_the_workflow(stack):
+    story = await stack.subscribe()
+    for name, inputs in (
+        ("pause", [{"until": "soon"}]),
+        ("renew_now", [{"cycel": 2}]),
+        ("cancel", ["now"]),
+        ("cancel", [{}, {}]),
+        ("pause", [b"\xff\xfe"]),
+        ("renew-now", []),
+        ("skip", [{"cycle": 10**30, "\0": 1}]),
+    ):
+        await story.workflow.signal(name, args=inputs)
+
+    assert (await story.skip()).status == "active"
+    texts = [e.text for e in (await story.show()).timeline if e.kind == "command.refused"]
+    named = ["until", "cycel", "JSON object", "JSON object", "JSON object", "type", "cycle"]
+    assert [field in text for field, text in zip(named, texts, strict=True)] == [True] * 7
+
+
+async def test_a_card_number_sent_as_an_update_never_enters_history(stack):
+    story = await stack.subscribe()
+    command = {"type": "set_method", "payment_method": card("4242424242424242")}
+    with pytest.raises(WorkflowUpdateFailedError):
+        await story.workflow.execute_update("command", command)
+    history = await story.workflow.fetch_history()
+    assert b"424242" not in b"".join(event.SerializeToString() for event in history.events)
+
+
+async def test_past_the_signup_no_personal_data_enters_history(stack):
+    story = await stack.subscribe()
+    await story.command("update", name="Grace Example", shipping_address={"country": "GB"})
+    await story.advance(days=200)
+
+    first, *later = reversed(await runs_of(story))
+    after_signup = [*first.events[8:], *(event for run in later for event in run.events)]
+    recorded = b"".join(event.SerializeToString() for event in after_signup)
+    assert (await story.show()).customer.name == "Grace Example"
+    assert later
+    assert b"Example" not in recorded
+    assert b"@example.com" not in recorded
+
+
+async def test_no_command_is_lost_across_continue_as_new(stack):
+    story = await stack.subscribe()
+    cycles = list(range(2, 82))
+
+    async def skip_each(numbers, send):
+        for number in numbers:
+            await send(number)
+
+    await asyncio.gather(
+        skip_each(cycles[0::2], lambda n: story.workflow.signal("skip", {"cycle": n})),
+        skip_each(cycles[1::4], story.skip),
+        skip_each(cycles[3::4], story.skip),
+    )
+
+    await story.shown_when(lambda view: view.cycles_to_skip == cycles)
+    assert len(await runs_of(story)) > 1
+
+
+async def test_ten_years_of_monthly_billing_keep_each_runs_history_short(stack):
+    story = await stack.subscribe()
+
+    result = await story.advance(to="2037-02-15T00:00:00Z")
+
+    assert result.finished
+    assert await story.charges() == [(cycle, "paid") for cycle in range(1, 121)]
+    assert len({cycle.order_id for cycle in (await story.show()).cycles}) == 120
+    assert max(len(run.events) for run in await runs_of(story)) < 160
+
+
+async def test_the_temporal_ui_can_say_what_a_run_waits_for(stack):
+    story = await stack.subscribe(SOFT)
+    await story.advance(days=1)
+
+    async def listed():
+        query = f"DuelyStatus = 'past_due' AND DuelyCustomer = 'of_{story.id}'"
+        return [run.id async for run in stack.client.temporal.list_workflows(query)]
+
+    assert await eventually(listed) == [story.workflow.id]
+    details = await temporal_cli(stack, "workflow", "metadata", "-w", story.workflow.id)
+    assert "Retry 2 of 4 after insufficient_funds" in details
+    assert "5 Mar 2027 09:00 UTC" in details
+    history = await story.workflow.fetch_history()
+    timer = [e for e in history.events if e.HasField("timer_started_event_attributes")][-1]
+    assert b"Retry 2 of 4 after insufficient_funds" in timer.user_metadata.summary.data
