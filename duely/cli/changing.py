@@ -43,7 +43,8 @@ def change(
             result = await send_command(services, id, sent, _telling(say))
         return result, await show(services, id)
 
-    _print_outcome(*shell.run(send))
+    result, view = shell.run(send)
+    print_outcome(view, _problem_of(result))
 
 
 def read_time(field: str, text: str | None, zone: str) -> datetime | None:
@@ -66,8 +67,7 @@ def _telling(say: Callable[[str], None]) -> Callable[[Result], None]:
     )
 
 
-def _print_outcome(result: Result, view: SubscriptionView) -> None:
-    problem = _problem_of(result)
+def print_outcome(view: SubscriptionView, problem: Problem | None) -> None:
     if problem is None:
         shell.emit(view, lambda: describe(view))
         return

@@ -87,7 +87,9 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bars:
-        await asyncio.gather(*(_play(story, stack, start, bars) for story in STORIES))
+        plays = (_play(story, stack, start, bars) for story in STORIES)
+        for failure in filter(None, await asyncio.gather(*plays, return_exceptions=True)):
+            raise failure
 
     told = [(story.__doc__ or "", await show(stack.services, story.__name__)) for story in STORIES]
     tally = Tally.of((await stack.sandbox.get("/_charges")).raise_for_status().json())

@@ -7,6 +7,7 @@ from typing import Any
 from dateutil.relativedelta import relativedelta
 
 from duely.billing.commands import read_command
+from duely.billing.errors import Unavailable
 from duely.cli.local.stack import LocalStack
 from duely.client import Result
 from duely.operations.send_command import send_command
@@ -55,7 +56,9 @@ class Subscriber:
 
     async def asks(self, type: str, **fields: Any) -> None:
         command = read_command({"type": type, "actor": "demo", **fields})
-        await send_command(self._stack.services, self.id, command, self._note_progress)
+        result = await send_command(self._stack.services, self.id, command, self._note_progress)
+        if not result.finished:
+            raise Unavailable(f"The demo is stuck at {self.id}: {result.next_action}")
 
     def _note_progress(self, result: Result) -> None:
         if result.paid_through:

@@ -9,6 +9,7 @@ from duely.cli import shell
 from duely.cli.local.home import holding, publish
 from duely.cli.local.stack import local_stack
 from duely.cli.processes import RunningWorker, until_signalled, watch
+from duely.ledger import brake
 from duely.operations.logs import configure_logging
 from duely.settings import load_settings
 
@@ -24,9 +25,12 @@ async def run_dev(running_worker: RunningWorker) -> None:
                     local_stack(settings, running_worker, persistent=True)
                 )
             publish(settings.home, stack.published)
-            heading = Text(f"Duely is running in test mode, with its data in {settings.home}\n")
+            async with stack.services.ledger.reading() as connection:
+                for stop in await brake.standing_stops(connection):
+                    warning = Text(f"Charging is stopped. {stop.message}", "bold yellow")
+                    shell.console(stderr=True).print(warning)
+            heading = Text(f"Duely is running with its data in {settings.home}\n", "bold")
             hint = Text("\nTry `duely subscribe --help` in another terminal. Ctrl-C stops it.")
-            heading.stylize("bold")
             shell.emit_line(
                 {"ready": True} | stack.addresses, Group(heading, stack.signposts(), hint)
             )
