@@ -14,7 +14,6 @@ from sqlalchemy import func, select, update
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput
 from duely.ledger.engine import Ledger
-from duely.ledger.tables.feed import position
 from duely.ledger.tables.installation import installation
 from duely.ledger.tables.journal import timeline
 from duely.operations.public_events import PublicEvent, public_events
@@ -23,6 +22,7 @@ from duely.settings.webhooks import PUBLIC_KINDS
 
 PLACED_AT_ONCE = 2000
 
+position = timeline.c.position
 _UNPLACED = select(timeline.c.id).where(position.is_(None))
 _HEAD = select(func.coalesce(func.max(position), 0)).where(position.is_not(None))
 _ENDS = select(_HEAD.scalar_subquery(), _UNPLACED.exists())

@@ -1,6 +1,6 @@
 """What happened, what is still to be applied, and what is still to go out."""
 
-from sqlalchemy import Column, ForeignKey, Index, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, Table, Text, UniqueConstraint
 
 from duely.ledger.columns import Json, Serial, Utc, metadata
 from duely.ledger.engine import partial
@@ -28,7 +28,11 @@ timeline = Table(
     Column("cycle", Integer),
     Column("change", Integer, nullable=False),
     Column("data", Json, nullable=False),
+    # Its place in the events feed, which it gets after its commit.
+    Column("position", BigInteger),
     Index(None, "subscription_id", "id"),
+    Index("timeline_positions", "position", unique=True, **partial("position IS NOT NULL")),
+    Index("timeline_unplaced", "id", **partial("position IS NULL")),
     sqlite_autoincrement=True,
 )
 
