@@ -26,6 +26,8 @@ from duely.billing.values import CycleNumber, Id, Moment, Text, Value
 DUELY = "duely"
 DUE_SOON = timedelta(days=1)
 
+_MOST_RENEWALS = 10_000
+_BEFORE_BILLING = {Status.SCHEDULED, Status.TRIALING}
 _NEED_NO_DATE = ENDED | {Status.ON_HOLD, Status.PAUSED}
 
 
@@ -96,7 +98,6 @@ def enrol(record: Record, context: Context, now: datetime) -> Draft:
     if record.has_lapsed(now):
         status = Status.CANCELLED if record.cancel_at_period_end else Status.EXPIRED
         ended_at = due_at if record.cancel_at_period_end else record.terms.end_at
-    billed_until = None if status is Status.SCHEDULED else due_at
     subscription = Subscription(
         id=record.id,
         status=status,
@@ -111,7 +112,8 @@ def enrol(record: Record, context: Context, now: datetime) -> Draft:
         imported_from=record.source,
         created_at=now,
         start_at=record.start_at or min(now, due_at or now),
-        trial_ends_at=record.trial_ends_at,
+        # The rules take a trial to end with cycle 1, which an old one did not.
+        trial_ends_at=record.trial_ends_at if status in _BEFORE_BILLING else None,
         anchor=Anchor(at=due_at or ended_at or now, cycle=1, day=record.billing_day),
         skips=set(record.skips),
         carried=record.carried,
@@ -119,11 +121,13 @@ def enrol(record: Record, context: Context, now: datetime) -> Draft:
         price_change=record.price_change,
         own_tax_rate=record.own_tax_rate,
         custody=Custody(is_out=record.handed_out),
-        covered_through=billed_until,
-        paid_through=None if status is Status.TRIALING else billed_until,
     )
     if due_at and record.terms.billing_day:
         subscription.start_period(due_at, 1)
+    if status is Status.TRIALING:
+        subscription.trial_ends_at = due_at
+    if status not in _BEFORE_BILLING:
+        _count_as_billed(subscription, due_at, now)
     if status in ENDED:
         subscription.ended_at = ended_at
         subscription.end_reason = "completed" if status is Status.EXPIRED else "requested"
@@ -134,6 +138,31 @@ def enrol(record: Record, context: Context, now: datetime) -> Draft:
     draft = Draft(subscription, context, now)
     draft.note(Kind.CREATED, f"Imported from {record.source} as {status.words}")
     return draft
+
+
+def _count_as_billed(subscription: Subscription, until: datetime | None, now: datetime) -> None:
+    """The old system's cycles count as one: no signup fee follows, and a change is prorated."""
+    subscription.cycles_ordered = 1
+    subscription.terms = _with_coupon_moved(subscription.terms, by=1)
+    if subscription.next_terms:
+        subscription.next_terms = _with_coupon_moved(subscription.next_terms, by=1)
+    if until:
+        _set_paid_until(subscription, until, now)
+
+
+def _set_paid_until(subscription: Subscription, until: datetime, now: datetime) -> None:
+    subscription.paid_through = subscription.covered_through = until
+    subscription.covered_from = min(subscription.due_at(0), now)
+
+
+def _with_coupon_moved(terms: Terms, *, by: int) -> Terms:
+    """A coupon's renewals count from the first cycle ever, and in a record from the next one."""
+    coupon = terms.coupon
+    if coupon is None or coupon.renewals == "all":
+        return terms
+    renewals = min(coupon.renewals + by, _MOST_RENEWALS)
+    moved = coupon.model_copy(update={"renewals": renewals}) if renewals >= 0 else None
+    return terms.model_copy(update={"coupon": moved})
 
 
 def would_bill(subscription: Subscription, now: datetime) -> datetime | None:
@@ -172,11 +201,14 @@ def activate(draft: Draft, command: Activate) -> None:
 def _follow_old_system(draft: Draft, paid_until: datetime) -> None:
     subscription = draft.subscription
     subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
-    subscription.paid_through = subscription.covered_through = paid_until
+    _set_paid_until(subscription, paid_until, draft.now)
     draft.note(Kind.UPDATED, f"The old system was paid up to {subscription.spoken(paid_until)}")
     if subscription.hold and paid_until > draft.now:
         subscription.hold = None
         draft.move(Move.RECOVER, "Active again: it was paid in the old system")
+    elif subscription.status is Status.TRIALING:
+        subscription.trial_ends_at, subscription.cycles_ordered = None, 1
+        draft.move(Move.COVER, "Active: the trial ended in the old system")
 
 
 def _leave_the_past(draft: Draft, command: Activate) -> None:
@@ -263,15 +295,9 @@ def record_of(subscription: Subscription) -> Record:
 def _counted_from(terms: Terms, subscription: Subscription, first: int) -> Terms:
     """What is left of the terms, with cycle `first` as cycle 1."""
     ordered = subscription.cycles_ordered
-    coupon = terms.coupon_after(ordered)
-    if coupon and coupon.renewals != "all":
-        coupon = coupon.model_copy(update={"renewals": coupon.renewals - ordered})
-    left: dict[str, object] = {
-        "coupon": coupon,
-        "signup_fee": None if ordered else terms.signup_fee,
-    }
+    left: dict[str, object] = {"signup_fee": None} if ordered else {}
     if terms.max_cycles and terms.max_cycles >= first:
         left["max_cycles"] = terms.max_cycles - first + 1
     elif terms.max_cycles:
         left |= {"max_cycles": None, "end_at": subscription.due_at(first)}
-    return terms.model_copy(update=left)
+    return _with_coupon_moved(terms, by=-ordered).model_copy(update=left)

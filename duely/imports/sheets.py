@@ -131,7 +131,9 @@ def _worksheets(path: Path) -> list[Grid]:
             limit = MAX_UNPACKED_BYTES // MEGABYTE
             raise InvalidInput(f"{path} unpacks to more than {limit} MB; save it as CSV")
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+            ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InvalidInput(f"{path} cannot be read as a workbook: {error}") from None
     return [sheet.iter_rows for sheet in sheets if sheet.height]

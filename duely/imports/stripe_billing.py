@@ -75,6 +75,8 @@ def _fields(entry: Entry, body: Json, account: Account) -> dict[str, Any]:
         raise BadRow("status", f"{quoted(body['status'])} is no status that Duely knows")
     if customer.get("deleted"):
         raise BadRow("customer", "the customer has been deleted")
+    if not customer["email"]:
+        raise BadRow("customer.email", "is missing")
     for field, cause in _NOT_IN_DUELY.items():
         if body.get(field) and status not in ENDED:
             raise BadRow(field, cause)

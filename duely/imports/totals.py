@@ -1,6 +1,5 @@
 """Turns another system's amounts into lines that Duely bills at exactly the same total."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -10,7 +9,7 @@ from typing import Any
 from duely.billing import pricing
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import Money, decimals, rounded, to_major
-from duely.billing.terms import Coupon, Line, Terms
+from duely.billing.terms import Line
 from duely.imports.entries import BadRow, Entry
 
 ADJUSTMENT = "Adjustment to the imported total"
@@ -45,46 +44,61 @@ def priced(
     items = [part for part in items if part.net >= 0]
     largest = max(items, key=lambda part: part.net, default=None)
     usual_rate = _rate(largest) if largest else Decimal(0)
-    lines = [line for part in items for line in _lines(part, usual_rate, currency)]
-    carriage = _lines(shipping, usual_rate, currency) if shipping else []
-    coupon = None
 
-    for_items = total.minor - _gross(carriage, currency)
-    if difference := for_items - _gross(lines, currency):
-        added_up = Money(minor=total.minor - difference, currency=currency)
+    def lines_of(parts: Iterable[Part], *, tax_inclusive: bool = False) -> list[Line]:
+        return [
+            line for part in parts for line in _lines(part, usual_rate, currency, tax_inclusive)
+        ]
+
+    lines, carriage = lines_of(items), lines_of([shipping] if shipping else [])
+    added_up = Money(minor=_gross(lines + carriage, currency), currency=currency)
+    if added_up != total:
         entry.warn(
             "total",
             f"lines, shipping and tax add up to {added_up}, not {total}: "
-            f"Duely will charge {total} and show the difference as an adjustment",
+            "the total stands, and the difference shows as an adjustment",
         )
-        if for_items < 0:
-            carriage, for_items = [], total.minor
-        coupon, shortfall = _discount_to(for_items, lines, currency)
-        if shortfall:
-            lines.append(Line(name=ADJUSTMENT, unit_price=to_major(shortfall, currency)))
+    if added_up.minor > total.minor:
+        # Only from prices that include their tax does a discount take exactly its own amount.
+        lines = lines_of(items, tax_inclusive=True)
+        carriage = carriage if _gross(carriage, currency) <= total.minor else []
+    difference = total.minor - _gross(lines + carriage, currency)
+    adjustment, coupon = to_major(abs(difference), currency), None
+    if difference < 0:
+        coupon = {"code": ADJUSTMENT, "amount_off": adjustment, "renewals": "all"}
+    elif difference or not lines:
+        lines.append(_line("total", name=ADJUSTMENT, unit_price=adjustment))
     return {"lines": lines, "shipping": carriage[0] if carriage else None, "coupon": coupon}
 
 
-def _lines(part: Part, usual_rate: Decimal, currency: str) -> list[Line]:
+def _lines(part: Part, usual_rate: Decimal, currency: str, tax_inclusive: bool) -> list[Line]:
     """Three for 10.00 are two at 3.33 and one at 3.34, so the shop still picks three."""
     if part.quantity < 1:
         raise BadRow(part.column, "quantity: must be 1 or more")
-    price, dearer = divmod(part.net, part.quantity)
-    shared = {
-        "name": part.name,
-        "product_id": part.product_id,
-        "sku": part.sku,
-        "ships": part.ships,
-        "tax_rate": usual_rate if _explains(usual_rate, part) else _rate(part),
-    }
+    price, dearer = divmod(part.net + (part.tax if tax_inclusive else 0), part.quantity)
+    rate = usual_rate if _explains(usual_rate, part) else _rate(part)
+    return [
+        _line(
+            part.column,
+            name=part.name,
+            unit_price=to_major(each, currency),
+            quantity=count,
+            product_id=part.product_id,
+            sku=part.sku,
+            tax_rate=rate,
+            tax_inclusive=tax_inclusive,
+            ships=part.ships,
+        )
+        for each, count in ((price, part.quantity - dearer), (price + 1, dearer))
+        if count
+    ]
+
+
+def _line(column: str, **fields: object) -> Line:
     try:
-        return [
-            checked(Line, shared | {"unit_price": to_major(each, currency), "quantity": count})
-            for each, count in ((price, part.quantity - dearer), (price + 1, dearer))
-            if count
-        ]
+        return checked(Line, fields)
     except InvalidInput as error:
-        raise BadRow(part.column, error.message) from None
+        raise BadRow(column, error.message) from None
 
 
 def _rate(part: Part) -> Decimal:
@@ -104,21 +118,3 @@ def _explains(rate: Decimal, part: Part) -> bool:
 
 def _gross(lines: Iterable[Line], currency: str) -> int:
     return sum(pricing.price_line("item", line, currency).total for line in lines)
-
-
-def _discount_to(target: int, lines: list[Line], currency: str) -> tuple[Coupon | None, int]:
-    """The least discount that brings the lines to `target` or under, and how far under."""
-    if (gross := _gross(lines, currency)) <= target:
-        return None, target - gross
-    terms = Terms.model_construct(currency=currency, lines=tuple(lines))  # type: ignore[call-arg]
-
-    def coupon(minor: int) -> Coupon:
-        return Coupon(code=ADJUSTMENT, amount_off=to_major(minor, currency), renewals="all")
-
-    def total_with(minor: int) -> int:
-        return sum(line.total for line in pricing.price_items(terms, coupon(minor), Fraction(1)))
-
-    # A discount lowers the tax too, so it is about the gap at most, and usually less.
-    most = gross - target + 2 * len(lines)
-    least = bisect_left(range(most), True, key=lambda minor: total_with(minor) <= target)
-    return coupon(least), target - total_with(least)

@@ -74,6 +74,8 @@ def currency_of(code: str) -> str:
 def record_fields(
     entry: Entry, old: ShopSubscription, overrides: Plugins, now: datetime
 ) -> dict[str, Any]:
+    if not old.email:
+        raise BadRow("customer.email", "is missing")
     word = "-".join(old.status.lower().replace("_", " ").split()).removeprefix("wc-")
     if (status := _STATUSES.get(word)) is None:
         raise BadRow("status", f"{quoted(old.status)} is not one of {', '.join(_STATUSES)}")
@@ -91,14 +93,14 @@ def record_fields(
             status = Status.TRIALING
     # WooCommerce follows a month's last day with the next month's last.
     keeps_last_day = period in ("month", "year") and due_at and is_months_last(due_at)
-    by_hand, name = old.by_hand, old.method.lower()
+    is_over = has_ended or bool(old.end and old.end <= now)
     return {
         "id": f"wc_{old.id or _stand_in_id(old)}",
         "source": f"{SOURCE}/{old.id}" if old.id else SOURCE,
         "status": status,
         "customer": {
             "id": old.customer_id if old.customer_id.strip("0") else _guest_id(old.email),
-            "email": old.email or None,
+            "email": old.email,
             "name": _name(old.billing),
         },
         "terms": {
@@ -108,7 +110,7 @@ def record_fields(
             **totals.priced(entry, old.items, old.carriage, _total(old)),
         },
         "payment_method": method_of(
-            entry, name, old.meta, overrides, by_hand=by_hand, has_ended=has_ended
+            entry, old.method.lower(), old.meta, overrides, by_hand=old.by_hand, has_ended=is_over
         ),
         "start_at": old.start,
         "trial_ends_at": old.trial_end,

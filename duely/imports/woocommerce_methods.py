@@ -67,7 +67,6 @@ _BILLED_ELSEWHERE = {
     "_wcpay_subscription_id": "Stripe Billing, through WooPayments,",
     "ppcp_subscription": "PayPal",
 }
-_PAYPAL_STANDARD = ("I-", "S-")
 _TOKEN_KEYS = {key for _, plugin in _PLUGINS for key in plugin.token_keys}
 _OVERRIDE = re.compile(r"([^=]+)=([^:]+)(?::([^:]+)(?::([^:]+))?)?")
 
@@ -125,9 +124,6 @@ def _require_chargeable(
             strangers = meta.keys() - {*plugin.token_keys, *plugin.customer_keys}
             for misspelt in get_close_matches(keys[0], strangers, n=1, cutoff=0.93):
                 raise BadRow("payment_method.token", f"{quoted(misspelt)} should be {keys[0]}")
-    if token and plugin.gateway == "paypal" and token.startswith(_PAYPAL_STANDARD):
-        message = "PayPal Standard bills this by its own schedule, so it cannot be moved"
-        raise BadRow("payment_method.token", message)
     if not (token or customer):
         raise BadRow(
             "payment_method.token",
