@@ -46,6 +46,8 @@ class Charge(Request):
     description: str
     gateway_id: str | None = None
     """What `prepare` returned, or the ID in the gateway's last answer."""
+    starts_series: bool = False
+    """Made at signup, while the customer is there."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,9 +55,10 @@ class FrontDoor:
         self._limit = _RateLimit()
 
     def routes(self) -> list[Route]:
-        return [
-            Route(endpoint.path, partial(self._serve, endpoint), methods=[endpoint.method])
-            for endpoint in self._gateway.endpoints()
+        gateway = self._gateway
+        return gateway.browser_routes() + [
+            Route(gateway.prefix + each.path, partial(self._serve, each), methods=[each.method])
+            for each in gateway.endpoints()
         ]
 
     async def _serve(self, endpoint: Endpoint, request: Request) -> Response:
@@ -75,7 +76,8 @@ class FrontDoor:
 
         fault = None
         if world.faults:
-            fault = world.faults.take(gateway.name, endpoint.kind, gateway.subscription_of(call))
+            kind = gateway.kind_of(endpoint, call)
+            fault = world.faults.take(gateway.name, kind, gateway.subscription_of(call))
         if fault and fault.fault in ("unauthorized", "rate_limit", "down"):
             return self._response(gateway.trouble(fault.fault))
 

@@ -25,3 +25,8 @@ class Units:
 
 
 _ISO = Units(_WHOLE, _THOUSANDTHS)
+
+
+def as_recorded(major: str, currency: str) -> Decimal:
+    """For a gateway that takes major units, however many decimals it wrote."""
+    return round(Decimal(major), _ISO.places(currency))

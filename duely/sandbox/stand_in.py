@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, ClassVar, Literal
 
 from starlette.requests import Request
+from starlette.routing import Route
 
 from duely.sandbox.cards import Card
 from duely.sandbox.faults import CallKind
@@ -61,6 +62,8 @@ class StandIn(ABC):
     title: ClassVar[str]
     credentials: ClassVar[dict[str, Any]]
     """The adapter's options, other than the address and the pace."""
+    prefix: ClassVar[str] = ""
+    """What follows the sandbox's address in `api_base`."""
     key_header: ClassVar[str] = "idempotency-key"
     key_window: ClassVar[timedelta | None]
     """None for a gateway without idempotency keys."""
@@ -73,6 +76,14 @@ class StandIn(ABC):
 
     @abstractmethod
     def endpoints(self) -> list[Endpoint]: ...
+
+    def browser_routes(self) -> list[Route]:
+        """Scripts and forms, which need no credentials and meet no faults."""
+        return []
+
+    def kind_of(self, endpoint: Endpoint, call: Call) -> CallKind:
+        """For an endpoint that does many things."""
+        return endpoint.kind
 
     def parse(self, request: Request, body: bytes) -> Row:
         """Raises ValueError."""

@@ -1,3 +1,55 @@
-from fastapi import APIRouter
+"""The card forms of gateways that host no page. They save a card and never move money."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import structlog
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from limits import RateLimitItemPerHour
+
+from duely.gateways.forms import OwnForm, render
+from duely.gateways.protocol import GatewayError, TryLater
+from duely.web.dependencies import WithServices
 
 router = APIRouter(include_in_schema=False)
+log = structlog.get_logger()
+
+_HEADERS = {
+    "cache-control": "no-store",
+    # 3D Secure loads each issuer's own page, so scripts and frames cannot be listed.
+    "content-security-policy": "frame-ancestors 'none'; base-uri 'none'; object-src 'none'",
+    "referrer-policy": "strict-origin",
+}
+# Each try asks an issuer about a card, which is what someone with stolen numbers wants.
+_TRIES = RateLimitItemPerHour(10)
+
+
+@router.api_route("/gateways/{name}/{ticket}", methods=["GET", "POST"])
+async def card_form(name: str, ticket: str, request: Request, services: WithServices) -> Response:
+    gateway = services.gateways.get(name)
+    if not isinstance(gateway, OwnForm) or not (visit := gateway.visit(ticket)):
+        return _page("form.html", 404, problem="This page has expired. Open your link again.")
+
+    def refusal(status: int, problem: str) -> Response:
+        return _page("form.html", status, visit=visit, problem=problem)
+
+    status, problem = 200, ""
+    try:
+        if request.method == "POST":
+            if not await request.app.state.limiter.hit(_TRIES, "card", visit.reference):
+                return refusal(429, "Too many cards were tried. Try again in an hour.")
+            fields = await request.form(max_files=0)
+            if await gateway.submit(visit, {key: str(value) for key, value in fields.items()}):
+                return RedirectResponse(visit.return_url, 303, _HEADERS)
+            status, problem = 402, "That card was not accepted. Try another."
+        address = urlsplit(services.settings.web.public_url or str(request.base_url))
+        values = await gateway.form_values(visit, f"{address.scheme}://{address.netloc}")
+    except (GatewayError, TryLater) as error:
+        log.warning("card form failed", gateway=name, reason=str(error))
+        return refusal(503, "Cards cannot be saved just now. Try again in a few minutes.")
+    return _page(f"{name}/form.html", status, visit=visit, problem=problem, **values)
+
+
+def _page(template: str, status: int, **values: Any) -> Response:
+    return HTMLResponse(render(template, **values), status, _HEADERS)

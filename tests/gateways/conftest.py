@@ -27,6 +27,20 @@ from duely.sandbox.config import Config
 
 PRICE = Money(minor=1999, currency="EUR")
 
+_REFUND_NEWS = {"refund_news", "dashboard_refund_news", "failed_refund_news"}
+_DEBITS = {"sepa", "ach", "bacs"}
+_ADVICE = {"advice", "never_retry"}
+LACKS = {
+    "authorizenet": {"advice", "action_required", "revoked", "insufficient_funds", "expiry"}
+    | {"dispute_news", "failed_refund_news", *_DEBITS},
+    "braintree": {"payment_news", "refund_news", "dashboard_refund_news", "update_news", *_DEBITS},
+    "cybersource": {"card", *_REFUND_NEWS, *_DEBITS},
+    "mollie": {"ach", "update_news", "revoke_news", "signature", *_ADVICE},
+    "paypal": {"update_news", "listed_declines", *_DEBITS},
+    "woopayments": {"decline_codes", "refund_record", "saving_page", *_ADVICE, *_DEBITS},
+}
+"""What a gateway itself does not offer. Everything else in the contract is demanded of it."""
+
 
 class QuietServer(uvicorn.Server):
     def capture_signals(self):
@@ -55,6 +69,7 @@ class Wiretap:
         self.exchanges = []
         self.webhooks = []
         self.refusals_left = 0
+        self.listener = None
 
     async def __call__(self, scope, receive, send):
         if scope["type"] != "http" or scope["path"].startswith("/_"):
@@ -68,7 +83,10 @@ class Wiretap:
         if self.refusals_left:
             self.refusals_left -= 1
             return Response(status_code=503)
-        self.webhooks.append((dict(request.headers), await request.body()))
+        webhook = (dict(request.headers), await request.body())
+        if request.url.path == f"/webhooks/{self.listener.name}":
+            await self.listener.hear(webhook)
+            self.webhooks.append(webhook)
         return Response()
 
     async def record(self, scope, receive, send):
@@ -98,6 +116,7 @@ class Rig:
         self.options = gateway_settings(url)[name]
         self.opened = []
         self.gateway = self.connect()
+        self.fetched = []
 
     def connect(self, **changes):
         self.opened.append(self.adapter(self.options | changes))
@@ -106,9 +125,22 @@ class Rig:
     def has(self, method):
         return getattr(self.adapter, method) is not getattr(Gateway, method)
 
-    def needs(self, method):
-        if not self.has(method):
-            pytest.skip(f"{self.name} has no {method}")
+    def needs(self, *methods):
+        if not any(map(self.has, methods)):
+            pytest.skip(f"{self.name} has no {methods[0]}")
+
+    def offers(self, feature):
+        return feature not in LACKS.get(self.name, ())
+
+    def uses(self, *features):
+        for feature in features:
+            if not self.offers(feature):
+                pytest.skip(f"{self.name} offers no {feature}")
+
+    async def hear(self, webhook):
+        """News that must be fetched is fetched on arrival, as the web process does."""
+        if self.has("receive_webhook"):
+            self.fetched.append(await self.gateway.receive_webhook(*webhook))
 
     def request(self):
         return {"reference": secrets.token_hex(10), "subscription": self.subscription}
@@ -127,7 +159,11 @@ class Rig:
         return replace(charge, gateway_id=prepared)
 
     async def send(self, *args, **kwargs):
-        return await self.gateway.send(await self.prepared(*args, **kwargs))
+        charge = self.charge(*args, **kwargs)
+        prepared = await self.gateway.prepare(charge)
+        if isinstance(prepared, Declined):
+            return prepared
+        return await self.gateway.send(replace(charge, gateway_id=prepared))
 
     def page(self, amount=PRICE, **changes):
         page = Page(
@@ -148,12 +184,19 @@ class Rig:
         return page, await self.gateway.open_page(page, f"{self.url}/_back")
 
     async def pay(self, opened, card, **form):
-        return await self.http.post(opened.url, data={"card": card, **form})
+        link = await self.http.get(opened.url)
+        url = link.headers.get("location", opened.url)
+        return await self.http.post(url, data={"card": card, **form})
 
     async def page_answer(self, page, opened):
         """What the page says, or else what a webhook has said of it."""
         answer = await self.gateway.read_page(page, opened.id)
         return self.told(page) or answer if answer.outcome == "unknown" else answer
+
+    def sent(self, path_end):
+        """The body of the latest POST to a path that ends so."""
+        posts = (each for each in self.tap.exchanges if each["method"] == "POST")
+        return [each["sent"] for each in posts if each["path"].endswith(path_end)][-1]
 
     def refund(self, paid, minor):
         amount = Money(minor=minor, currency="EUR")
@@ -178,7 +221,8 @@ class Rig:
 
     def news(self, kind):
         read = (self.gateway.read_webhook(*webhook) for webhook in self.tap.webhooks)
-        return [news for batch in read for news in batch if news.kind == kind]
+        batches = self.fetched if self.has("receive_webhook") else read
+        return [news for batch in batches for news in batch if news.kind == kind]
 
     def told(self, request):
         """The latest answer that a webhook carried."""
@@ -217,7 +261,9 @@ def gateway_name(request):
 @pytest.fixture
 async def rig(gateway_name, tapped_sandbox):
     url, tap, http = tapped_sandbox
-    rig = Rig(gateway_name, url, tap, http)
+    if gateway_name not in gateway_settings(url):
+        pytest.skip(f"the SDK of {gateway_name} is not installed")
+    rig = tap.listener = Rig(gateway_name, url, tap, http)
     # Webhooks that come before the reply are the harder case, and leave nothing to wait for.
     await rig.control("config", **Config(webhook_base=url, webhook_early=1).model_dump())
     await http.delete(f"{url}/_faults")

@@ -1,26 +1,34 @@
 """What every adapter must do with a charge, judged by the sandbox's own record."""
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from pydantic import ValidationError
 
+from duely.billing.errors import InvalidInput
 from duely.billing.money import Money
 from duely.gateways.protocol import GatewayError, TryLater
+
+NOT_TAKEN = {
+    "authorizenet": "JPY ISK CLP HUF IDR KWD",
+    "braintree": "KWD",
+    "mollie": "KWD",
+    "paypal": "ISK CLP IDR KWD",
+    "woopayments": "KWD",
+}
 
 
 async def test_a_charge_is_paid_once_and_names_the_card(rig):
     paid = await rig.send()
 
     assert paid.outcome == "paid"
-    assert paid.card.model_dump() == {
-        "brand": "visa",
-        "last4": "4242",
-        "expiry_month": 12,
-        "expiry_year": 2044,
-    }
+    if rig.offers("card"):
+        assert (paid.card.brand, paid.card.last4) == ("visa", "4242")
+        expiry = (12, 2044) if rig.offers("expiry") else (None, None)
+        assert (paid.card.expiry_month, paid.card.expiry_year) == expiry
     [row] = await rig.record()
     assert (row["cycle"], row["amount"], row["currency"]) == (1, "19.99", "EUR")
 
@@ -39,8 +47,14 @@ async def test_a_charge_is_paid_once_and_names_the_card(rig):
 async def test_the_gateway_takes_the_amount_that_was_meant(rig, currency, minor, major):
     amount = Money(minor=minor, currency=currency)
 
-    assert (await rig.send(amount=amount)).outcome == "paid"
+    answer = await rig.send(amount=amount)
 
+    if currency in NOT_TAKEN.get(rig.name, ""):
+        with pytest.raises(InvalidInput, match=f"currency: .* {currency}"):
+            rig.adapter.check_chargeable(rig.charge().method, amount)
+        assert (answer.decline.decline_class, await rig.record()) == ("config", [])
+        return
+    assert answer.outcome == "paid"
     assert [row["amount"] for row in await rig.record()] == [major]
     assert {news.amount for news in rig.news("payment")} <= {amount, None}
 
@@ -56,10 +70,15 @@ async def test_the_gateway_takes_the_amount_that_was_meant(rig, currency, minor,
     ],
 )
 async def test_declines_are_sorted(rig, decline_class, reason):
-    decline = (await rig.send(f"sandbox_{decline_class}")).decline
+    rig.uses("decline_codes", decline_class)
 
-    assert (decline.decline_class, decline.reason) == (decline_class, reason)
-    assert await rig.outcomes() == ["declined"]
+    declined = await rig.send(f"sandbox_{decline_class}")
+
+    assert declined.decline.decline_class == decline_class
+    assert declined.decline.reason == (reason if rig.offers(reason) else "other")
+    # Mollie turns these two away before any bank is asked.
+    is_turned_away = rig.name == "mollie" and decline_class in ("config", "revoked")
+    assert await rig.outcomes() == ([] if is_turned_away else ["declined"])
 
 
 @pytest.mark.parametrize(
@@ -75,18 +94,23 @@ async def test_declines_are_sorted(rig, decline_class, reason):
 async def test_issuer_advice_overrules_the_code(
     rig, token, decline_class, never_retry, retry_after
 ):
+    rig.uses("advice")
     charge = await rig.prepared(token)
     decline = (await rig.gateway.send(charge)).decline
 
     assert decline.decline_class == decline_class
     assert (decline.never_retry, decline.retry_after) == (never_retry, retry_after)
-    assert (await rig.learn(charge)).decline == decline
+    # CyberSource's records leave out Mastercard's advice.
+    if rig.offers("listed_declines") and (rig.name != "cybersource" or "visa" in token):
+        assert (await rig.learn(charge)).decline == decline
 
 
 async def test_a_stolen_card_is_not_named_to_the_customer(rig):
+    rig.uses("decline_codes")
     decline = (await rig.send("sandbox_stolen")).decline
 
-    assert (decline.decline_class, decline.reason, decline.never_retry) == ("hard", "other", True)
+    assert (decline.decline_class, decline.reason) == ("hard", "other")
+    assert decline.never_retry == rig.offers("never_retry")
 
 
 @pytest.mark.parametrize("fault", ["lose_reply", "error_500_after_charge"])
@@ -95,9 +119,12 @@ async def test_a_lost_answer_is_unknown_and_then_learned(rig, fault, token, outc
     charge = await rig.prepared(f"sandbox_{token}")
     await rig.fault(fault)
 
-    assert (await rig.gateway.send(charge)).outcome == "unknown"
+    # WooPayments reads its order after any 500, since a decline is one too.
+    reads_at_once = rig.name == "woopayments" and fault != "lose_reply"
+    assert (await rig.gateway.send(charge)).outcome == (outcome if reads_at_once else "unknown")
 
-    assert (await rig.learn(charge)).outcome == outcome
+    is_listed = outcome == "paid" or rig.offers("listed_declines")
+    assert (await rig.learn(charge)).outcome == (outcome if is_listed else "unknown")
     assert await rig.outcomes() == [outcome]
 
 
@@ -193,10 +220,14 @@ async def test_a_refused_key_is_config_on_a_send_and_unknown_on_a_look_up(rig):
     charge = await rig.prepared()
     await rig.control("faults", fault="unauthorized", call="any", times=None)
 
+    # A token that was good a moment ago is replaced once before the credentials are blamed.
+    if rig.name == "paypal":
+        with pytest.raises(TryLater):
+            await rig.gateway.send(charge)
     assert (await rig.gateway.send(charge)).decline.decline_class == "config"
     assert (await rig.gateway.look_up(charge)).outcome == "unknown"
     assert (await rig.gateway.void(charge)).outcome == "unknown"
-    with pytest.raises(GatewayError, match=f"{rig.name}.api_key"):
+    with pytest.raises(GatewayError, match=rf"{rig.name}\.\w+_(key|secret)"):
         await rig.gateway.check_ready()
 
 
@@ -205,14 +236,28 @@ async def test_a_restored_ledger_finds_its_payment_by_reference(rig):
     charge = await rig.prepared()
     paid = await rig.gateway.send(charge)
 
-    assert await rig.gateway.look_up(replace(charge, gateway_id=None)) == paid
+    found = await rig.gateway.look_up(replace(charge, gateway_id=None))
+    assert (found.outcome, found.gateway_id) == ("paid", paid.gateway_id)
     assert (await rig.gateway.look_up(rig.charge())).outcome == "unknown"
+
+
+async def test_a_search_that_ran_is_told_apart_from_one_that_could_not(rig):
+    search = (await rig.gateway.look_up(rig.charge())).search
+    assert search in ("found_nothing", "impossible")
+
+    await rig.control("faults", fault="down", times=None)
+    if rig.name == "woopayments":  # Its searches go to the shop.
+        await rig.control("shop/faults", fault="down", call="read")
+
+    in_an_outage = (await rig.gateway.look_up(rig.charge())).search
+    assert in_an_outage == ("failed" if search == "found_nothing" else "impossible")
 
 
 @pytest.mark.parametrize("rail", ["sepa", "ach", "bacs"])
 @pytest.mark.parametrize("outcome", ["paid", "declined"])
 async def test_a_debit_is_pending_until_the_bank_answers(rig, rail, outcome):
-    charge = await rig.prepared("sandbox_pending", rail=rail)
+    rig.uses(rail)
+    charge = await rig.prepared(f"sandbox_{rail}", rail=rail)
     pending = await rig.gateway.send(charge)
     charge = replace(charge, gateway_id=pending.gateway_id)
 
@@ -223,6 +268,14 @@ async def test_a_debit_is_pending_until_the_bank_answers(rig, rail, outcome):
 
     assert (await rig.learn(charge)).outcome == outcome
     assert await rig.outcomes() == [outcome]
+
+
+@pytest.mark.parametrize("rail", ["sepa", "ach", "bacs"])
+def test_a_rail_that_cannot_be_charged_is_refused_at_signup(rig, rail):
+    charge = rig.charge(rail=rail)
+
+    with nullcontext() if rig.offers(rail) else pytest.raises(InvalidInput, match=f"rail.*{rail}"):
+        rig.adapter.check_chargeable(charge.method, charge.amount)
 
 
 async def test_sandbox_credentials_are_ready_and_not_live(rig):

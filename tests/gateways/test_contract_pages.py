@@ -1,4 +1,4 @@
-"""What every adapter's hosted page must do."""
+"""What every adapter's hosted page must do, where it takes money and saves the method."""
 
 import pytest
 
@@ -9,6 +9,9 @@ from duely.gateways.protocol import GatewayError, TryLater
 @pytest.fixture(autouse=True)
 def _has_pages(rig):
     rig.needs("open_page")
+    if not rig.gateway.pages_take_money:
+        pytest.skip(f"{rig.name}'s pages only save a method")
+    rig.uses("saving_page")
 
 
 async def test_paying_saves_a_card_that_then_renews_unattended(rig):

@@ -8,6 +8,7 @@ from duely.gateways.protocol import TryLater
 @pytest.fixture
 async def paid(rig):
     rig.needs("refund")
+    rig.uses("refund_record")
     return await rig.send()
 
 
@@ -35,10 +36,12 @@ async def test_a_refund_whose_reply_is_lost_is_made_once(rig, paid):
     await rig.fault("lose_reply", call="refund")
     assert (await rig.gateway.refund(refund)).outcome == "unknown"
 
-    answer = await rig.gateway.refund(refund)
+    follow_up = rig.gateway.refund if rig.gateway.key_window else rig.gateway.look_up_refund
+    answer = await follow_up(refund)
 
     assert final_status(rig, refund, answer) == "succeeded"
-    assert [news.refund_id for news in rig.news("refund")] == [answer.gateway_id]
+    if rig.offers("refund_news"):
+        assert [news.refund_id for news in rig.news("refund")] == [answer.gateway_id]
     assert await refunded(rig) == ["5.00"]
 
 
@@ -49,7 +52,8 @@ async def test_a_refund_is_found_by_its_reference(rig, paid):
 
     answer = await rig.gateway.refund(refund)
 
-    assert await rig.gateway.look_up_refund(refund) == answer
+    found = await rig.gateway.look_up_refund(refund)
+    assert (found.status, found.gateway_id) == ("succeeded", answer.gateway_id)
 
 
 @pytest.mark.parametrize("fault", ["rate_limit", "unauthorized"])
@@ -62,16 +66,18 @@ async def test_a_refund_turned_away_at_the_door_has_not_failed(rig, paid, fault)
 
 
 async def test_a_refund_that_fails_later_is_news(rig, paid):
+    rig.uses("failed_refund_news")
     answer = await rig.gateway.refund(rig.refund(paid, 500))
 
     await rig.event("fail_refund")
 
-    first, last = rig.news("refund")
+    *earlier, last = rig.news("refund")
     assert (last.refund_id, last.status) == (answer.gateway_id, "failed")
-    assert first.id != last.id
+    assert last.id not in [news.id for news in earlier]
 
 
 async def test_a_refund_in_the_dashboard_is_news_without_our_reference(rig, paid):
+    rig.uses("dashboard_refund_news")
     await rig.event("dashboard_refund", cycle=1, amount="4.50")
 
     [news] = rig.news("refund")

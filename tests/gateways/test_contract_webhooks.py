@@ -7,10 +7,11 @@ from duely.gateways.protocol import BadSignature
 
 @pytest.fixture(autouse=True)
 def _has_webhooks(rig):
-    rig.needs("read_webhook")
+    rig.needs("read_webhook", "receive_webhook")
 
 
 async def test_news_that_overtakes_the_reply_names_our_reference(rig):
+    rig.uses("payment_news")
     charge = await rig.prepared()
     paid = await rig.gateway.send(charge)
 
@@ -19,6 +20,7 @@ async def test_news_that_overtakes_the_reply_names_our_reference(rig):
 
 
 async def test_a_second_delivery_has_the_same_id_and_other_news_another(rig):
+    rig.uses("payment_news")
     await rig.control("config", webhook_double=True)
     await rig.send()
     await rig.send()
@@ -30,6 +32,7 @@ async def test_a_second_delivery_has_the_same_id_and_other_news_another(rig):
 @pytest.mark.parametrize("rail", ["sepa", "ach"])
 @pytest.mark.parametrize("decline_class", ["soft", "hard"])
 async def test_a_bounced_debit_says_why(rig, rail, decline_class):
+    rig.uses(rail)
     pending = await rig.send("sandbox_pending", rail=rail)
     await rig.event("settle")
 
@@ -43,6 +46,7 @@ async def test_a_bounced_debit_says_why(rig, rail, decline_class):
     ("event", "details"), [("dispute", {}), ("bounce", {"token": "sandbox_revoked"})]
 )
 async def test_money_that_the_customer_took_back_is_not_a_bounce(rig, event, details):
+    rig.uses("dispute_news")
     paid = await rig.send()
 
     await rig.event(event, cycle=1, **details)
@@ -52,6 +56,7 @@ async def test_money_that_the_customer_took_back_is_not_a_bounce(rig, event, det
 
 
 async def test_an_updated_card_is_news_and_pays_again(rig):
+    rig.uses("update_news")
     token = f"sandbox_hard_{rig.subscription}"
 
     await rig.control("update_card", gateway=rig.name, token=token, last4="1881")
@@ -62,15 +67,18 @@ async def test_an_updated_card_is_news_and_pays_again(rig):
 
 @pytest.mark.parametrize("kind", ["paid", "sepa"])
 async def test_a_revoked_method_is_news_and_declines(rig, kind):
+    rig.uses("revoke_news")
     token = f"sandbox_{kind}_{rig.subscription}"
 
     await rig.control("revoke", gateway=rig.name, token=token)
 
     assert [news.token for news in rig.news("method_revoked")] == [token]
-    assert (await rig.send(token)).decline.decline_class == "revoked"
+    refusal = (await rig.send(token)).decline
+    assert refusal.decline_class == ("revoked" if rig.offers("revoked") else "soft")
 
 
 async def test_a_changed_or_unsigned_webhook_is_refused(rig):
+    rig.uses("signature", "payment_news")
     charge = await rig.prepared()
     await rig.gateway.send(charge)
     [(headers, body)] = rig.tap.webhooks
@@ -79,7 +87,7 @@ async def test_a_changed_or_unsigned_webhook_is_refused(rig):
 
     for forgery in ((headers, changed), ({}, body), (garbled, body)):
         with pytest.raises(BadSignature):
-            rig.gateway.read_webhook(*forgery)
+            await rig.gateway.receive_webhook(*forgery)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +95,8 @@ async def test_a_changed_or_unsigned_webhook_is_refused(rig):
 )
 async def test_nonsense_is_refused(rig, body):
     await rig.send()
-    [(headers, _)] = rig.tap.webhooks
+    await rig.event("dispute")
+    headers, _ = rig.tap.webhooks[0]
 
     with pytest.raises(BadSignature):
-        rig.gateway.read_webhook(headers, body)
+        await rig.gateway.receive_webhook(headers, body)

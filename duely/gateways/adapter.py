@@ -1,0 +1,153 @@
+"""What the adapters of gateways with decimal amounts have in common."""
+
+from abc import abstractmethod
+from datetime import UTC, datetime
+from typing import ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic import model_validator
+
+from duely.billing.answers import Answer, NotSent, Paid, RefundStatus, Unknown
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.declines import misconfigured
+from duely.gateways.offer import Offer
+from duely.gateways.options import GatewayOptions, fingerprint
+from duely.gateways.protocol import (
+    Charge,
+    Gateway,
+    GatewayError,
+    OpenPage,
+    Page,
+    RefundAnswer,
+    RefundRequest,
+)
+from duely.gateways.replies import Reply
+from duely.gateways.wire import is_turned_away, or_unknown
+
+NOT_FOUND = Unknown(reason="the gateway lists nothing under this reference", search="found_nothing")
+_PACE = 10  # None of these gateways publishes a limit.
+
+
+class TwoHostOptions(GatewayOptions):
+    """For credentials that do not say whether they are live. The host decides."""
+
+    live_host: ClassVar[str]
+    test_host: ClassVar[str]
+    live: bool = False
+
+    @model_validator(mode="after")
+    def _live_only_by_name(self) -> Self:
+        domain = self.live_host.split(".", 1)[1]
+        if self.api_base and (self.live or domain in (urlsplit(self.api_base).hostname or "")):
+            raise ValueError("api_base is for Duely's sandbox; choose the gateway's host with live")
+        return self
+
+    @property
+    def url(self) -> str:
+        return self.api_base or f"https://{self.live_host if self.live else self.test_host}"
+
+
+class OwnHostOptions(GatewayOptions):
+    """For a server of the merchant's, where only they can say whether the money is real."""
+
+    live: bool
+
+    @model_validator(mode="after")
+    def _encrypted(self) -> Self:
+        parts = urlsplit(self.url)
+        if parts.scheme != "https" and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+            raise ValueError("api_base must be set, and must be https unless it is on loopback")
+        return self
+
+    @property
+    def url(self) -> str:
+        return self.api_base or ""
+
+
+class Adapter(Gateway):
+    offer: ClassVar[Offer]
+
+    def __init__(self, options: GatewayOptions, *, live: bool, identity: str) -> None:
+        self._live = live
+        self._account = fingerprint(identity)
+        self._pace = options.charges_per_second or _PACE
+
+    @property
+    def live(self) -> bool:
+        return self._live
+
+    @property
+    def account(self) -> str:
+        return self._account
+
+    @property
+    def charges_per_second(self) -> float:
+        return self._pace
+
+    @classmethod
+    def check_chargeable(cls, method: PaymentMethod, amount: Money) -> None:
+        cls.offer.check(method, amount)
+
+    async def send(self, charge: Charge) -> Answer:
+        if self.offer.objection(charge.amount):
+            return misconfigured("amount_not_supported")
+        return await self._send(charge)
+
+    @abstractmethod
+    async def _send(self, charge: Charge) -> Answer: ...
+
+    async def refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
+        if objection := self.offer.objection(refund.amount):
+            return RefundAnswer(status=RefundStatus.FAILED, reason=objection)
+        return await self._refund(refund)
+
+    @abstractmethod
+    async def _refund(self, refund: RefundRequest) -> RefundAnswer | Unknown: ...
+
+    def _require_ready(self, reply: Reply, settings: str) -> None:
+        title = self.offer.title
+        if is_turned_away(reply):
+            raise GatewayError(f"{title} refused the credentials: {reply}. Check {settings}.")
+        if not reply.ok:
+            raise GatewayError(f"{title} is not answering: {reply}.")
+
+
+class SavesOnPages(Adapter):
+    """For gateways that cannot call off a page. One that moves no money needs no calling off."""
+
+    pages_take_money = False
+
+    @abstractmethod
+    async def _open(self, page: Page, return_url: str) -> OpenPage: ...
+
+    @abstractmethod
+    async def _saved(self, page: Page, page_id: str) -> PaymentMethod | None:
+        """What the customer has saved there so far. Raises GatewayError or TryLater."""
+
+    async def open_page(self, page: Page, return_url: str) -> OpenPage:
+        if page.amount.minor:
+            raise GatewayError(f"a page of {self.offer.title} can only save a method")
+        return await self._open(page, return_url)
+
+    async def read_page(self, page: Page, page_id: str) -> Answer:
+        answer = await self.close_page(page, page_id)
+        if isinstance(answer, NotSent) and datetime.now(UTC) < page.expires_at:
+            return Unknown(reason="the page is open")
+        return answer
+
+    @or_unknown
+    async def close_page(self, page: Page, page_id: str) -> Answer:
+        if method := await self._saved(page, page_id):
+            return Paid(gateway_id=page_id, card=method.card, saved_method=method)
+        return NotSent(reason="no method was saved")
+
+
+def label(charge: Charge) -> str:
+    """For a gateway with one free field, which staff read in its dashboard."""
+    return f"{charge.subscription}/{charge.cycle}"
+
+
+def starts_series(charge: Charge) -> bool:
+    """Whether the card network has yet to see a payment or verification for this subscription."""
+    return charge.starts_series and charge.method.mandate is None

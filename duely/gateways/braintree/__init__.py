@@ -1,0 +1,5 @@
+"""Braintree, through its SDK."""
+
+from duely.gateways.braintree.gateway import BraintreeGateway
+
+__all__ = ["BraintreeGateway"]

@@ -1,0 +1,155 @@
+"""What the merchant's server may say. docs/gateways/http.md describes it."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from duely.billing import answers
+from duely.billing.answers import Answer, DeclineClass, RefundStatus, Unknown
+from duely.billing.errors import InvalidInput
+from duely.billing.methods import Card, PaymentMethod, Rail, Token
+from duely.billing.money import Amount, Currency
+from duely.billing.values import Id, Text
+from duely.gateways import news
+from duely.gateways.declines import advised, decline
+from duely.gateways.offer import money
+from duely.gateways.protocol import GatewayError, RefundAnswer
+from duely.gateways.replies import Json
+
+T = TypeVar("T")
+
+
+class Refusal(BaseModel):
+    decline_class: DeclineClass = Field(alias="class")
+    code: Id
+    brand: Text | None = None
+    advice_code: Text | None = None
+    issuer_code: Text | None = None
+
+    def sorted(self) -> answers.Decline:
+        return advised(
+            decline(self.decline_class, self.code),
+            brand=self.brand,
+            advice_code=self.advice_code,
+            issuer_code=self.issuer_code,
+        )
+
+
+class Taken(BaseModel):
+    outcome: Literal["paid", "pending"]
+    id: Text
+    card: Card | None = None
+
+    def answer(self, rail: Rail) -> Answer:
+        if self.outcome == "paid":
+            return answers.Paid(gateway_id=self.id, card=self.card)
+        return answers.Pending(gateway_id=self.id, rail=rail)
+
+
+class Refused(BaseModel):
+    outcome: Literal["declined"]
+    decline: Refusal
+    id: Text | None = None
+
+    def answer(self, rail: Rail) -> Answer:
+        return answers.Declined(decline=self.decline.sorted(), gateway_id=self.id)
+
+
+class Untaken(BaseModel):
+    outcome: Literal["not_sent", "unknown"]
+
+    def answer(self, rail: Rail) -> Answer:
+        if self.outcome == "not_sent":
+            return answers.NotSent(reason="the vault called it off")
+        return Unknown(reason="the vault does not know")
+
+
+class Refund(BaseModel):
+    status: RefundStatus
+    id: Text | None = None
+    code: Id | None = None
+
+    def answer(self) -> RefundAnswer:
+        return RefundAnswer(status=self.status, gateway_id=self.id, reason=self.code)
+
+
+class Method(BaseModel):
+    token: Token
+    customer: Token | None = None
+    rail: Rail = "card"
+    mandate: Text | None = None
+    card: Card | None = None
+
+    def saved(self) -> PaymentMethod:
+        return PaymentMethod(gateway="http", **dict(self))
+
+
+class SavingPage(BaseModel):
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")]
+    method: Method | None = None
+
+
+class ChargeChanged(BaseModel):
+    type: Literal["charge.changed"]
+    reference: Text
+    id: Text | None = None
+
+    def told(self, id: str) -> news.News:
+        return news.PaymentChanged(id=id, reference=self.reference, payment_id=self.id)
+
+
+class ChargeReversed(BaseModel):
+    type: Literal["charge.reversed"]
+    id: Text
+    decline: Refusal | None = None
+
+    def told(self, id: str) -> news.News:
+        bounce = self.decline.sorted() if self.decline else None
+        return news.PaymentReversed(id=id, payment_id=self.id, bounce=bounce)
+
+
+class RefundChanged(BaseModel):
+    type: Literal["refund.changed"]
+    id: Text
+    charge_id: Text
+    reference: Text | None = None
+    amount: Amount
+    currency: Currency
+    status: RefundStatus
+
+    def told(self, id: str) -> news.News:
+        return news.RefundChanged(
+            id=id,
+            payment_id=self.charge_id,
+            refund_id=self.id,
+            refund_reference=self.reference,
+            amount=money(self.amount, self.currency),
+            status=self.status,
+        )
+
+
+class MethodChanged(BaseModel):
+    type: Literal["method.updated", "method.revoked"]
+    token: Token
+    card: Card | None = None
+
+    def told(self, id: str) -> news.News:
+        if self.type == "method.updated":
+            return news.MethodUpdated(id=id, token=self.token, card=self.card)
+        return news.MethodRevoked(id=id, token=self.token)
+
+
+_Result = Taken | Refused | Untaken
+_Event = ChargeChanged | ChargeReversed | RefundChanged | MethodChanged
+RESULT: TypeAdapter[_Result] = TypeAdapter(Annotated[_Result, Field(discriminator="outcome")])
+EVENT: TypeAdapter[_Event] = TypeAdapter(Annotated[_Event, Field(discriminator="type")])
+REFUND = TypeAdapter(Refund)
+PAGE = TypeAdapter(SavingPage)
+
+
+def read(shape: TypeAdapter[T], body: Json) -> T:
+    try:
+        return shape.validate_python(body)
+    except ValidationError as error:
+        fault = InvalidInput.from_validation(error)
+        raise GatewayError(f"the vault broke the contract: {fault}") from None

@@ -1,0 +1,136 @@
+"""Mollie's payments, mandates, refunds and chargebacks, in Duely's words."""
+
+from duely.billing.answers import (
+    Decline,
+    DeclineClass,
+    Declined,
+    Known,
+    NotSent,
+    Paid,
+    Pending,
+    RefundStatus,
+)
+from duely.billing.methods import Card, PaymentMethod, Rail
+from duely.gateways.cards import card_or_none
+from duely.gateways.declines import classes, decline
+from duely.gateways.news import News, PaymentChanged, PaymentReversed, RefundChanged
+from duely.gateways.offer import money
+from duely.gateways.protocol import RefundAnswer, Request
+from duely.gateways.replies import Json
+
+_CLASSES = classes(
+    action_required="authentication_abandoned authentication_failed authentication_required "
+    "authentication_unavailable_acs",
+    hard="expired_card inactive_card invalid_cvv invalid_card_holder_name invalid_card_number "
+    "invalid_card_type possible_fraud AC01 AC04 AC06 AC13 AG01 MD07 RC01",
+    revoked="MD01",
+)
+_CODES = {"card_expired": "expired_card", "AM04": "insufficient_funds"}
+_RECLAIMED = ("MD01", "MD06", "MS02", "SL01")
+# Every other method that can start a series, such as iDEAL, leaves a SEPA mandate.
+_RAILS: dict[str | None, Rail] = {
+    None: "card",
+    "creditcard": "card",
+    "applepay": "card",
+    "googlepay": "card",
+    "paypal": "wallet",
+    "bacs": "bacs",
+}
+_REFUND_STATUSES = {
+    "refunded": RefundStatus.SUCCEEDED,
+    "failed": RefundStatus.FAILED,
+    "canceled": RefundStatus.FAILED,
+}
+
+
+def metadata(request: Request, cycle: int | None = None) -> Json:
+    marks = {"duely_reference": request.reference, "duely_subscription": request.subscription}
+    return marks | ({"duely_cycle": cycle} if cycle else {})
+
+
+def reference_of(subject: Json) -> str | None:
+    marks = subject.get("metadata")
+    return marks.get("duely_reference") if isinstance(marks, dict) else None
+
+
+def answer_of(payment: Json) -> Known:
+    id, details = payment["id"], payment.get("details") or {}
+    saved = None
+    if payment.get("sequenceType") == "first" and payment.get("mandateId"):
+        saved = method_of(payment["customerId"], payment["mandateId"], payment)
+    match payment["status"]:
+        case "paid":
+            return Paid(gateway_id=id, card=_card(details), saved_method=saved)
+        case "failed":
+            code = details.get("failureReason") or details.get("bankReasonCode") or "failed"
+            return Declined(decline=_decline(code), gateway_id=id)
+        case "canceled" | "expired" as status:
+            return NotSent(reason=f"the payment was {status} at Mollie")
+    return Pending(gateway_id=id, rail=_rail(payment), saved_method=saved)
+
+
+def method_of(customer: str | None, mandate: str, subject: Json) -> PaymentMethod:
+    card = _card(subject.get("details") or {})
+    return PaymentMethod(
+        gateway="mollie", customer=customer, token=mandate, rail=_rail(subject), card=card
+    )
+
+
+def refund_answer(refund: Json) -> RefundAnswer:
+    status = _REFUND_STATUSES.get(refund["status"], RefundStatus.PENDING)
+    return RefundAnswer(status=status, gateway_id=refund["id"])
+
+
+def news_of(payment: Json) -> list[News]:
+    """All that is so of a payment now. The IDs repeat, so what was told before is dropped."""
+    id, embedded = payment["id"], payment.get("_embedded", {})
+    news: list[News] = []
+    if reference := reference_of(payment):
+        answer = answer_of(payment)
+        news.append(
+            PaymentChanged(
+                id=f"{id}/{payment['status']}",
+                reference=reference,
+                payment_id=id,
+                answer=None if payment["sequenceType"] == "first" else answer,
+                amount=money(payment["amount"]["value"], payment["amount"]["currency"]),
+            )
+        )
+    for refund in embedded.get("refunds", ()):
+        status = refund_answer(refund).status
+        news.append(
+            RefundChanged(
+                id=f"{refund['id']}/{status}",
+                payment_id=id,
+                refund_id=refund["id"],
+                refund_reference=reference_of(refund),
+                amount=money(refund["amount"]["value"], refund["amount"]["currency"]),
+                status=status,
+            )
+        )
+    for chargeback in embedded.get("chargebacks", ()):
+        if not chargeback.get("reversedAt"):
+            code = (chargeback.get("reason") or {}).get("code")
+            bounce = _decline(code) if code and code not in _RECLAIMED else None
+            news.append(PaymentReversed(id=chargeback["id"], payment_id=id, bounce=bounce))
+    return news
+
+
+def _decline(code: str) -> Decline:
+    code = _CODES.get(code, code)
+    return decline(_CLASSES.get(code, DeclineClass.SOFT), code)
+
+
+def _rail(subject: Json) -> Rail:
+    return _RAILS.get(subject.get("method"), "sepa")
+
+
+def _card(details: Json) -> Card | None:
+    expiry = details.get("cardExpiryDate") or ""  # 12/44 on a payment, 2044-12-31 on a mandate
+    month, year = (expiry[5:7], expiry[:4]) if "-" in expiry else (expiry[:2], f"20{expiry[3:]}")
+    return card_or_none(
+        brand=(details.get("cardLabel") or "").lower() or None,
+        last4=(details.get("cardNumber") or details.get("consumerAccount") or "")[-4:] or None,
+        expiry_month=month if expiry else None,
+        expiry_year=year if expiry else None,
+    )

@@ -1,0 +1,215 @@
+"""WooPayments behind the gateway protocol. A payment's ID is that of its order in the shop.
+
+Its route has no key, does not ask whether the order is paid, and answers every failure with a 500.
+So a charge is sent once, and only the order can say how it ended.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from duely.billing.answers import (
+    Answer,
+    Decline,
+    DeclineClass,
+    Declined,
+    NotSent,
+    Paid,
+    Pending,
+    RefundStatus,
+    Unknown,
+)
+from duely.billing.errors import InvalidInput
+from duely.billing.methods import PaymentMethod
+from duely.billing.money import Money
+from duely.gateways.adapter import NOT_FOUND, Adapter
+from duely.gateways.cards import card_or_none
+from duely.gateways.declines import misconfigured
+from duely.gateways.offer import Offer
+from duely.gateways.protocol import (
+    Charge,
+    GatewayError,
+    OpenPage,
+    Page,
+    RefundAnswer,
+    RefundRequest,
+)
+from duely.gateways.replies import Json
+from duely.gateways.wire import (
+    body_of,
+    failed_refund,
+    failed_send,
+    is_turned_away,
+    or_unknown,
+    read_first,
+    segment,
+)
+from duely.gateways.woopayments.shop import Shop, WooPaymentsOptions, meta_of
+
+# The shop gives no decline code. This class sends the pay link at once and never retries.
+_FAILED = Decline(decline_class=DeclineClass.ACTION_REQUIRED, code="payment_failed")
+_ENDED_UNPAID = ("canceled", "requires_payment_method")
+_REFUND_MARK = "_duely_refund"
+
+
+class WooPaymentsGateway(Adapter):
+    key_window = None
+    offer = Offer(title="WooPayments", customer="customer ID (cus_...)")
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = settings = WooPaymentsOptions.model_validate(options)
+        super().__init__(settings, live=settings.live, identity=settings.url)
+        self._shop = Shop(settings)
+
+    @classmethod
+    def check_chargeable(cls, method: PaymentMethod, amount: Money) -> None:
+        if method.is_missing:
+            raise InvalidInput(
+                "payment_method.token: a WooPayments card can be saved only at the shop's checkout"
+            )
+        super().check_chargeable(method, amount)
+
+    async def check_ready(self) -> None:
+        reply = await self._shop.call("GET", "/payments/accounts")
+        self._require_ready(
+            reply,
+            "woopayments.consumer_key, woopayments.consumer_secret, and that the plugin is active",
+        )
+        if not self._is_in_our_mode(reply.body):
+            raise GatewayError("WooPayments' test mode in the shop contradicts woopayments.live.")
+
+    def _is_in_our_mode(self, account: Json) -> bool:
+        return account.get("test_mode") is (not self.live)
+
+    async def prepare(self, charge: Charge) -> str | Declined:
+        try:
+            # The same keys serve both modes, and the shop's staff can switch at any time.
+            if not self._is_in_our_mode(
+                body_of(await self._shop.call("GET", "/payments/accounts"))
+            ):
+                return misconfigured("shop_in_other_mode")
+            # Without this mark, WooPayments leaves the order pending when the card is declined.
+            order = await self._order_for(charge, {"_payment_method_id": charge.method.token})
+        except GatewayError:
+            return misconfigured("order_refused")
+        return str(order["id"])
+
+    async def _order_for(self, request: Charge | Page, meta: Json, **fields: Any) -> Json:
+        for order in await self._shop.orders_of(request.reference):
+            if _is_for(order, request.amount):
+                return order
+        order = await self._shop.new_order(request, meta, **fields)
+        if not _is_for(order, request.amount):
+            raise GatewayError(f"the shop made {order['total']} of {request.amount}")
+        return order
+
+    async def _send(self, charge: Charge) -> Answer:
+        id, method = str(charge.gateway_id), charge.method
+        reply = await self._shop.call(
+            "POST",
+            "/payments/payment_intents",
+            {"order_id": id, "customer": method.customer, "payment_method": method.token},
+        )
+        if is_turned_away(reply.or_try_later()):
+            return failed_send(reply)
+        if reply.ok and reply.body["status"] == "succeeded":
+            details = reply.body.get("charge", {}).get("payment_method_details", {}).get("card", {})
+            card = card_or_none(
+                brand=details.get("brand"),
+                last4=details.get("last4"),
+                expiry_month=details.get("exp_month"),
+                expiry_year=details.get("exp_year"),
+            )
+            return Paid(gateway_id=id, card=card)
+        if reply.ok and reply.body["status"] in ("processing", "requires_capture"):
+            return Pending(gateway_id=id)
+        return await self.look_up(charge) if reply.status else reply.unknown()
+
+    @or_unknown
+    async def look_up(self, charge: Charge) -> Answer:
+        if charge.gateway_id:
+            return _standing(await self._shop.order(charge.gateway_id))
+        answers = [_standing(order) for order in await self._shop.orders_of(charge.reference)]
+        known = [answer for answer in answers if not isinstance(answer, Unknown)]
+        return (known or answers or [NOT_FOUND])[0]
+
+    async def open_page(self, page: Page, return_url: str) -> OpenPage:
+        """The shop's own pay link, which ends on the shop's own page and saves no card."""
+        if not page.amount.minor:
+            raise GatewayError("a WooPayments card can be saved only in the shop")
+        order = await self._order_for(page, {}, billing={"email": page.email})
+        return OpenPage(id=str(order["id"]), url=order["payment_url"])
+
+    @or_unknown
+    async def read_page(self, page: Page, page_id: str) -> Answer:
+        return await self._page_answer(await self._shop.order(page_id))
+
+    @or_unknown
+    async def close_page(self, page: Page, page_id: str) -> Answer:
+        order = await self._shop.order(page_id)
+        if order["status"] in ("pending", "failed"):
+            path = f"/orders/{segment(page_id)}"
+            order = body_of(await self._shop.call("PUT", path, {"status": "cancelled"}))
+        return await self._page_answer(order)
+
+    async def _page_answer(self, order: Json) -> Answer:
+        if isinstance(standing := _standing(order), Paid | Pending):
+            return standing
+        if order["status"] != "cancelled":
+            return Unknown(reason="the order can still be paid")
+        cancelled_at = datetime.fromisoformat(order["date_modified_gmt"]).replace(tzinfo=UTC)
+        if datetime.now(UTC) - cancelled_at < timedelta(seconds=self._options.quiet_seconds):
+            return Unknown(reason="a payment may have begun just before the order was cancelled")
+        if intent := meta_of(order).get("_intent_id"):
+            reply = await self._shop.call("GET", f"/payments/payment_intents/{segment(intent)}")
+            if (status := body_of(reply)["status"]) == "succeeded":
+                return Paid(gateway_id=str(order["id"]))
+            if status not in _ENDED_UNPAID:
+                return Unknown(reason=f"the cancelled order's payment is {status}")
+        return NotSent(reason="its order was cancelled in the shop")
+
+    async def _refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
+        path = f"/orders/{segment(refund.payment_id)}"
+        order = read_first(await self._shop.call("GET", path))
+        # The shop's own refusal is a 500 like any other, and would prove nothing.
+        left = Decimal(order["total"]) + sum(Decimal(each["total"]) for each in order["refunds"])
+        if refund.amount.major > left:
+            return RefundAnswer(status=RefundStatus.FAILED, reason="more than is left to refund")
+        body = {
+            "amount": self.offer.text(refund.amount),
+            "api_refund": True,
+            "meta_data": [{"key": _REFUND_MARK, "value": refund.reference}],
+        }
+        reply = await self._shop.call("POST", f"{path}/refunds", body)
+        return _refunded(reply.body) if reply.ok else failed_refund(reply)
+
+    @or_unknown
+    async def look_up_refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
+        path = f"/orders/{segment(refund.payment_id)}/refunds"
+        for made in body_of(await self._shop.call("GET", path, per_page=100))["items"]:
+            if meta_of(made).get(_REFUND_MARK) == refund.reference:
+                return _refunded(made)
+        return NOT_FOUND
+
+    async def close(self) -> None:
+        await self._shop.close()
+
+
+def _is_for(order: Json, amount: Money) -> bool:
+    return (Decimal(order["total"]), order["currency"]) == (amount.major, amount.currency)
+
+
+def _standing(order: Json) -> Answer:
+    id = str(order["id"])
+    if order["date_paid_gmt"]:
+        return Paid(gateway_id=id)
+    if order["status"] == "on-hold":
+        return Pending(gateway_id=id)
+    if order["status"] == "failed":
+        return Declined(decline=_FAILED, gateway_id=id)
+    return Unknown(reason=f"the shop's order {id} is {order['status']}")
+
+
+def _refunded(refund: Json) -> RefundAnswer:
+    return RefundAnswer(status=RefundStatus.SUCCEEDED, gateway_id=str(refund["id"]))
