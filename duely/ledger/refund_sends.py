@@ -24,9 +24,8 @@ class RefundSending:
 
     @property
     def is_unanswered(self) -> bool:
-        """The gateway may have made it, under an ID that we do not know."""
-        refund = self.refund
-        return bool(self.sends) and refund.status is RefundStatus.PENDING and not refund.gateway_id
+        """If the gateway has made it, then under an ID that we do not know."""
+        return self.refund.status is RefundStatus.PENDING and not self.refund.gateway_id
 
 
 async def of_payment(ledger: Ledger, subscription: str, ticket: Ticket) -> list[RefundSending]:

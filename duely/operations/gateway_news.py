@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from duely.billing import events
 from duely.billing.answers import Known, Outcome, Paid, Pending, RefundStatus, Unknown, supersedes
 from duely.billing.effects import AlertKind
-from duely.billing.errors import NotFound
+from duely.billing.errors import NotFound, Unavailable
 from duely.billing.values import Value
 from duely.gateways.news import (
     MethodRevoked,
@@ -20,6 +20,7 @@ from duely.gateways.news import (
     PaymentReversed,
     RefundChanged,
 )
+from duely.gateways.protocol import TryLater
 from duely.ledger import news_subjects, outbox, refund_sends
 from duely.ledger.outbox import Leased
 from duely.ledger.sends import Sending
@@ -53,12 +54,16 @@ class Heard(Value):
 async def receive_webhook(
     services: Services, gateway: str, headers: Mapping[str, str], body: bytes
 ) -> None:
-    """Needs the ledger alone, so it is quick. Raises BadSignature."""
+    """Needs no worker and no Temporal. Raises BadSignature."""
     if gateway not in services.gateways:
         raise NotFound("No such gateway is configured")
+    try:
+        received = await services.gateways[gateway].receive_webhook(headers, body)
+    except TryLater as error:
+        raise Unavailable(f"{gateway} cannot be asked about its webhook: {error}") from None
     messages = [
         outbox.Outgoing(HINTS if _is_hint(news) else NEWS, None, Heard(gateway=gateway, news=news))
-        for news in services.gateways[gateway].read_webhook(headers, body)
+        for news in received
     ]
     if messages:
         async with services.ledger.transaction() as connection:

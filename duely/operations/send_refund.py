@@ -22,7 +22,7 @@ from duely.operations.relay import Channel, NotYet
 from duely.operations.send_command import post_event
 from duely.operations.services import Services
 
-LONGEST_WAIT = timedelta(hours=6)
+LONGEST_WAIT = timedelta(hours=1)
 
 _ORDER = TypeAdapter(SendRefund)
 
@@ -48,7 +48,7 @@ async def _deliver(services: Services, message: Leased) -> None:
         reason, patience = "it is pending", timedelta(services.settings.billing.pending_debit_days)
     else:
         reason, patience = answer.reason, ALERT_AFTER
-    if age >= patience:
+    if age >= patience and message.tries > 1 and not payment.is_stopped:
         await _alert(services, payment, sending, reason)
     raise NotYet(reason, min(max(age / 2, timedelta(seconds=0.5)), LONGEST_WAIT))
 
@@ -57,8 +57,10 @@ async def _ask(
     services: Services, payment: Sending, sending: RefundSending
 ) -> RefundAnswer | Unknown:
     attempt = payment.attempt
+    if payment.is_stopped:
+        return Unknown(reason="nothing goes out while charging is stopped")
     if attempt.reversal and not sending.sends:
-        return RefundAnswer(status=RefundStatus.FAILED, reason=f"the payment {attempt.reversal}")
+        return RefundAnswer(status=RefundStatus.FAILED, reason="the payment was taken back")
     gateway = services.gateways.get(attempt.method.gateway)
     if gateway is None:
         return Unknown(reason=f"{attempt.method.gateway} is not configured")
@@ -119,14 +121,11 @@ async def _report(
 
 
 async def _alert(services: Services, payment: Sending, sending: RefundSending, reason: str) -> None:
-    what = f"A refund of {_amount(payment, sending)} for {payment.ticket.label}"
-    if sending.sends:
-        message = (
-            f"{what} is unconfirmed ({reason}). Look at payment {payment.attempt.payment_id} in "
-            "the gateway's dashboard, and make the refund there only if it is missing."
-        )
-    else:
-        message = f"{what} could not be sent yet ({reason}). Duely keeps trying."
+    message = (
+        f"A refund of {_amount(payment, sending)} for {payment.ticket.label} is unconfirmed: "
+        f"{reason}. Look at payment {payment.attempt.payment_id} in the gateway's dashboard, "
+        "and make the refund there only if it is missing."
+    )
     key = unknown_refund_key(payment.subscription, payment.ticket, sending.refund.number)
     await alert_once(services, payment, AlertKind.UNKNOWN_REFUND, key, message)
 

@@ -10,6 +10,7 @@ from duely.sandbox.cards import Card
 from duely.sandbox.stand_in import Call, Endpoint, Reply, StandIn, Trouble
 from duely.sandbox.store import Row
 from duely.sandbox.stripe import cards, wire
+from duely.sandbox.stripe.billing import Billing
 from duely.sandbox.stripe.checkout import Checkout
 from duely.sandbox.stripe.customers import Customers
 from duely.sandbox.stripe.intents import Intents
@@ -62,6 +63,7 @@ class Stripe(StandIn):
             Endpoint("POST", "/v1/checkout/sessions/{id}/expire", "cancel", checkout.expire),
             Endpoint("POST", "/v1/refunds", "refund", refunds.create),
             Endpoint("GET", "/v1/refunds", "read", refunds.list_for_intent),
+            *Billing(self.world).endpoints(),
         ]
 
     def parse(self, request: Request, body: bytes) -> Row:

@@ -1,0 +1,30 @@
+"""Is everything that Duely depends on ready?"""
+
+import typer
+
+from duely.cli import shell
+
+app = typer.Typer(rich_help_panel=shell.Panel.OPERATE)
+
+
+@app.command()
+def check() -> None:
+    """Check the database, Temporal, workers, mail and each gateway, and say what to mend."""
+    from rich.text import Text
+
+    from duely.operations.readiness import check_readiness
+    from duely.settings import load_settings
+
+    findings = shell.run_async(check_readiness(load_settings()))
+    ready = all(finding.ready for finding in findings)
+    rows = (
+        (
+            each.name,
+            Text("ready", "green") if each.ready else Text("not ready", "red"),
+            each.message,
+        )
+        for each in findings
+    )
+    shell.emit({"ready": ready, "checks": findings}, shell.table(["Part", "State", ""], rows))
+    if not ready:
+        raise typer.Exit(1)
