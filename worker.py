@@ -20,6 +20,7 @@ from duely.operations.guards import require_own_namespace
 from duely.operations.relay import run_relay
 from duely.operations.search_attributes import register_search_attributes
 from duely.operations.services import Services
+from duely.operations.shop_news import run_shop_poller
 from duely.operations.startup import require_sound_settings
 from duely.operations.sweep import run_sweeper
 from workflows.cycle import Cycle
@@ -86,6 +87,7 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
         polling = [asyncio.create_task(worker.run()) for worker in workers]
         chores = [asyncio.create_task(run_relay(services, channels(services.settings)))]
         chores.append(asyncio.create_task(run_sweeper(services)))
+        chores.append(asyncio.create_task(run_shop_poller(services)))
         try:
             yield polling + chores
         finally:

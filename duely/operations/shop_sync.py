@@ -1,6 +1,7 @@
 """Makes one of the shop's orders and the ledger agree, in whichever direction that takes."""
 
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from duely.billing.answers import RefundStatus
@@ -103,6 +104,10 @@ async def _sync(shop: Shop, turn: Turn) -> None:
 
 
 async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder | None:
+    own = order.payment_order
+    if own and own != turn.link.shop_id and (adopted := await shop.read(order, own)):
+        await _cancel_forerunner(shop, turn, order)
+        return adopted
     if turn.link.shop_id:
         return await shop.read(order, turn.link.shop_id)
     # Even before a first send: the ledger may be a restored one that has forgotten it.
@@ -110,6 +115,15 @@ async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder |
         return found
     async with turn.writing():
         return await shop.create(order)
+
+
+async def _cancel_forerunner(shop: Shop, turn: Turn, order: Order) -> None:
+    """A payment through the shop has made its own order, which takes an unpaid one's place."""
+    earlier = await shop.read(order, turn.link.shop_id) if turn.link.shop_id else None
+    if earlier and earlier.state in ("draft", "awaiting_payment"):
+        async with turn.writing():
+            await shop.move(replace(order, state="cancelled"), earlier)
+    turn.agreed(None)
 
 
 async def _mark_paid(turn: Turn) -> None:

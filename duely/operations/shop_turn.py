@@ -49,6 +49,10 @@ class Turn:
     def order(self) -> Order:
         subscription, cycle, placed = self.subscription, self.cycle, self.placed
         bill, payment = Bill.model_validate(placed.bill), payment_of(cycle)
+        otherwise = MANUAL if cycle.paid_outside_at else subscription.method.gateway
+        gateway = payment.method.gateway if payment else otherwise
+        payment_id = payment.payment_id if payment else None
+        through_shop = gateway == _CHARGED_THROUGH_THE_SHOP
         shipping = _address(placed.shipping_address)
         zone, period = ZoneInfo(subscription.timezone), placed.period_end - placed.period_start
         earliest = min(datetime.now(UTC), placed.placed_at, cycle.due_at)
@@ -67,8 +71,9 @@ class Turn:
             customer=Customer.model_validate(placed.customer),
             billing_address=_address(placed.billing_address) or subscription.billing_address,
             shipping_address=shipping,
-            gateway=payment.method.gateway if payment else MANUAL,
-            transaction_id=payment.payment_id if payment else None,
+            gateway=gateway,
+            transaction_id=None if through_shop else payment_id,
+            payment_order=payment_id if through_shop else None,
             # A restored ledger places again what was paid early, up to a period before.
             made_after=earliest - period - timedelta(days=31),
             payment_references=tuple(
@@ -102,7 +107,7 @@ class Turn:
         self.link = replace(self.link, shop_id=id, shop_number=held.number, fingerprint=fingerprint)
         return held
 
-    def agreed(self, state: str) -> None:
+    def agreed(self, state: str | None) -> None:
         self.link = replace(self.link, agreed_state=state)
 
     def note_written(self, text: str, **data: Any) -> None:

@@ -39,6 +39,8 @@ class Order:
     """No shop order for it can be older."""
     payment_references: tuple[str, ...] = ()
     """Of attempts that were charged through the shop, each against an order of its own."""
+    payment_order: str | None = None
+    """The shop's ID of the one among those that has the money, or is about to."""
 
     @property
     def shop_customer(self) -> int | None:

@@ -13,6 +13,7 @@ SHOP_TOTAL = "_duely_total_with_shop_tax"
 """Written last, so it also says that the order is finished."""
 LINES = ("line_items", "shipping_lines", "fee_lines")
 
+_PAYMENT_METHODS = {MANUAL: "bacs", "woopayments": "woocommerce_payments"}
 _NO_PRODUCT = "duely-no-product"
 """A line must name a product, and up to WooCommerce 11.0 an unknown one will do."""
 
@@ -79,7 +80,7 @@ def standing(order: Order, settings: ShopSettings) -> Json:
     """A status, since `set_paid` does nothing to an order that is on hold or costs nothing."""
     paid = "processing" if order.ships else "completed"
     # Under a gateway plugin's own code, that plugin could capture or refund on a status change.
-    code = "bacs" if order.gateway == MANUAL else f"duely_{order.gateway}"
+    code = _PAYMENT_METHODS.get(order.gateway, f"duely_{order.gateway}")
     return {
         "status": {"paid": paid, "awaiting_payment": "on-hold"}.get(order.state, "cancelled"),
         "payment_method": settings.payment_methods.get(order.gateway, code),

@@ -25,14 +25,12 @@ class WooCommerce:
         self._api = WooCommerceApi(settings)
 
     async def find(self, order: Order) -> ShopOrder | None:
-        references = (order.reference, *order.payment_references)
         # created_via has no index, so the date keeps the search short.
-        query = {"created_via": ",".join(references), **_since("after", order.made_after)}
+        query = {"created_via": order.reference, **_since("after", order.made_after)}
         async for raw in self._api.each("/orders", query):
-            if raw["created_via"] not in references:
+            if raw["created_via"] != order.reference:
                 raise ShopDenied(_TOO_OLD)
-            if raw["created_via"] == order.reference or raw["date_paid_gmt"]:
-                return await self._with_refunds(raw)
+            return await self._with_refunds(raw)
         return None
 
     async def read(self, order: Order, id: str) -> ShopOrder | None:
@@ -50,7 +48,9 @@ class WooCommerce:
 
     async def move(self, order: Order, held: ShopOrder) -> ShopOrder:
         raw, put = dict(held.raw), partial(self._api.put, f"/orders/{held.sighting.id}")
-        change = {} if _state(raw) == "paid" == order.state else self._standing(order, raw)
+        # A payment's own order already has the status that its gateway gave it.
+        is_there = raw["status"] != "pending" and _state(raw) == order.state
+        change = {} if is_there else bodies.standing(order, self._settings)
         if held.state == "draft":
             # Either a payment's own order, or one that the shop gave up on halfway.
             if REFERENCE not in meta_of(raw) or not Decimal(raw["total"]):
@@ -86,11 +86,6 @@ class WooCommerce:
 
     async def aclose(self) -> None:
         await self._api.close()
-
-    def _standing(self, order: Order, raw: Json) -> Json:
-        standing = bodies.standing(order, self._settings)
-        is_a_payments_own = raw["created_via"] != order.reference
-        return {"status": standing["status"]} if is_a_payments_own else standing
 
     async def _with_refunds(self, raw: Json) -> ShopOrder:
         refunds = []

@@ -112,6 +112,7 @@ class WooCommerce(StandInShop):
 
     async def _create(self, call: Call) -> Response:
         order = self._orders.begin(call.body)
+        order["payment_url"] = f"{call.request.base_url}checkout/order-pay/{order['id']}"
         await call.midway()
         self._orders.update(order, call.body, creating=True)
         return JSONResponse(order, 201)
