@@ -110,7 +110,8 @@ def _new_terms(draft: Draft, command: Change) -> Terms:
     holds = (new.rental.item, new.lines[0].quantity) if new.rental else None
     if holds != ((old.rental.item, old.rental.quantity) if old.rental else None):
         raise Refused("rental", "A rental keeps its item and quantity; sign up anew for others")
-    if new.max_cycles and new.max_cycles != old.max_cycles:
+    if new.max_cycles and new.plan and new.plan != old.plan:
+        # The new plan's cycles count from the change.
         new = new.but(max_cycles=new.max_cycles + subscription.next_cycle - 1)
     return new
 

@@ -7,6 +7,7 @@ from duely.billing.calendar import Anchor, Interval
 from duely.billing.draft import Draft
 from duely.billing.effects import GrantCredits, Kind
 from duely.billing.subscription import Granting, Subscription
+from duely.billing.terms import Terms
 
 
 def next_grant_at(subscription: Subscription) -> datetime | None:
@@ -38,6 +39,20 @@ def count_from(subscription: Subscription, moment: datetime) -> None:
     until = _granted_until(subscription, granting) if granting else moment
     if granting is None or until < moment or granting.every != allowance.every:
         subscription.granting = Granting(since=max(until, moment), every=allowance.every)
+
+
+def switch_from(subscription: Subscription, previous: Terms, moment: datetime) -> None:
+    """A new allowance starts with its next whole period.
+
+    Otherwise an upgrade in a cycle's last minute would buy a month of credits for nothing.
+    """
+    covered_from, covered_through = subscription.covered_from, subscription.covered_through
+    is_mid_period = covered_from and covered_through and covered_from < moment < covered_through
+    keeps_period = is_mid_period and subscription.terms.keeps_the_calendar_of(previous)
+    count_from(subscription, covered_from if covered_from and keeps_period else moment)
+    if previous.allowance is None and (granting := subscription.granting):
+        while _granted_until(subscription, granting) < moment:
+            granting.periods += 1
 
 
 def _granted_until(subscription: Subscription, granting: Granting) -> datetime:

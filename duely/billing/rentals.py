@@ -14,6 +14,8 @@ UNTIL_RETURNED = date(9999, 1, 1)
 
 def hand_out(draft: Draft) -> None:
     rental, custody = _rental(draft.subscription), draft.subscription.custody
+    if draft.subscription.pause:
+        raise Refused("wrong_status", "A paused rental is not billed; resume it first")
     if not custody.is_out:
         custody.is_out = True
         draft.note(Kind.HANDED_OUT, f"{rental.quantity} of {rental.item} handed out")

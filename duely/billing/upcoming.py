@@ -1,6 +1,7 @@
 """Terms that wait for a later cycle: a downgrade, or a price rise that has been announced."""
 
 from datetime import datetime
+from decimal import Decimal
 from fractions import Fraction
 
 from duely.billing import plan_credits, pricing
@@ -26,12 +27,22 @@ def repriced(terms: Terms, change: PriceChange) -> Terms:
 
 def next_terms(subscription: Subscription) -> Terms:
     """The terms on which the next cycle will open."""
-    if subscription.next_terms:
-        return subscription.next_terms
-    change = subscription.price_change
+    terms = subscription.next_terms or subscription.terms
+    change = _price_change_under(subscription, terms)
     if change and change.from_at <= subscription.next_due_at:
-        return repriced(subscription.terms, change)
-    return subscription.terms
+        return repriced(terms, change)
+    return terms
+
+
+def _price_change_under(subscription: Subscription, terms: Terms) -> PriceChange | None:
+    """An announced price outlives a change of quantity, which would otherwise be a way out."""
+    old = subscription.terms
+    is_same_offer = (terms.plan, unit_prices(terms)) == (old.plan, unit_prices(old))
+    return subscription.price_change if is_same_offer and terms.keeps_the_calendar_of(old) else None
+
+
+def unit_prices(terms: Terms) -> tuple[Decimal, ...]:
+    return tuple(line.unit_price for line in terms.lines)
 
 
 def take_up(draft: Draft) -> None:
@@ -56,9 +67,10 @@ def take_up(draft: Draft) -> None:
 def switch_to(draft: Draft, terms: Terms, since: datetime) -> None:
     subscription = draft.subscription
     previous = subscription.terms
-    subscription.terms, subscription.next_terms, subscription.price_change = terms, None, None
+    subscription.price_change = _price_change_under(subscription, terms)
+    subscription.terms, subscription.next_terms = terms, None
     if terms.allowance != previous.allowance and subscription.covered_through:
-        plan_credits.count_from(subscription, since)
+        plan_credits.switch_from(subscription, previous, since)
     draft.note(Kind.CHANGED, f"Now {spoken(terms)}", plan=terms.plan, previous_plan=previous.plan)
 
 
@@ -77,7 +89,7 @@ def reprice(draft: Draft, command: Reprice) -> None:
     announced = subscription.price_change
     if announced and announced.unit_prices == command.unit_prices:
         return
-    if command.unit_prices == tuple(line.unit_price for line in terms.lines):
+    if command.unit_prices == unit_prices(terms):
         if announced:
             subscription.price_change = None
             draft.note(Kind.UPDATED, "The announced price change is withdrawn")

@@ -4,14 +4,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 from uuid import uuid4
 
 from temporalio import client as temporal
-from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.envconfig import ClientConfig
-from temporalio.service import RPCError, RPCStatusCode
 
 from duely import messages
 from duely.billing import commands
@@ -30,6 +26,7 @@ from duely.billing.methods import PaymentMethod
 from duely.billing.signup import Signup
 from duely.billing.status import Status
 from duely.billing.values import Value
+from duely.client.requests import ACTOR, Requests
 from duely.client.transport import MAY_STILL_HAPPEN, Updates, connect_temporal
 from duely.settings import Settings, load_settings
 
@@ -60,13 +57,12 @@ class Options(TypedDict, total=False):
 Time = datetime | str
 
 
-class Client:
+class Client(Requests):
     """Each method waits for its result and raises DuelyError, but a decline is a result."""
 
     def __init__(self, connection: temporal.Client, *, wait_seconds: float = 30) -> None:
-        self.temporal = connection
+        super().__init__(connection, wait_seconds)
         self._updates = Updates(connection)
-        self._wait_seconds = wait_seconds
 
     @classmethod
     async def connect(cls, settings: Settings | None = None, *, wait_seconds: float = 30) -> Self:
@@ -110,6 +106,18 @@ class Client:
     ) -> Result:
         return await self._ask(id, commands.SetMethod, options, payment_method=method)
 
+    async def change(
+        self, id: str, change: Mapping[str, Any], **options: Unpack[Options]
+    ) -> Result:
+        """`change` holds a plan, lines, a quantity or an interval, as for `preview_change`."""
+        return await self._ask(id, commands.Change, options, **change)
+
+    async def hand_out(self, id: str, **options: Unpack[Options]) -> Result:
+        return await self._ask(id, commands.HandOut, options)
+
+    async def take_back(self, id: str, **options: Unpack[Options]) -> Result:
+        return await self._ask(id, commands.TakeBack, options)
+
     async def mark_paid(
         self, id: str, cycle: int | None = None, **options: Unpack[Options]
     ) -> Result:
@@ -120,6 +128,28 @@ class Client:
 
     async def bill_missed(self, id: str, cycle: int, **options: Unpack[Options]) -> Result:
         return await self._ask(id, commands.BillMissed, options, cycle=cycle)
+
+    async def settle(
+        self,
+        id: str,
+        cycle: int,
+        attempt: int,
+        outcome: Literal["paid", "not_sent"],
+        *,
+        payment_id: str | None = None,
+        change: int = 0,
+        **options: Unpack[Options],
+    ) -> Result:
+        ticket = {"cycle": cycle, "change": change, "attempt": attempt}
+        return await self._ask(
+            id, commands.Settle, options, outcome=outcome, payment_id=payment_id, **ticket
+        )
+
+    async def activate(
+        self, id: str, past_due: Literal["charge", "skip"] | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """Stop the old system's billing first: unlike `duely activate`, this does not check."""
+        return await self._ask(id, commands.Activate, options, past_due=past_due)
 
     async def refund(
         self, id: str, cycle: int, amount: Decimal | str | None = None, **options: Unpack[Options]
@@ -165,18 +195,12 @@ class Client:
                 on_progress(result)
 
     async def wake(self, id: str) -> None:
-        """Makes the workflow read the ledger, and starts it if it is not running."""
-        await self.temporal.start_workflow(
-            messages.SUBSCRIPTION_WORKFLOW,
-            id=messages.subscription_workflow_id(id),
-            task_queue=messages.TASK_QUEUE,
-            start_signal=messages.WAKE_SIGNAL,
-        )
+        await self._wake(messages.SUBSCRIPTION_WORKFLOW, messages.subscription_workflow_id(id))
 
     async def _ask(
-        self, id: str, kind: type[commands.Command], options: Options, **fields: Any
+        self, id: str, kind: type[commands.Command], options: Options, /, **fields: Any
     ) -> Result:
-        sender = {"id": options.get("key"), "actor": options.get("actor") or "client"}
+        sender = {"id": options.get("key"), "actor": options.get("actor") or ACTOR}
         return await self.send(id, checked(kind, sender | fields))
 
 

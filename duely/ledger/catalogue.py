@@ -1,14 +1,17 @@
 """The stored catalogue."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.catalogue import Catalogue, Item, Plan
+from duely.billing.catalogue import SECTIONS, Catalogue, Entry, Item, Plan
 from duely.billing.errors import NotFound
+from duely.ledger.engine import insert_new
 from duely.ledger.tables.catalogue import catalogue
+
+_EDITORS_LOCK = {"section": "lock", "id": "", "entry": {}}
 
 
 async def excerpt(
@@ -26,10 +29,38 @@ async def excerpt(
     )
 
 
-async def lock_item(connection: AsyncConnection, id: str) -> Item:
-    """Whoever changes an item's reservations holds this lock until the transaction ends."""
+async def whole(connection: AsyncConnection) -> Catalogue:
+    rows = (await connection.execute(select(catalogue).order_by(catalogue.c.id))).all()
+    return Catalogue.model_validate(
+        {section: [row.entry for row in rows if row.section == section] for section in SECTIONS}
+    )
+
+
+async def lock_whole(connection: AsyncConnection) -> Catalogue:
+    """One editor at a time. The lock is on a row of its own, so that signups need not wait."""
+    await connection.execute(insert_new(connection, catalogue), _EDITORS_LOCK)
+    own = catalogue.c.section == _EDITORS_LOCK["section"]
+    await connection.execute(select(catalogue.c.id).where(own).with_for_update())
+    return await whole(connection)
+
+
+async def store(
+    connection: AsyncConnection,
+    added: Mapping[tuple[str, str], Entry],
+    changed: Mapping[tuple[str, str], Entry],
+) -> None:
+    if added:
+        rows = [{"section": of, "id": id, "entry": entry} for (of, id), entry in added.items()]
+        await connection.execute(insert(catalogue), rows)
+    for (section, id), entry in changed.items():
+        this = (catalogue.c.section == section) & (catalogue.c.id == id)
+        await connection.execute(update(catalogue).where(this).values(entry=entry))
+
+
+async def item(connection: AsyncConnection, id: str, *, lock: bool = False) -> Item:
+    """Whoever changes an item's stock or reservations locks it until the transaction ends."""
     query = select(catalogue.c.entry).where(catalogue.c.section == "items", catalogue.c.id == id)
-    if entry := await connection.scalar(query.with_for_update()):
+    if entry := await connection.scalar(query.with_for_update() if lock else query):
         return Item.model_validate(entry)
     raise NotFound(f"The catalogue has no item {id}")
 

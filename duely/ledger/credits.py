@@ -39,10 +39,15 @@ async def enter(
     if earlier == entry.amount:
         return "duplicate", balance
     if earlier is not None:
-        raise Refused("key_reused", f"This key was used for {earlier} credits")
+        raise Refused("key_reused", f"This key was used for an entry of {earlier:+} credits")
     if balance + entry.amount < 0:
         raise Refused("insufficient_credits", f"The balance is {balance} credits")
     balance += entry.amount
     await connection.execute(insert(credit_entries), vars(entry) | {"balance": balance})
     await connection.execute(update(credit_balances).where(own).values(balance=balance))
     return "committed", balance
+
+
+async def balance_of(connection: AsyncConnection, customer: str) -> int:
+    own = credit_balances.c.customer_id == customer
+    return await connection.scalar(select(credit_balances.c.balance).where(own)) or 0

@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import Reserve
 from duely.billing.errors import Refused
-from duely.ledger.catalogue import lock_item
+from duely.ledger import catalogue
 from duely.ledger.tables.catalogue import reservations, units_taken
 
 
@@ -31,6 +31,10 @@ async def first_day_short(
     return next((day for day, units in taken if units > most_taken), None)
 
 
+def out_of_stock(item: str, day: date) -> Refused:
+    return Refused("out_of_stock", f"Not enough of {item} is free on {day}")
+
+
 async def take_units(
     connection: AsyncConnection, item: str, starts_on: date, ends_on: date, quantity: int
 ) -> None:
@@ -48,7 +52,7 @@ async def reserve(connection: AsyncConnection, subscription: str, wanted: Reserv
 
     Only the days being added are checked, so a member's own hold is never in the way.
     """
-    item = await lock_item(connection, wanted.item)
+    item = await catalogue.item(connection, wanted.item, lock=True)
     own = reservations.c.subscription_id == subscription
     held_until: date | None = await connection.scalar(select(reservations.c.ends_on).where(own))
     from_day, ends_on = held_until or wanted.starts_on, wanted.ends_on
@@ -56,7 +60,7 @@ async def reserve(connection: AsyncConnection, subscription: str, wanted: Reserv
         room = item.stock - wanted.quantity
         blocked_on = await first_day_short(connection, item.id, from_day, ends_on, room)
         if blocked_on and wanted.if_taken == "refuse":
-            raise Refused("out_of_stock", f"Not enough of {item.id} is free on {blocked_on}")
+            raise out_of_stock(item.id, blocked_on)
         ends_on = blocked_on or ends_on
 
     await take_units(connection, item.id, from_day, ends_on, wanted.quantity)

@@ -32,7 +32,10 @@ reservations = Table(
     Column("starts_on", Date, nullable=False),
     Column("ends_on", Date, nullable=False),
     Column("subscription_id", ForeignKey("subscriptions.id"), unique=True),
+    # The rest is for the shop's own bookings, whose `ends_on` includes the turnover time.
     Column("booking", Text, unique=True),
+    Column("booked_until", Date),
+    Column("cancelled_at", Utc),
     CheckConstraint("starts_on <= ends_on", name="dates"),
     Index(None, "item", "id"),
     sqlite_autoincrement=True,
@@ -69,4 +72,14 @@ credit_entries = Table(
     UniqueConstraint("customer_id", "key"),
     Index(None, "customer_id", "id"),
     sqlite_autoincrement=True,
+)
+
+allowances = Table(
+    "allowances",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("state", Json, nullable=False),
+    Column("customer_id", Text, nullable=False, index=True),
+    # Real time, whatever the allowance's test clock says.
+    Column("wake_at", Utc, index=True),
 )

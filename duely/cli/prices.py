@@ -1,0 +1,147 @@
+"""Reading a catalogue file, and prices as a person reads them."""
+
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from duely.billing.catalogue import Catalogue, OfferedCoupon, Plan, Price
+from duely.billing.errors import InvalidInput, checked
+from duely.billing.requests import CatalogueApplied, ChangePreview, Repriced
+from duely.cli import shell
+from duely.cli.describe import day, minute
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+
+
+def read_catalogue(file: str) -> Catalogue:
+    is_toml = file.lower().endswith(".toml")
+    raw = _read_toml(file) if is_toml else shell.read_json(file, MAX_FILE_BYTES)
+    if not isinstance(raw, dict):
+        raise InvalidInput("A catalogue must be one object, with plans, coupons or items")
+    return checked(Catalogue, raw)
+
+
+def _read_toml(file: str) -> object:
+    try:
+        with Path(file).open("rb") as stream:
+            raw = stream.read(MAX_FILE_BYTES + 1)
+        if len(raw) > MAX_FILE_BYTES:
+            raise InvalidInput(f"{file} is larger than {MAX_FILE_BYTES // 1024} KB")
+        return tomllib.loads(raw.decode("utf-8-sig"), parse_float=Decimal)
+    except OSError as error:
+        raise InvalidInput(f"{file} cannot be read: {error.strerror}") from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InvalidInput(f"{file} is not valid TOML: {error}") from None
+
+
+@contextmanager
+def counting() -> Iterator[Callable[[int], None]]:
+    with shell.progress("Looking at subscriptions") as say:
+        yield lambda count: say(f"Looked at {count:,} subscriptions")
+
+
+def describe_catalogue(catalogue: Catalogue) -> RenderableType:
+    plans = [
+        (plan.id, plan.name, plan.interval, _plan_price(plan), "retired" if plan.retired else None)
+        for plan in catalogue.plans
+    ]
+    coupons = [
+        (coupon.code, _discount(coupon), coupon.renewals, "retired" if coupon.retired else None)
+        for coupon in catalogue.coupons
+    ]
+    items = [
+        (
+            item.id,
+            item.name,
+            item.stock,
+            item.turnover_days,
+            ", ".join(f"{rate.amount} {rate.currency} for {rate.interval}" for rate in item.rates),
+        )
+        for item in catalogue.items
+    ]
+    tables = (
+        (["Plan", "Name", "Every", "Price", ""], plans),
+        (["Coupon", "Off", "Renewals", ""], coupons),
+        (["Item", "Name", ">Stock", ">Turnover days", "Rates"], items),
+    )
+    parts = [part for names, rows in tables if rows for part in (shell.table(names, rows), Text())]
+    return Group(*parts[:-1]) if parts else "The catalogue is empty."
+
+
+def _plan_price(plan: Plan) -> str:
+    if (rental := plan.rental) is None:
+        return _listed(plan.prices)
+    less = f" less {rental.percent_off}%" if rental.percent_off else ""
+    return _listed(rental.fixed) or f"the rate of {rental.item}{less}"
+
+
+def _listed(prices: Iterable[Price]) -> str:
+    return ", ".join(
+        f"{price.amount} {price.currency}" + (f" ({price.group})" if price.group else "")
+        for price in prices
+    )
+
+
+def _discount(coupon: OfferedCoupon) -> str:
+    if coupon.amount_off is None:
+        return f"{coupon.percent_off}%"
+    return f"{coupon.amount_off} {coupon.currency}"
+
+
+def describe_applied(applied: CatalogueApplied, preview: bool) -> RenderableType:
+    named = {
+        "Would add" if preview else "Added": applied.added,
+        "Would change" if preview else "Changed": applied.changed,
+        "Not in the file, and kept": applied.kept,
+    }
+    parts: list[RenderableType] = [
+        Text(f"{label}: {', '.join(names)}") for label, names in named.items() if names
+    ]
+    if applied.unchanged or not parts:
+        parts.append(Text(f"Unchanged: {applied.unchanged}"))
+    parts += _warnings(applied.warnings)
+    if applied.repriced.count or applied.repriced.warnings:
+        parts += [Text(), describe_repriced(applied.repriced, preview)]
+    return Group(*parts)
+
+
+def describe_repriced(repriced: Repriced, preview: bool) -> RenderableType:
+    rows = [
+        (
+            change.subscription,
+            change.customer,
+            f"{change.previous_total} {change.currency}",
+            f"{change.total} {change.currency}",
+            day(change.first_renewal_at) or "none: it ends first",
+        )
+        for change in repriced.changes
+    ]
+    headings = ["Subscription", "Customer", ">From", ">To", "First renewal"]
+    summary = f"{'Would reprice' if preview else 'Repriced'}: {repriced.count:,}"
+    if repriced.count > len(rows):
+        summary += f" (the first {len(rows):,} are listed)"
+    return Group(
+        *([shell.table(headings, rows)] if rows else []),
+        Text(f"{summary}. Needing no change: {repriced.unchanged:,}."),
+        *_warnings(repriced.warnings),
+    )
+
+
+def _warnings(warnings: Iterable[str]) -> list[RenderableType]:
+    return [Text(f"Warning: {warning}", "yellow") for warning in warnings]
+
+
+def describe_change(preview: ChangePreview) -> RenderableType:
+    when = "now" if preview.applies_now else f"on {minute(preview.applies_at)}"
+    then = f"{preview.recurring_total} {preview.currency} every {preview.interval}"
+    heading = Text(f"It would apply {when}. From then on: {then}.")
+    if preview.prorate_at is None:
+        return Group(heading, Text("Nothing would be charged now."))
+    rows = [*((line.name, line.total) for line in preview.lines), ("Charged now", preview.total)]
+    hint = f"To charge exactly this, add --prorate-at {preview.prorate_at.isoformat()}"
+    return Group(heading, shell.table(["", f">{preview.currency}"], rows), Text(hint, "dim"))

@@ -1,0 +1,197 @@
+"""The client's catalogue, rentals and credits. Each call is one short `Request` workflow."""
+
+import asyncio
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from pydantic import TypeAdapter
+from temporalio import client as temporal
+from temporalio.service import RPCError
+
+from duely import messages
+from duely.billing import requests
+from duely.billing.allowances import AllowanceView, NewAllowance
+from duely.billing.catalogue import Catalogue
+from duely.billing.errors import DuelyError, Unavailable, checked
+from duely.billing.requests import RequestCall, RequestReply
+
+Answer = TypeVar("Answer")
+Day = date | str
+ACTOR = "client"
+
+
+class Requests:
+    def __init__(self, connection: temporal.Client, wait_seconds: float) -> None:
+        self.temporal = connection
+        self._wait_seconds = wait_seconds
+
+    async def catalogue(self) -> Catalogue:
+        return await self._request(requests.ShowCatalogue, Catalogue)
+
+    async def apply_catalogue(
+        self, catalogue: Catalogue | Mapping[str, Any], *, preview: bool = False, actor: str = ACTOR
+    ) -> requests.CatalogueApplied:
+        fields = {"catalogue": checked(Catalogue, catalogue), "preview": preview}
+        return await self._request(
+            requests.ApplyCatalogue, requests.CatalogueApplied, actor, **fields
+        )
+
+    async def reprice(
+        self,
+        *,
+        plan: str | None = None,
+        sku: str | None = None,
+        to: Decimal | str | None = None,
+        currency: str | None = None,
+        preview: bool = False,
+        actor: str = ACTOR,
+    ) -> requests.Repriced:
+        """Raises locked prices to the plan's price of today, or to `to`."""
+        given = {"plan": plan, "sku": sku, "to": to, "currency": currency}
+        rise = checked(requests.PriceRise, given)
+        return await self._request(
+            requests.RaisePrices, requests.Repriced, actor, rise=rise, preview=preview
+        )
+
+    async def preview_change(self, id: str, change: Mapping[str, Any]) -> requests.ChangePreview:
+        return await self._request(
+            requests.PreviewChange, requests.ChangePreview, subscription=id, change=change
+        )
+
+    async def availability(self, item: str, starts_on: Day, ends_on: Day) -> requests.Availability:
+        dates = {"item": item, "starts_on": starts_on, "ends_on": ends_on}
+        return await self._request(requests.DateRange, requests.Availability, ACTOR, **dates)
+
+    async def book(
+        self, id: str, item: str, starts_on: Day, ends_on: Day, quantity: int = 1
+    ) -> requests.Reservation:
+        """Records a booking made outside any subscription. The same one again changes nothing."""
+        dates = {"item": item, "starts_on": starts_on, "ends_on": ends_on}
+        return await self._request(
+            requests.Booking, requests.Reservation, ACTOR, id=id, quantity=quantity, **dates
+        )
+
+    async def cancel_booking(self, id: str) -> requests.Reservation:
+        return await self._request(requests.CancelBooking, requests.Reservation, id=id)
+
+    async def reservations(
+        self, item: str | None = None, *, after: int = 0, limit: int = 100
+    ) -> list[requests.Reservation]:
+        answer = list[requests.Reservation]
+        return await self._request(
+            requests.ListReservations, answer, item=item, after=after, limit=limit
+        )
+
+    async def grant(
+        self,
+        customer: str,
+        credits: int,
+        *,
+        key: str | None = None,
+        allowance: str | None = None,
+        period: str | None = None,
+        source: str | None = None,
+        actor: str = ACTOR,
+    ) -> requests.Entered:
+        """Carried out once for each `key`, or for each `allowance` and `period`."""
+        fields = {"key": key, "allowance": allowance, "period": period, "source": source}
+        return await self._request(
+            requests.Grant, requests.Entered, actor, customer=customer, credits=credits, **fields
+        )
+
+    async def spend(
+        self,
+        customer: str,
+        credits: int,
+        *,
+        key: str,
+        source: str | None = None,
+        actor: str = ACTOR,
+    ) -> requests.Entered:
+        fields = {"customer": customer, "credits": credits, "key": key, "source": source}
+        return await self._request(requests.Spend, requests.Entered, actor, **fields)
+
+    async def balance(self, customer: str) -> int:
+        answer = await self._request(requests.ReadBalance, requests.Balance, customer=customer)
+        return answer.balance
+
+    async def credit_entries(
+        self, customer: str, *, before: int | None = None, limit: int = 100
+    ) -> list[requests.CreditEntryView]:
+        """Newest first. The next page is the one `before` this one's last ID."""
+        answer = list[requests.CreditEntryView]
+        return await self._request(
+            requests.ListEntries, answer, customer=customer, before=before, limit=limit
+        )
+
+    async def start_allowance(
+        self, allowance: NewAllowance | Mapping[str, Any], *, actor: str = ACTOR
+    ) -> AllowanceView:
+        terms = dict(checked(NewAllowance, allowance))
+        return await self._request(NewAllowance, AllowanceView, actor, **terms)
+
+    async def allowance(self, id: str) -> AllowanceView:
+        return await self._request(requests.ShowAllowance, AllowanceView, id=id)
+
+    async def allowances(
+        self, customer: str | None = None, *, after: str | None = None, limit: int = 100
+    ) -> list[AllowanceView]:
+        answer = list[AllowanceView]
+        return await self._request(
+            requests.ListAllowances, answer, customer=customer, after=after, limit=limit
+        )
+
+    async def stop_allowance(self, id: str, *, actor: str = ACTOR) -> AllowanceView:
+        return await self._request(requests.StopAllowance, AllowanceView, actor, id=id)
+
+    async def advance_allowance(
+        self, id: str, days: int | None = None, to: datetime | str | None = None
+    ) -> AllowanceView:
+        return await self._request(
+            requests.AdvanceAllowance, AllowanceView, id=id, days=days, to=to, key=uuid4().hex
+        )
+
+    async def wake_allowance(self, id: str) -> None:
+        await self._wake(messages.ALLOWANCE_WORKFLOW, messages.ALLOWANCE_PREFIX + id)
+
+    async def _wake(self, workflow: str, workflow_id: str) -> None:
+        """Makes the workflow read the ledger, and starts it if it is not running."""
+        await self.temporal.start_workflow(
+            workflow,
+            id=workflow_id,
+            task_queue=messages.TASK_QUEUE,
+            start_signal=messages.WAKE_SIGNAL,
+        )
+
+    async def _request(
+        self,
+        kind: type[requests.Request],
+        answer: type[Answer],
+        actor: str = ACTOR,
+        /,
+        **fields: Any,
+    ) -> Answer:
+        call = RequestCall.of(checked(kind, fields), actor)
+        try:
+            async with asyncio.timeout(self._wait_seconds):
+                reply: RequestReply = await self.temporal.execute_workflow(
+                    messages.REQUEST_WORKFLOW,
+                    call,
+                    id=f"request/{call.name}/{uuid4().hex}",
+                    task_queue=messages.TASK_QUEUE,
+                    result_type=RequestReply,
+                    execution_timeout=timedelta(seconds=self._wait_seconds),
+                )
+        except (TimeoutError, temporal.WorkflowFailureError):
+            raise Unavailable(
+                "No worker answered. Are Temporal, `duely worker` and its database running? "
+                "The request may have been carried out, and is safe to repeat."
+            ) from None
+        except RPCError as error:
+            raise Unavailable(f"Temporal refused the request: {error.message}") from None
+        if reply.refusal:
+            raise DuelyError.of(reply.refusal)
+        return TypeAdapter(answer).validate_python(reply.answer)

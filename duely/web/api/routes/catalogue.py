@@ -1,0 +1,61 @@
+"""The catalogue, price rises and the preview of a plan change."""
+
+from fastapi import APIRouter
+
+from duely.billing.catalogue import Catalogue
+from duely.billing.commands import Change
+from duely.billing.requests import (
+    ApplyCatalogue,
+    CatalogueApplied,
+    ChangePreview,
+    PreviewChange,
+    PriceRise,
+    RaisePrices,
+    Repriced,
+)
+from duely.billing.values import Id
+from duely.operations import catalogue, change_preview, price_rises
+from duely.web.api.access import Caller
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Catalogue"])
+
+
+@router.get("/catalogue")
+async def show_catalogue(services: WithServices) -> Catalogue:
+    """Every plan, coupon and rental item, in the form that can be applied again."""
+    return await catalogue.show_catalogue(services)
+
+
+@router.post("/catalogue")
+async def apply_catalogue(services: WithServices, key: Caller, body: Catalogue) -> CatalogueApplied:
+    """Adds and replaces entries, all or none. Those that the body leaves out are kept."""
+    return await catalogue.apply_catalogue(services, ApplyCatalogue(catalogue=body), key.name)
+
+
+@router.post("/catalogue/preview")
+async def preview_catalogue(
+    services: WithServices, key: Caller, body: Catalogue
+) -> CatalogueApplied:
+    """What applying this would do. Nothing is stored."""
+    request = ApplyCatalogue(catalogue=body, preview=True)
+    return await catalogue.apply_catalogue(services, request, key.name)
+
+
+@router.post("/reprice")
+async def reprice(services: WithServices, key: Caller, rise: PriceRise) -> Repriced:
+    """Raises locked prices, with notice to each customer. Safe to repeat."""
+    return await price_rises.raise_prices(services, RaisePrices(rise=rise), key.name)
+
+
+@router.post("/reprice/preview")
+async def preview_reprice(services: WithServices, key: Caller, rise: PriceRise) -> Repriced:
+    """Whose price would rise, by how much and from which renewal. Nothing is stored."""
+    return await price_rises.raise_prices(services, RaisePrices(rise=rise, preview=True), key.name)
+
+
+@router.post("/subscriptions/{id}/change/preview")
+async def preview_change(services: WithServices, id: Id, change: Change) -> ChangePreview:
+    """What this plan change would charge, and when it would apply. Nothing is stored."""
+    request = PreviewChange(subscription=id, change=change)
+    return await change_preview.preview_change(services, request)

@@ -1,0 +1,104 @@
+"""Customers' credits, and the allowances that grant them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from duely.billing.allowances import AllowanceView, NewAllowance
+from duely.billing.requests import (
+    AdvanceAllowance,
+    Balance,
+    ClockMove,
+    CreditEntryView,
+    Entered,
+    Grant,
+    ListAllowances,
+    ListEntries,
+    ReadBalance,
+    ShowAllowance,
+    Spend,
+    StopAllowance,
+)
+from duely.billing.values import Id
+from duely.operations import allowances, credits
+from duely.web.api.access import Caller
+from duely.web.api.changes import Sender
+from duely.web.api.paging import Page, Paging, Serial
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Credits"])
+
+
+class EntryQuery(Paging):
+    customer: Id
+    cursor: Serial | None = None
+
+
+class AllowanceQuery(Paging):
+    customer: Id | None = None
+    cursor: Id | None = None
+
+
+@router.post("/credits/grant")
+async def grant_credits(services: WithServices, key: Caller, grant: Grant) -> Entered:
+    """Carried out once for each `key`, or for each `allowance` and `period`."""
+    return await credits.enter_credits(services, grant, key.name)
+
+
+@router.post("/credits/spend")
+async def spend_credits(services: WithServices, key: Caller, spend: Spend) -> Entered:
+    """Carried out once for each `key`. Answers 409 `insufficient_credits` and never overdraws."""
+    return await credits.enter_credits(services, spend, key.name)
+
+
+@router.get("/credits/balance")
+async def read_balance(services: WithServices, query: Annotated[ReadBalance, Query()]) -> Balance:
+    """0 for a customer who has never had credits."""
+    return await credits.read_balance(services, query)
+
+
+@router.get("/credits/entries")
+async def list_credit_entries(
+    services: WithServices, query: Annotated[EntryQuery, Query()]
+) -> Page[CreditEntryView]:
+    """Newest first."""
+    request = ListEntries(customer=query.customer, before=query.cursor, limit=query.limit + 1)
+    return query.page(await credits.list_entries(services, request), lambda entry: entry.id)
+
+
+@router.post("/allowances", status_code=201)
+async def start_allowance(
+    services: WithServices, key: Caller, allowance: NewAllowance
+) -> AllowanceView:
+    """Grants credits once in each calendar period. Safe to repeat for ever."""
+    return await allowances.start_allowance(services, allowance, key.name)
+
+
+@router.get("/allowances")
+async def list_allowances(
+    services: WithServices, query: Annotated[AllowanceQuery, Query()]
+) -> Page[AllowanceView]:
+    """In order of ID."""
+    request = ListAllowances(customer=query.customer, after=query.cursor, limit=query.limit + 1)
+    return query.page(await allowances.list_allowances(services, request), lambda found: found.id)
+
+
+@router.get("/allowances/{id}")
+async def show_allowance(services: WithServices, id: Id) -> AllowanceView:
+    """With the last period granted, and the next."""
+    return await allowances.show_allowance(services, ShowAllowance(id=id))
+
+
+@router.post("/allowances/{id}/stop")
+async def stop_allowance(services: WithServices, key: Caller, id: Id) -> AllowanceView:
+    """Grants what is owed so far, and nothing after that."""
+    return await allowances.stop_allowance(services, StopAllowance(id=id), key.name)
+
+
+@router.post("/allowances/{id}/advance")
+async def advance_allowance(
+    services: WithServices, key: Caller, sender: Sender, id: Id, move: ClockMove
+) -> AllowanceView:
+    """Moves a test clock forward, and grants each period on the way."""
+    request = AdvanceAllowance(id=id, key=sender["id"], days=move.days, to=move.to)
+    return await allowances.advance_allowance(services, request, key.name)

@@ -1,0 +1,53 @@
+"""Availability and bookings. Hand-out and return are commands of a subscription."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from duely.billing.requests import (
+    Availability,
+    Booking,
+    CancelBooking,
+    DateRange,
+    ListReservations,
+    Reservation,
+)
+from duely.billing.values import Id
+from duely.operations import rentals
+from duely.web.api.paging import Page, SerialPaging
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Rentals"])
+
+
+class ReservationQuery(SerialPaging):
+    item: Id | None = None
+
+
+@router.get("/availability")
+async def availability(
+    services: WithServices, dates: Annotated[DateRange, Query()]
+) -> Availability:
+    """How many units of an item can be booked from `starts_on` until `ends_on`."""
+    return await rentals.availability(services, dates)
+
+
+@router.post("/bookings", status_code=201)
+async def book(services: WithServices, booking: Booking) -> Reservation:
+    """Records a booking made outside any subscription. Safe to repeat."""
+    return await rentals.book(services, booking)
+
+
+@router.post("/bookings/{id}/cancel")
+async def cancel_booking(services: WithServices, id: Id) -> Reservation:
+    """Frees its units. Safe to repeat."""
+    return await rentals.cancel_booking(services, CancelBooking(id=id))
+
+
+@router.get("/reservations")
+async def list_reservations(
+    services: WithServices, query: Annotated[ReservationQuery, Query()]
+) -> Page[Reservation]:
+    """Those of subscriptions and of bookings, oldest first."""
+    request = ListReservations(item=query.item, after=query.cursor, limit=query.limit + 1)
+    return query.page(await rentals.list_reservations(services, request), lambda found: found.id)
