@@ -1,0 +1,1 @@
+"""Benchmarks and the fault campaign. Run each as `python -m bench.<name>`."""
