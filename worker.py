@@ -11,6 +11,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from activities.catalogue import CatalogueActivities
 from activities.gateway import GatewayActivities
 from activities.ledger import LedgerActivities
 from duely import messages
@@ -23,10 +24,12 @@ from duely.operations.services import Services
 from duely.operations.shop_news import run_shop_poller
 from duely.operations.startup import require_sound_settings
 from duely.operations.sweep import run_sweeper
+from workflows.allowance import Allowance
 from workflows.cycle import Cycle
+from workflows.request import Request
 from workflows.subscription import Subscription
 
-WORKFLOWS = [Subscription, Cycle]
+WORKFLOWS = [Subscription, Cycle, Allowance, Request]
 DRAIN = timedelta(seconds=30)
 
 
@@ -43,7 +46,7 @@ def build_workers(services: Services, client: Client, gateways: set[str]) -> lis
             client,
             task_queue=messages.TASK_QUEUE,
             workflows=WORKFLOWS,
-            activities=LedgerActivities(services).all(),
+            activities=[*LedgerActivities(services).all(), *CatalogueActivities(services).all()],
             no_remote_activities=True,
             workflow_runner=workflow_runner(),
             max_cached_workflows=options.cached_workflows,

@@ -1,6 +1,7 @@
 """Every channel that the relay serves."""
 
 from duely.operations import (
+    allowances,
     gateway_news,
     mail,
     refunds,
@@ -17,6 +18,7 @@ from duely.settings import Settings
 def channels(settings: Settings) -> list[Channel]:
     return [
         WAKE_UPS,
+        allowances.WAKE_UPS,
         *gateway_news.CHANNELS,
         *mail.CHANNELS,
         *refunds.CHANNELS,

@@ -10,6 +10,7 @@ from duely.billing.errors import Unavailable
 from duely.billing.events import RemindersDue
 from duely.ledger import outbox, overdue
 from duely.ledger.outbox import Leased
+from duely.operations import allowances
 from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.guards import require_own_namespace
 from duely.operations.relay import Channel
@@ -38,6 +39,7 @@ async def sweep(services: Services) -> None:
     if woken := await overdue.wake_overdue(services.ledger, late_by, BATCH):
         log.info("waking overdue subscriptions", count=len(woken))
         services.outbox_filled.set()
+    await allowances.wake_overdue(services, late_by)
     for id in await overdue.with_reminders_due(services.ledger, 5 * BATCH):
         now = datetime.now(UTC)
         envelope = Envelope(subscription=id, event_id=f"remind/{now:%FT%T}", now=now)
