@@ -36,7 +36,7 @@ def _add_route(name: str, kind: type[Command]) -> None:
         services: WithServices,
         id: Id,
         sender: Sender,
-        body: fields = body_rule,  # type: ignore[valid-type]
+        body: fields = body_rule,  # type: ignore[valid-type, unused-ignore]
     ) -> Response:
         given: Value = body or fields()
         chosen = {field: value for field, value in given if field in given.model_fields_set}

@@ -98,4 +98,4 @@ async def preview_signup(
     cycles: Annotated[int, Query(ge=1, le=preview.MAX_CYCLES)] = 12,
 ) -> list[preview.PreviewedCycle]:
     """The first cycles that this signup would be billed. Nothing is stored."""
-    return await preview.preview(services.settings, signup, cycles)
+    return await preview.preview(services.settings, signup, cycles, services)
