@@ -1,11 +1,13 @@
 """Hands a letter to the SMTP server."""
 
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
+from functools import cache
 
 import aiosmtplib
 
@@ -15,6 +17,9 @@ from duely.settings import Settings
 from duely.settings.mail import MailSettings
 
 TIMEOUT_SECONDS = 15
+
+# Reading the system's certificates costs more than all the rest of a mail.
+tls_context = cache(ssl.create_default_context)
 
 
 class Undeliverable(Exception):
@@ -55,6 +60,7 @@ async def _connected(mail: MailSettings) -> AsyncIterator[aiosmtplib.SMTP]:
         password=mail.smtp_password.get_secret_value() if mail.smtp_password else None,
         use_tls=mail.smtp_security == "tls",
         start_tls=mail.smtp_security == "starttls",
+        tls_context=None if mail.smtp_security == "none" else tls_context(),
         timeout=TIMEOUT_SECONDS,
     )
     try:

@@ -22,7 +22,7 @@ MAIL = "mail"
 FRESH_LINK_SECONDS = 300
 """A subscription gets one fresh link of each kind in this time, however often it is asked for."""
 
-_ALWAYS: dict[str, MailName] = {
+_ALWAYS: dict[Kind, MailName] = {
     Kind.ON_HOLD: "on_hold",
     Kind.CANCEL_SCHEDULED: "cancel_scheduled",
     Kind.CYCLE_MANUAL: "manual_payment_due",
@@ -30,7 +30,7 @@ _ALWAYS: dict[str, MailName] = {
     Kind.LONG_CYCLE_RENEWING: "long_cycle",
     Kind.DEBIT_UPCOMING: "debit_notice",
     Kind.CARD_EXPIRING: "card_expiring",
-    "price.scheduled": "price_rise",
+    Kind.PRICE_SCHEDULED: "price_rise",
 }
 
 

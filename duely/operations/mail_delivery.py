@@ -153,8 +153,10 @@ def _written(
     try:
         paper = stationery(settings.merchant, settings.mail.templates)
         return paper.write(mail.name, recipient, locale, facts)
-    except TemplateError as error:
-        raise NotYet(f"The template {mail.name}.j2 fails: {error}") from None
+    except Exception as error:
+        # A merchant's template can raise anything, and only Jinja's own words are safe to log.
+        cause = error if isinstance(error, TemplateError) else type(error).__name__
+        raise NotYet(f"The template {mail.name}.j2 fails: {cause}") from None
 
 
 async def _was_sent(connection: AsyncConnection, subscription: str, mail: Queued) -> bool:

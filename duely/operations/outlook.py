@@ -35,7 +35,7 @@ class Outlook:
 
     @cached_property
     def payable(self) -> Cycle | None:
-        """The cycle that a payment page would take the money for."""
+        """The cycle that the customer could pay now, through the gateway's page."""
         opened = self.has_hosted_page and self.after(OpenPaymentPage())
         if not opened:
             return None
@@ -68,6 +68,11 @@ class Outlook:
             and self.has_hosted_page
             and not (subscription.has_ended or subscription.method.is_missing)
         )
+
+    @property
+    def pays_on_page(self) -> bool:
+        """Otherwise the gateway's page only saves a method, which is then charged."""
+        return self.services.gateways[self.subscription.method.gateway].pages_take_money
 
     @property
     def has_hosted_page(self) -> bool:

@@ -73,7 +73,9 @@ async def open_setup_page(
         raise Unavailable(f"The payment page could not be opened: {error}") from None
     async with services.ledger.statement() as connection:
         is_open = await setup_pages.change(connection, page, handle=opened.id)
-    return opened.url if is_open else return_url
+    if not is_open:
+        return return_url
+    return services.settings.web.base_url + opened.url if opened.url[0] == "/" else opened.url
 
 
 async def check(services: Services, page: SetupPage) -> SetupPage:

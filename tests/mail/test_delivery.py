@@ -1,6 +1,10 @@
+import shutil
+import ssl
+import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from aiosmtpd.smtp import AuthResult
 from sqlalchemy import insert, select, update
 
 from duely.billing.errors import Unavailable
@@ -122,6 +126,39 @@ async def test_the_check_sends_nothing_and_never_falls_back_to_plain_text(server
     with pytest.raises(Unavailable, match="STARTTLS"):
         await smtp.check_smtp(Settings(mail=server.settings | {"smtp_security": "starttls"}))
     assert server.offered == []
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+async def test_a_login_goes_only_to_a_server_whose_certificate_is_trusted(tmp_path, monkeypatch):
+    pem = tmp_path / "server.pem"
+    make = (
+        "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([*make.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(pem)
+
+    def log_in(server, session, envelope, mechanism, login):
+        return AuthResult(success=login.password == b"right", handled=False)
+
+    server = MailServer(
+        tls_context=context, authenticator=log_in, auth_required=True, enable_SMTPUTF8=True
+    )
+    await server.start()
+
+    async def send(password):
+        login = {"smtp_security": "starttls", "smtp_username": "shop", "smtp_password": password}
+        letter = Letter("zoë@example.com", "Hi", "Hi", "<p>Hi</p>")
+        await smtp.send(Settings(mail=server.settings | login), letter, "evt_1")
+
+    with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+        await send("right")
+    monkeypatch.setattr(smtp, "tls_context", lambda: ssl.create_default_context(cafile=pem))
+    with pytest.raises(Unavailable, match="535"):
+        await send("wrong")
+    await send("right")
+    server.stop()
+    assert len(server.to("zoë@example.com")) == 1
 
 
 async def test_with_no_smtp_server_mail_is_shown_to_this_machine_alone(own_shop, shop):

@@ -4,9 +4,8 @@ from typing import get_args
 import pytest
 
 from duely.billing.errors import InvalidInput
-from duely.notify.formats import about, ink_on
+from duely.notify.formats import ink_on
 from duely.notify.letters import Stationery, check_templates
-from duely.operations.show import require_subscription
 from duely.operations.startup import require_sound_settings
 from duely.settings import Settings
 from duely.settings.mail import MailName
@@ -47,17 +46,6 @@ def test_every_mail_has_a_template():
     templates = Stationery(Merchant(), None).text.environment.list_templates(["j2"])
 
     assert set(templates) == {f"{name}.j2" for name in get_args(MailName)}
-
-
-async def test_a_price_rise_gives_both_prices_and_the_day(shop):
-    subscription = await require_subscription(shop.services, (await shop.subscribe()).id)
-    data = {"total": "22.00", "previous_total": "20.00", "from_at": "2027-05-01T09:00:00Z"}
-    facts = about(Merchant(), subscription) | {"data": data, "link": "https://example.com"}
-
-    letter = Stationery(Merchant(), None).write("price_rise", "ada@example.com", "en_GB", facts)
-
-    assert letter.subject == "Your price changes on 1 May 2027"
-    assert "Now: €20.00 every month\n  New price: €22.00 every month" in letter.text
 
 
 def test_a_button_is_legible_on_a_light_colour_and_on_a_dark_one():

@@ -109,6 +109,36 @@ async def test_a_trials_end_a_long_cycle_a_debit_and_an_expiring_card_are_announ
         assert await shop.subjects(story) == [subject]
 
 
+async def test_a_price_rise_gives_both_prices_and_the_day(shop):
+    story = await shop.subscribe(first_cycle="paid")
+    await story.command("reprice", unit_prices=["22.00"])
+
+    [mail] = await shop.mails(story)
+
+    assert mail["subject"] == "Your price changes on 31 March 2027"
+    assert "Now: €20.00 every month" in text_of(mail)
+    assert "New price: €22.00 every month" in text_of(mail)
+
+
+async def test_a_dispute_is_told_as_a_hold_with_nothing_to_pay(own_shop):
+    async with own_shop(mail={"skip": ["receipt"]}) as shop:
+        await shop.sandbox.post("/_config", webhook_base=shop.settings.web.base_url)
+        story = await shop.subscribe()
+        await story.sandbox("/_dispute")
+        await story.shown_when(lambda view: view.status == "on_hold")
+
+        [mail] = await shop.mails(story)
+
+        assert "was disputed or reversed" in text_of(mail)
+        assert "/recovery/" not in text_of(mail)
+        assert (
+            "cannot be made here" in (await shop.http.get(await shop.link(story, "recovery"))).text
+        )
+        assert (
+            "disputed or reversed" in (await shop.http.get(await shop.link(story, "portal"))).text
+        )
+
+
 async def test_a_refund_is_announced(shop):
     story = await shop.subscribe(first_cycle="paid")
     await story.refund(1, "5.00")

@@ -4,6 +4,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from duely.web.customer import portal
 from tests.support.signups import SOFT
 
 
@@ -36,7 +37,7 @@ async def test_skip_pause_cancel_and_their_undoing_by_keyboard_on_a_phone(shop, 
     await expect(page.locator(".figure")).to_have_text("€20.00 on 1 April 2027")
 
     await press(page, "Pause")
-    await page.get_by_label("Resume by itself on").fill("2027-06-10")
+    await page.get_by_label("Pause until").fill("2027-06-10")
     await press(page, "Pause subscription")
     assert f"{(await story.show()).paused_until:%d %b %H:%M}" == "10 Jun 09:00"
     await press(page, "Resume now")
@@ -130,17 +131,18 @@ async def test_a_button_from_before_a_renewal_does_nothing(shop):
     assert (view.status, view.cycles_to_skip) == ("active", [])
 
 
-async def test_every_order_can_be_reached_and_its_receipt_shows_a_refund(shop, page):
+async def test_every_order_can_be_reached_and_its_receipt_shows_a_refund(shop, page, monkeypatch):
+    monkeypatch.setattr(portal, "ORDERS_SHOWN", 2)
     story = await shop.subscribe(interval="1 day", first_cycle="paid")
-    await story.advance(days=12)
+    await story.advance(days=2)
     await story.refund(1, "5.00")
     await page.goto(await shop.link(story, "portal"))
     orders = page.get_by_role("link", name=re.compile(r"Order \d"))
-    await expect(orders).to_have_count(12)
+    await expect(orders).to_have_count(2)
 
     await page.get_by_role("link", name="Older orders").click()
     await expect(orders).to_have_count(1)
     await orders.click()
 
     await expect(page.get_by_role("row", name="Total")).to_contain_text("€20.00")
-    await expect(page.get_by_text("€5.00 on 13 March 2027")).to_be_visible()
+    await expect(page.get_by_text("€5.00 on 3 March 2027")).to_be_visible()

@@ -61,7 +61,7 @@ async def test_adyens_return_page_waits_for_the_webhook_without_javascript(own_s
         await page.get_by_role("button", name="Pay €20.00").click()
         await page.get_by_role("button", name="Pay 20.00").click()
 
-        await expect(page.get_by_role("heading")).to_have_text("We are confirming")
+        await expect(page.get_by_role("heading")).to_have_text("We are confirming this")
         await expect(page.get_by_role("heading")).to_have_text("This payment has been made")
         await story.advance(days=31)
         assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
@@ -91,21 +91,25 @@ async def test_a_return_without_paying_is_not_believed(shop, page):
     assert (await story.show()).status == "past_due"
 
 
-@pytest.mark.parametrize("head_start", [0, 0.05, 0.2, 2])
-async def test_a_link_paid_while_the_retry_fires_is_one_payment(shop, head_start):
+@pytest.mark.parametrize("first", ["customer", "retry", "neither"])
+async def test_a_link_paid_while_the_retry_fires_is_one_payment(shop, first):
     story = shop.story()
     await story.sandbox("/_script", tokens=["sandbox_soft"])
     await story.subscribe()
+    await story.advance(to="2027-03-02T08:58:00Z")
     hosted = await shop.hosted_page(await shop.link(story, "recovery"))
 
-    retry = asyncio.create_task(story.advance(days=2))
-    await asyncio.wait([retry], timeout=head_start or 0.001)
-    await shop.http.post(hosted, data={"card": "pays"})
-    await retry
+    pay = shop.http.post(hosted, data={"card": "pays"})
+    retry = story.advance(to="2027-03-02T09:01:00Z")
+    turns = {"customer": [[pay], [retry]], "retry": [[retry], [pay]], "neither": [[retry, pay]]}
+    for together in turns[first]:
+        await asyncio.gather(*together)
 
-    # The clock's jump closes the page, and only a page that was not paid leaves room for a retry.
     assert await story.charges() == [(1, "declined"), (1, "paid")]
-    assert (await story.show()).status == "active"
+    view = await story.show()
+    assert view.status == "active"
+    if first != "neither":
+        assert view.cycles[0].attempts[-1].on_page is (first == "customer")
 
 
 async def test_failed_link_payments_use_up_no_retry(shop):

@@ -127,3 +127,19 @@ async def test_adyens_webhook_brings_the_saved_card(own_shop):
         await story.advance(days=8)
         assert await changes_of_method(story) == ["checkout"]
         assert await story.charges() == [(1, "paid")]
+
+
+async def test_where_a_page_cannot_take_money_the_saved_method_pays_what_is_owed(shop):
+    overdue = await shop.subscribe(payment_method=card("sandbox_hard", "paypal"))
+    new = await shop.subscribe(payment_method={"gateway": "paypal"})
+    checkout = await shop.link(new, "checkout")
+
+    async def pay(link):
+        hosted = await shop.hosted_page(link)
+        return (await shop.http.post(hosted, data={"card": "pays"}, follow_redirects=True)).text
+
+    assert "This payment has been made" in await pay(await shop.link(overdue, "recovery"))
+    await new.sandbox("/_script", tokens=["sandbox_soft"])
+    assert "saved, but your bank declined" in await pay(checkout)
+    assert "You are signed up" in await pay(checkout)
+    assert await overdue.charges() == await new.charges() == [(1, "declined"), (1, "paid")]

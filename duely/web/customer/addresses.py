@@ -9,6 +9,7 @@ from duely.billing.customer import Address
 from duely.billing.errors import InvalidInput, checked
 
 _NO_COUNTRY = {"EU", "EZ", "QO", "UN", "XA", "XB", "ZZ"}
+_POSTCODE_LAST = {"AU", "CA", "GB", "IE", "IN", "NZ", "SG", "US", "ZA"}
 _REQUIRED = {"line1": "street", "city": "town or city", "country": "country"}
 
 COUNTRIES = {
@@ -30,7 +31,10 @@ def read_address(form: Mapping[str, str]) -> Address:
 
 
 def address_lines(address: Address) -> list[str]:
-    town = " ".join(filter(None, (address.postcode, address.city)))
+    if address.country in _POSTCODE_LAST:
+        place = [" ".join(filter(None, (address.city, address.region, address.postcode)))]
+    else:
+        place = [" ".join(filter(None, (address.postcode, address.city))), address.region or ""]
     country = COUNTRIES.get(address.country, address.country)
-    lines = (address.name, address.company, address.line1, address.line2, town, address.region)
-    return [line for line in (*lines, country) if line]
+    lines = (address.name, address.company, address.line1, address.line2, *place, country)
+    return [line for line in lines if line]

@@ -22,7 +22,22 @@ router = APIRouter(route_class=CustomerRoute)
 async def recovery(
     visit: Annotated[Visit, visit_for("recovery")], notice: str | None = None
 ) -> Response:
+    return await _recovery_page(await _up_to_date(visit), notice)
+
+
+@router.get("/checkout/{token}")
+async def checkout(
+    visit: Annotated[Visit, visit_for("checkout")], notice: str | None = None
+) -> Response:
     visit = await _up_to_date(visit)
+    if _owed(visit):
+        return await _recovery_page(visit, notice)
+    # A coupon or a signup fee can make the first payment a poor guide to the rest.
+    second = next((cycle for cycle in visit.outlook.payments_to_come() if cycle.number > 1), None)
+    return await visit.page("checkout", notice=notice, second=second)
+
+
+async def _recovery_page(visit: Visit, notice: str | None) -> Response:
     subscription, owed = visit.subscription, _owed(visit)
     cycle = owed or subscription.cycle(visit.grant.cycle or 0)
     if cycle and cycle.status is CycleStatus.PENDING:
@@ -37,31 +52,21 @@ async def recovery(
     return await visit.page("recovery", state=state, cycle=cycle, notice=notice, can_mail=can_mail)
 
 
-@router.get("/checkout/{token}")
-async def checkout(
-    visit: Annotated[Visit, visit_for("checkout")], notice: str | None = None
-) -> Response:
-    visit = await _up_to_date(visit)
-    # A coupon or a signup fee can make the first payment a poor guide to the rest.
-    second = next((cycle for cycle in visit.outlook.payments_to_come() if cycle.number > 1), None)
-    return await visit.page("checkout", notice=notice, second=second)
-
-
 async def _pay(visit: Visit) -> Response:
     """Only ever on a POST: mail scanners follow links, and an open page is the cycle's attempt."""
     visit = await _up_to_date(visit)
     outlook, purpose = visit.outlook, visit.grant.purpose
-    is_its_purpose = {"recovery": _owed(visit), "checkout": outlook.awaits_method, "portal": True}
-    if not is_its_purpose[purpose]:
+    is_signing_up = outlook.awaits_method and purpose != "recovery"
+    cycle = outlook.payable if is_signing_up or _owed(visit) else None
+    if not (cycle or is_signing_up) or visit.form.get("cycle") != (cycle and str(cycle.number)):
         return visit.back()
+    if not (cycle and outlook.pays_on_page):
+        # Setting the method charges whatever is owed. Paying is open to every customer.
+        return await leave_to_save(visit, actor="checkout" if is_signing_up else "recovery")
     try:
-        if (cycle := outlook.payable) and visit.form.get("cycle") == str(cycle.number):
-            return await leave_to_pay(visit, cycle)
-        if outlook.awaits_method and not cycle:
-            return await leave_to_save(visit, actor="checkout")
+        return await leave_to_pay(visit, cycle)
     except Refused:
-        pass  # A retry or a second tab got there first, and the page will say how things stand.
-    return visit.back()
+        return visit.back("processing")
 
 
 async def _up_to_date(visit: Visit) -> Visit:
@@ -75,7 +80,8 @@ async def _up_to_date(visit: Visit) -> Visit:
 
 def _owed(visit: Visit) -> Cycle | None:
     """A link from an old mail is no way into a later cycle."""
-    overdue, named = visit.subscription.overdue_cycle, visit.grant.cycle
+    overdue = visit.subscription.overdue_cycle
+    named = 1 if visit.grant.purpose == "checkout" else visit.grant.cycle
     return overdue if overdue and (named is None or overdue.number <= named) else None
 
 
