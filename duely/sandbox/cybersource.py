@@ -93,6 +93,8 @@ class CyberSource(Processor):
 
     def _pay(self, call: Call) -> Reply:
         params = call.params
+        if "encryptedRequest" in params:  # The sandbox has no certificate.
+            return self.error(400, "INVALID_DATA")
         if "tokenInformation" in params:
             return self._verify(params)
         stored = params["paymentInformation"]

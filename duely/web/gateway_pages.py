@@ -43,7 +43,7 @@ async def card_form(name: str, ticket: str, request: Request, services: WithServ
             if await gateway.submit(visit, {key: str(value) for key, value in fields.items()}):
                 return RedirectResponse(visit.return_url, 303, _HEADERS)
             status, problem = 402, "That card was not accepted. Try another."
-        address = urlsplit(services.settings.web.public_url or str(request.base_url))
+        address = urlsplit(services.settings.web.base_url)
         values = await gateway.form_values(visit, f"{address.scheme}://{address.netloc}")
     except (GatewayError, TryLater) as error:
         log.warning("card form failed", gateway=name, reason=str(error))
