@@ -1,27 +1,51 @@
 """What a plan change would cost, from the rules that would charge it. Nothing is stored."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from duely.billing import plan_change, upcoming
+from duely.billing import upcoming
 from duely.billing.calendar import local
+from duely.billing.commands import CUSTOMER, Change
 from duely.billing.decide import decide
 from duely.billing.draft import Draft
+from duely.billing.errors import InvalidInput, Refused
 from duely.billing.money import to_major
+from duely.billing.plan_change import Quote, quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
+from duely.billing.subscription import Subscription
+from duely.ledger import catalogue
 from duely.operations.apply_event import context_for
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
 
 
-async def preview_change(services: Services, request: PreviewChange) -> ChangePreview:
-    subscription = await require_subscription(services, request.subscription)
-    command, now = request.change, datetime.now(UTC)
+async def quote_change(services: Services, subscription: Subscription, command: Change) -> Quote:
+    now = datetime.now(UTC)
     async with services.ledger.reading() as connection:
         context = await context_for(services, connection, subscription, command, now)
     # Whatever would refuse the change refuses its preview.
     decide(subscription, command, context, now)
-    offer = plan_change.quote(Draft(subscription, context, now), command)
+    return quote(Draft(subscription, context, now), command)
 
+
+async def plans_on_offer(services: Services, subscription: Subscription) -> dict[str, Quote]:
+    """The other plans that the customer could change to now, unaided."""
+    if (current := subscription.terms.plan) is None:
+        return {}
+    async with services.ledger.reading() as connection:
+        others = (await catalogue.excerpt(connection, [current])).plan(current).switch_to
+    offers = {}
+    for plan in others:
+        with suppress(InvalidInput, Refused):
+            command = Change(plan=plan, actor=CUSTOMER)
+            offers[plan] = await quote_change(services, subscription, command)
+    offers.pop(current, None)
+    return offers
+
+
+async def preview_change(services: Services, request: PreviewChange) -> ChangePreview:
+    subscription = await require_subscription(services, request.subscription)
+    offer = await quote_change(services, subscription, request.change)
     currency, at = offer.terms.currency, local(offer.at, subscription.timezone)
     return ChangePreview(
         applies_now=offer.applies_now,

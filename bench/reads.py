@@ -1,0 +1,110 @@
+"""How long availability and balance reads take over the API, on a large ledger.
+
+python -m bench.reads --rows 100000
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import sys
+from collections import Counter
+from collections.abc import Awaitable
+from datetime import UTC, date, datetime, timedelta
+
+import httpx2
+from sqlalchemy import insert, text
+
+from bench.stack import open_stack
+from bench.web import Request, timed
+from duely.billing.catalogue import Catalogue, Item
+from duely.billing.requests import ApplyCatalogue
+from duely.ledger.tables import catalogue as tables
+from duely.operations.api_keys import create_key
+from duely.operations.catalogue import apply_catalogue
+from duely.operations.services import Services
+
+TARGET_MS = 20
+FIRST_DAY = date(2027, 1, 1)
+DAYS = 3650
+
+
+async def fill_reservations(services: Services, count: int) -> None:
+    """All on one item, over ten years, each a week to two years long."""
+    offer = Catalogue(items=(Item(id="bike", name="Bike", stock=count),))
+    await apply_catalogue(services, ApplyCatalogue(catalogue=offer), "bench")
+    dice, rows, differences = random.Random(1), [], Counter[date]()
+    for number in range(count):
+        starts_on = FIRST_DAY + timedelta(days=dice.randrange(DAYS))
+        ends_on = starts_on + timedelta(days=dice.randint(7, 730))
+        dates = {"starts_on": starts_on, "ends_on": ends_on, "booked_until": ends_on}
+        rows.append({"item": "bike", "quantity": 1, "booking": str(number), **dates})
+        differences.update({starts_on: 1, ends_on: -1})
+    days = [{"item": "bike", "day": day, "difference": by} for day, by in differences.items()]
+    async with services.ledger.transaction() as connection:
+        await connection.execute(insert(tables.reservations), rows)
+        await connection.execute(insert(tables.units_taken), days)
+
+
+async def fill_credits(services: Services, count: int) -> None:
+    """All of one customer."""
+    same = {"customer_id": "ada", "amount": 1, "actor": "bench", "source": "bench"}
+    now = datetime.now(UTC)
+    rows = [same | {"key": str(n), "balance": n + 1, "at": now} for n in range(count)]
+    async with services.ledger.transaction() as connection:
+        balance = {"customer_id": "ada", "balance": count}
+        await connection.execute(insert(tables.credit_balances), balance)
+        await connection.execute(insert(tables.credit_entries), rows)
+
+
+def reads(api: httpx2.AsyncClient, rows: int) -> dict[str, Request]:
+    def availability(days: int) -> Request:
+        def ask(number: int) -> Awaitable[httpx2.Response]:
+            start = FIRST_DAY + timedelta(days=number * 7919 % DAYS)
+            end = start + timedelta(days=days)
+            return api.get(f"/v1/availability?item=bike&starts_on={start}&ends_on={end}")
+
+        return ask
+
+    return {
+        "availability for 14 days": availability(14),
+        "availability for 730 days": availability(730),
+        "balance": lambda n: api.get("/v1/credits/balance?customer=ada"),
+        "50 entries": lambda n: api.get(
+            f"/v1/credits/entries?customer=ada&cursor={n * 7919 % rows}"
+        ),
+    }
+
+
+async def measure(rows: int, count: int) -> dict[str, dict[str, float]]:
+    async with open_stack() as stack:
+        services = stack.services
+        await fill_reservations(services, rows)
+        await fill_credits(services, rows)
+        async with services.ledger.statement() as connection:
+            await connection.execute(text("ANALYZE"))
+        await stack.start_web()
+        headers = {"Authorization": f"Bearer {await create_key(services, 'bench')}"}
+        async with httpx2.AsyncClient(
+            base_url=services.settings.web.base_url, headers=headers
+        ) as api:
+            return {
+                name: await timed(request, count, TARGET_MS)
+                for name, request in reads(api, rows).items()
+            }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser.add_argument("--rows", type=int, default=100_000, help="reservations, and entries")
+    parser.add_argument("--requests", type=int, default=200, help="of each kind")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    found = asyncio.run(measure(options.rows, options.requests))
+    lines = (f"{name}: p50 {t['p50_ms']} ms, p95 {t['p95_ms']} ms" for name, t in found.items())
+    print(json.dumps(found) if options.json else "\n".join(lines))
+    sys.exit(any(times["p95_ms"] > TARGET_MS for times in found.values()))
+
+
+if __name__ == "__main__":
+    main()
