@@ -14,6 +14,7 @@ from duely.billing.methods import PaymentMethod
 from duely.cli import shell
 from duely.operations.views import (
     AttemptView,
+    ComingTermsView,
     CycleView,
     EntryView,
     SubscriptionSummary,
@@ -28,7 +29,13 @@ _COLOURS = {
     "magenta": ("cancelled", "expired", "cancel_scheduled"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
-_ROUTINE = {Kind.CYCLE_OPENED, Kind.RENEWAL_UPCOMING, Kind.MAIL_SENT, Kind.CLOCK_ADVANCED}
+_ROUTINE = {
+    Kind.CYCLE_OPENED,
+    Kind.ORDER_PLACED,
+    Kind.RENEWAL_UPCOMING,
+    Kind.MAIL_SENT,
+    Kind.CLOCK_ADVANCED,
+}
 """Entries that every cycle has, which would bury the rest."""
 RECENT_CYCLES = 12
 RECENT_ENTRIES = 30
@@ -110,8 +117,16 @@ def _labelled_facts(view: SubscriptionView) -> Iterator[tuple[str, str]]:
     yield "Customer", f"{customer.name or customer.id} <{customer.email}>"
     if view.plan:
         yield "Plan", view.plan
-    lines = (f"{line.quantity} x {line.name} at {line.unit_price}" for line in view.lines)
-    yield "Buys", f"{', '.join(lines)} {view.currency}, every {view.interval}"
+    yield "Buys", _terms(view, view.currency)
+    if coming := view.coming_terms:
+        yield "Will buy", f"{_terms(coming, view.currency)}, from {minute(coming.from_at)}"
+    if view.coupon:
+        yield "Coupon", view.coupon.code
+    if allowance := view.allowance:
+        yield "Credits", f"{allowance.credits} a {allowance.every}"
+    if held := view.reservation:
+        where = "handed out" if held.handed_out else "in stock"
+        yield "Rents", f"{held.quantity} x {held.item}, {where}, reserved to {held.ends_on}"
     yield "Pays by", _method(view.payment_method)
     dates = {
         "Trial ends": view.trial_ends_at if view.status == "trialing" else None,
@@ -126,6 +141,11 @@ def _labelled_facts(view: SubscriptionView) -> Iterator[tuple[str, str]]:
     when = f" ({minute(view.next_action_at)})" if view.next_action_at else ""
     yield "Next", view.next_action + when
     yield "Test clock" if view.test_clock else "Now", f"{minute(view.now)} {view.timezone}"
+
+
+def _terms(terms: SubscriptionView | ComingTermsView, currency: str) -> str:
+    lines = (f"{line.quantity} x {line.name} at {line.unit_price}" for line in terms.lines)
+    return f"{', '.join(lines)} {currency}, every {terms.interval}"
 
 
 def _method(method: PaymentMethod) -> str:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import typer
 from dateutil.relativedelta import relativedelta
 from rich.console import Group
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 from duely.cli import shell
 from duely.cli.demo.stories import STORIES, Story
@@ -20,12 +20,16 @@ from duely.cli.local.home import holding, publish
 from duely.cli.local.stack import LocalStack, local_stack
 from duely.cli.local.temporal import find_program
 from duely.cli.processes import RunningWorker, until_signalled, watch
+from duely.client import Client
 from duely.operations.logs import configure_logging
-from duely.operations.show import show
+from duely.operations.services import Services
+from duely.operations.show import list_subscriptions, show
 from duely.settings import Settings, load_settings
 from duely.settings.merchant import Merchant
 
 INTERRUPTED = 130
+PATIENCE_SECONDS = 300
+"""A busy computer should make the demo slow, not make it fail."""
 
 
 async def run_demo(running_worker: RunningWorker, *, stay: bool) -> None:
@@ -72,6 +76,8 @@ def _hint(stay: bool, shadowed: bool) -> str:
     if shadowed:
         return "Other commands follow your own settings, not this demo. Ctrl-C stops it."
     return (
+        "In the Temporal UI, a run's User Metadata tab says how it stands, and a failed\n"
+        "Cycle is a declined charge.\n\n"
         "In another terminal, try `duely list`, `duely show ben`, `duely pause ada` or\n"
         "`duely advance iris --days 30`. Ctrl-C stops the demo and discards its data."
     )
@@ -81,15 +87,18 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
     start = datetime.now(UTC) + relativedelta(
         months=-MONTHS, day=1, hour=9, minute=0, second=0, microsecond=0
     )
-    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn()
-    console = shell.console(stderr=True)
-    console.print(f"Playing a year for {len(STORIES)} subscribers")
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bars:
-        plays = (_play(story, stack, start, bars) for story in STORIES)
-        for failure in filter(None, await asyncio.gather(*plays, return_exceptions=True)):
+    client = Client((await stack.services.client()).temporal, wait_seconds=PATIENCE_SECONDS)
+    plays = asyncio.gather(
+        *(_play(s, Subscriber(s.__name__, start, client, stack.sandbox)) for s in STORIES),
+        return_exceptions=True,
+    )
+    progress = asyncio.create_task(_show_progress(stack.services, start))
+    try:
+        for failure in filter(None, await plays):
             raise failure
+    finally:
+        progress.cancel()
+        await asyncio.wait([progress])
 
     told = [(story.__doc__ or "", await show(stack.services, story.__name__)) for story in STORIES]
     tally = Tally.of((await stack.sandbox.get("/_charges")).raise_for_status().json())
@@ -100,11 +109,25 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
     )
 
 
-async def _play(story: Story, stack: LocalStack, start: datetime, bars: Progress) -> None:
-    days = (start + relativedelta(months=MONTHS - 1, day=LAST_DAY) - start).days
-    bar = bars.add_task(f"{story.__name__:6}{story.__doc__}", total=days)
-    subscriber = Subscriber(
-        stack, story.__name__, start, lambda date: bars.update(bar, completed=(date - start).days)
-    )
+async def _play(story: Story, subscriber: Subscriber) -> None:
     await story(subscriber)
     await subscriber.waits_until(MONTHS, LAST_DAY)
+
+
+async def _show_progress(services: Services, start: datetime) -> None:
+    console = shell.console(stderr=True)
+    console.print(f"Playing a year for {len(STORIES)} subscribers")
+    if not console.is_terminal:
+        return
+    columns = TextColumn("{task.description}"), BarColumn(24), TextColumn("{task.fields[status]}")
+    with Progress(*columns, console=console, transient=True) as bars:
+        bar_of = {
+            s.__name__: bars.add_task(f"{s.__name__:6}{s.__doc__}", total=365, status="")
+            for s in STORIES
+        }
+        while True:
+            for row in await list_subscriptions(services):
+                if row.id in bar_of:
+                    days = ((row.paid_through or start) - start).days
+                    bars.update(bar_of[row.id], completed=days, status=row.status.words)
+            await asyncio.sleep(0.2)

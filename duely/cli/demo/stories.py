@@ -19,6 +19,11 @@ def story(play: Story) -> Story:
     return play
 
 
+def plan(id: str, price: str, **fields: object) -> dict[str, object]:
+    prices = [{"currency": "EUR", "amount": price}]
+    return {"id": id, "name": id.title(), "interval": "1 month", "prices": prices} | fields
+
+
 @story
 async def ada(she: Subscriber) -> None:
     """Always pays"""
@@ -91,3 +96,33 @@ async def iris(she: Subscriber) -> None:
     await she.signs_up("Language course", "12.00")
     await she.waits_until(month=11, day=15)
     await she.next_charges_go_like(NO_FUNDS, NO_FUNDS)
+
+
+@story
+async def jon(he: Subscriber) -> None:
+    """Changes plan in mid-month"""
+    await he.signs_up_for("team", {"plans": [plan("team", "30.00"), plan("solo", "20.00")]})
+    await he.waits_until(month=6, day=16)
+    await he.asks("change", plan="solo", when="now")
+
+
+@story
+async def kira(she: Subscriber) -> None:
+    """Rents a bike, then returns it"""
+    rate = {"currency": "EUR", "interval": "1 month", "amount": "120.00"}
+    bike = {"id": "bike", "name": "Cargo bike", "stock": 3, "turnover_days": 2, "rates": [rate]}
+    rental = plan("bike", "0", rental={"item": "bike", "percent_off": "10"})
+    await she.signs_up_for("bike", {"plans": [rental], "items": [bike]})
+    await she.asks("hand_out")
+    await she.waits_until(month=9, day=20)
+    await she.asks("cancel")
+    await she.asks("return")
+
+
+@story
+async def lena(she: Subscriber) -> None:
+    """Pays yearly; credits monthly"""
+    credits = {"credits": 50, "every": "month"}
+    yearly = plan("studio", "200.00", interval="1 year", allowance=credits)
+    await she.signs_up_for("studio", {"plans": [yearly]})
+    await she.gets_allowance(5, every="month")

@@ -1,16 +1,15 @@
 """What a story can do to its subscriber."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
+from httpx2 import AsyncClient
 
 from duely.billing.commands import read_command
 from duely.billing.errors import Unavailable
-from duely.cli.local.stack import LocalStack
-from duely.client import Result
-from duely.operations.send_command import send_command
+from duely.client import Client
 
 MONTHS = 12
 LAST_DAY = 4
@@ -22,25 +21,24 @@ def card(token: str) -> dict[str, str]:
 
 
 class Subscriber:
-    def __init__(
-        self, stack: LocalStack, id: str, start: datetime, on_date: Callable[[datetime], None]
-    ) -> None:
+    def __init__(self, id: str, start: datetime, client: Client, sandbox: AsyncClient) -> None:
         self.id = id
-        self._stack, self._start, self._on_date = stack, start, on_date
+        self._start, self._client, self._sandbox = start, client, sandbox
 
     async def signs_up(self, item: str, price: str, **changes: Any) -> None:
-        signup = {
-            "id": self.id,
-            "customer": {"id": self.id, "email": f"{self.id}@example.com", "name": self.id.title()},
-            "currency": "EUR",
-            "interval": "1 month",
-            "lines": [{"name": item, "unit_price": price}],
-            "payment_method": card(f"sandbox_paid_{self.id}"),
-            "first_cycle": "charge",
-            "start_at": self._start,
-            "test_clock": True,
-        }
-        await self.asks("sign_up", signup=signup | changes)
+        lines = [{"name": item, "unit_price": price}]
+        await self._signs_up(interval="1 month", lines=lines, **changes)
+
+    async def signs_up_for(self, plan: str, catalogue: Mapping[str, Any]) -> None:
+        await self._client.apply_catalogue(catalogue, actor="demo")
+        await self._signs_up(plan=plan)
+
+    async def gets_allowance(self, credits: int, every: str) -> None:
+        """One that stands alone, played to the year's end."""
+        terms = {"id": self.id, "customer": self.id, "credits": credits, "every": every}
+        clock = {"start_at": self._start, "test_clock": True}
+        await self._client.start_allowance(terms | clock, actor="demo")
+        await self._client.advance_allowance(self.id, to=self.date(MONTHS, LAST_DAY))
 
     def date(self, month: int, day: int) -> datetime:
         """Months count from 1. The time is an hour after that day's billing."""
@@ -48,18 +46,25 @@ class Subscriber:
 
     async def waits_until(self, month: int, day: int) -> None:
         await self.asks("advance", to=self.date(month, day))
-        self._on_date(self.date(month, day))
 
     async def next_charges_go_like(self, *tokens: str) -> None:
         script = {"subscription": self.id, "tokens": tokens}
-        (await self._stack.sandbox.post("/_script", json=script)).raise_for_status()
+        (await self._sandbox.post("/_script", json=script)).raise_for_status()
 
     async def asks(self, type: str, **fields: Any) -> None:
         command = read_command({"type": type, "actor": "demo", **fields})
-        result = await send_command(self._stack.services, self.id, command, self._note_progress)
+        result = await self._client.send(self.id, command)
         if not result.finished:
             raise Unavailable(f"The demo is stuck at {self.id}: {result.next_action}")
 
-    def _note_progress(self, result: Result) -> None:
-        if result.paid_through:
-            self._on_date(result.paid_through - relativedelta(months=1))
+    async def _signs_up(self, **terms: Any) -> None:
+        signup = {
+            "id": self.id,
+            "customer": {"id": self.id, "email": f"{self.id}@example.com", "name": self.id.title()},
+            "currency": "EUR",
+            "payment_method": card(f"sandbox_paid_{self.id}"),
+            "first_cycle": "charge",
+            "start_at": self._start,
+            "test_clock": True,
+        }
+        await self.asks("sign_up", signup=signup | terms)

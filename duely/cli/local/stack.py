@@ -45,7 +45,7 @@ class LocalStack:
             "Temporal UI": addresses["temporal_ui"],
             "Staff console": f"{addresses['web']}/console",
             "Mail sent": f"{addresses['web']}/mail",
-            "API": f"{addresses['web']}/v1",
+            "API": f"{addresses['web']}/openapi.json",
             "API key": addresses["api_key"],
             "Sandbox": f"{addresses['sandbox']}/_charges",
             "Temporal": addresses["temporal"],

@@ -1,0 +1,59 @@
+import signal
+from datetime import datetime
+
+from duely.cli import shell
+from duely.cli.demo.summary import Tally, summary
+from duely.operations.views import SubscriptionView
+from tests.support.processes import all_end, running
+from tests.support.servers import free_port
+
+
+async def test_the_demo_plays_its_year_apart_from_whatever_is_configured(alone, tmp_path, capsys):
+    nobody = f"127.0.0.1:{free_port()}"
+    configured = {
+        "DUELY_DATABASE_URL": f"sqlite:///{tmp_path}/mine.db",
+        "DUELY_STRIPE__API_KEY": "sk_test_mine",
+        "DUELY_STRIPE__API_BASE": f"http://{nobody}",
+        "TEMPORAL_ADDRESS": nobody,
+    }
+    async with running(tmp_path, "demo", env=configured) as demo:
+        assert len((await alone("list", "--json")).json) == len(demo.ready["subscriptions"])
+        assert "insufficient_funds" in (await alone("show", "ben")).out
+        assert (await alone("credits", "balance", "lena")).out == "660\n"
+        assert (await alone("pause", "ada", "--json")).json["status"] == "paused"
+        children = demo.children()
+        assert await demo.stop(signal.SIGINT) == 0
+        await all_end(children)
+    assert not (tmp_path / "mine.db").exists()
+    assert "Traceback" not in demo.log.read_text()
+
+    views = [SubscriptionView(**shown) for shown in demo.ready["subscriptions"]]
+    start = datetime.fromisoformat(demo.ready["subscriptions"][0]["start_at"])
+    shell.console().print(summary(start, [("", v) for v in views], Tally(**demo.ready["charges"])))
+    lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
+    assert lines >= {
+        "ada ● ● ● ● ● ● ● ● ● ● ● ● active",
+        "ben ● ● ● ◐ ● ● ● ● ● ● ● ● active",
+        "cleo ● ● ● ● ● ✗ · · · · · · on hold",
+        "dan ● ● ● ● ● ● ◐ ● ● ● ● ● active",
+        "eva ● ● ● ● ● ● ● ● ● ● ● ✗ past due",
+        "finn ● ● ● ● · · · ● ● ● ● ● active",
+        "gita ● ● ● ● ● ● ● ● « ● ● ● active",
+        "hugo ● ● ● ● ● ● ● ● ● ● ● ○ active",
+        "iris ● ● ● ● ● ● ● ● ● ● ● ✗ past due",
+        "jon ● ● ● ● ● ● ● ● ● ● ● ● active",
+        "kira ● ● ● ● ● ● ● ● ● · · · cancelled",
+        "lena ● · · · · · · · · · · · active",
+    }
+    attempts = [attempt for view in views for cycle in view.cycles for attempt in cycle.attempts]
+    by_card = [attempt.outcome for attempt in attempts if attempt.gateway != "manual"]
+    assert demo.ready["charges"] == {
+        "paid": by_card.count("paid"),
+        "declined": by_card.count("declined"),
+        "cycles_charged_twice": 0,
+    }
+
+
+def test_the_tally_would_show_a_cycle_charged_twice():
+    charge = {"subscription": "ada", "cycle": 1, "outcome": "paid"}
+    assert Tally.of([charge, charge]).cycles_charged_twice == 1
