@@ -13,6 +13,7 @@ from duely.operations.outlook import Outlook
 from duely.operations.show import require_subscription
 from duely.web.customer.access import Visit, visit_for
 from duely.web.customer.addresses import address_lines
+from duely.web.customer.holdings import holdings
 from duely.web.customer.pages import CustomerRoute
 
 ORDERS_SHOWN = 12
@@ -65,6 +66,7 @@ async def overview(
         orders=orders[:ORDERS_SHOWN],
         older=orders[ORDERS_SHOWN].number if len(orders) > ORDERS_SHOWN else None,
         address_lines=address_lines,
+        **await holdings(visit),
     )
 
 

@@ -1,0 +1,89 @@
+"""The portal's plan change, rental and credits, from 1 April 2027."""
+
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from duely.web.customer import portal_plans
+from tests.support.catalogue import OFFER, on_plan, plan, unique
+from tests.support.signups import SOFT
+
+
+@pytest.fixture(scope="module", autouse=True)
+async def catalogue(shop):
+    await shop.client.apply_catalogue(OFFER)
+
+
+async def half_way(shop, plan, **changes):
+    story = await shop.subscribe(**on_plan(plan, **changes))
+    await story.advance(to="2027-04-16T09:00:00Z")
+    return story, await shop.link(story, "portal")
+
+
+def notice_of(response):
+    return response.headers["location"].partition("notice=")[2]
+
+
+async def test_an_upgrade_is_previewed_and_paid_and_a_downgrade_scheduled_and_withdrawn(shop, page):
+    story, link = await half_way(shop, "ten")
+    await page.goto(link)
+
+    await page.get_by_role("link", name="Switch to Twenty").click()
+    await expect(page.get_by_role("row", name="Unused time: Ten")).to_contain_text("-US$5.00")
+    await page.get_by_role("button", name="Pay US$5.00 and switch").click()
+    await expect(page.get_by_role("status")).to_have_text("Your plan is changed.")
+
+    await page.get_by_role("link", name="Switch to Ten").click()
+    await expect(page.get_by_text("You keep Twenty until 1 May 2027")).to_be_visible()
+    await page.get_by_role("button", name="Switch plan").click()
+    await expect(page.locator(".figure")).to_have_text("US$10.00 on 1 May 2027")
+    await page.get_by_role("button", name="Stay on Twenty").click()
+    await expect(page.locator(".figure")).to_have_text("US$20.00 on 1 May 2027")
+
+    assert await story.charges() == [(1, "paid")] * 2
+
+
+async def test_a_double_click_charges_once_and_a_decline_is_told(shop):
+    story, link = await half_way(shop, "ten")
+    address, form = await shop.form(f"{link}/plan?to=twenty", "plan")
+    assert [notice_of(await shop.http.post(address, data=form)) for _ in range(2)] == ["plan"] * 2
+    assert await story.charges() == [(1, "paid")] * 2
+
+    story, link = await half_way(shop, "ten", token=SOFT, first_cycle="paid")
+    assert notice_of(await shop.press(f"{link}/plan?to=twenty", "plan")) == "declined"
+    assert (await story.show()).plan == "ten"
+
+
+async def test_neither_a_price_that_was_not_shown_nor_a_plan_not_on_offer_is_charged(shop):
+    small, large = unique("small"), unique("large")
+    plans = [plan(small, "10.00", switch_to=[large]), plan(large, "20.00")]
+    await shop.client.apply_catalogue({"plans": plans})
+    story, link = await half_way(shop, small)
+    address, form = await shop.form(f"{link}/plan?to={large}", "plan")
+
+    assert notice_of(await shop.http.post(address, data=form | {"plan": "twenty"})) == "changed"
+    await shop.client.apply_catalogue({"plans": [plan(large, "25.00")]})
+    assert notice_of(await shop.http.post(address, data=form)) == "changed"
+
+    assert ((await story.show()).plan, await story.charges()) == (small, [(1, "paid")])
+
+
+async def test_a_rental_that_is_out_is_shown_and_cannot_be_paused_or_skipped(shop):
+    story, link = await half_way(shop, "bike")
+    assert "reserved for you from 1 April 2027" in (await shop.http.get(link)).text
+    await story.hand_out()
+    html = (await shop.http.get(link)).text
+    assert ("with you now" in html, '/pause"' in html, '/skip"' in html) == (True, False, False)
+
+
+async def test_credits_are_shown_with_their_entries_page_by_page(shop, monkeypatch):
+    monkeypatch.setattr(portal_plans, "ENTRIES_SHOWN", 1)
+    story, link = await half_way(shop, "fifty-credits")
+    await shop.client.spend(story.signup["customer"]["id"], 8, key="k", source="<b>Render</b>")
+
+    assert "42 <span>left" in (await shop.http.get(link)).text
+    newest = (await shop.http.get(f"{link}/credits")).text
+    assert "&lt;b&gt;Render" in newest
+    oldest = (await shop.http.get(re.search(r'href="([^"]*)">Older', newest)[1])).text
+    assert ("+50" in oldest, "Older" in oldest) == (True, False)
