@@ -110,7 +110,7 @@ def _new_terms(draft: Draft, command: Change) -> Terms:
     holds = (new.rental.item, new.lines[0].quantity) if new.rental else None
     if holds != ((old.rental.item, old.rental.quantity) if old.rental else None):
         raise Refused("rental", "A rental keeps its item and quantity; sign up anew for others")
-    if new.max_cycles and new.plan and new.plan != old.plan:
+    if new.max_cycles and new.plan not in (None, old.plan):
         # The new plan's cycles count from the change.
         new = new.but(max_cycles=new.max_cycles + subscription.next_cycle - 1)
     return new
@@ -184,6 +184,9 @@ def _prorated(draft: Draft, new: Terms, at: datetime) -> Quote:
             subscription.share_of_period(new, at, period_end) if anchor.stub_from else Fraction(1)
         )
         coupon = new.coupon_after(subscription.cycles_ordered)
+        if new.max_cycles and new.plan not in (None, old.plan):
+            # The period that starts here is the first of them.
+            new = new.but(max_cycles=new.max_cycles - 1)
     charges = _services(new, pricing.price_items(new, coupon, share))
     minimum = draft.context.minimum(subscription.method.gateway, new.currency)
     bill = pricing.with_balance(new.currency, credits + charges, subscription.carried, minimum)

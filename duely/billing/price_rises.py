@@ -61,13 +61,15 @@ def foresee(draft: Draft, command: Reprice) -> NewPrice:
     change = subscription.price_change or PriceChange(
         unit_prices=command.unit_prices, from_at=draft.now
     )
+    scheduled = subscription.next_terms
+    leaves = scheduled and not upcoming.price_change_under(subscription, scheduled)
     return NewPrice(
         subscription=subscription.id,
         customer=subscription.customer.id,
         currency=terms.currency,
         previous_total=upcoming.recurring_total(terms).major,
         total=upcoming.recurring_total(upcoming.repriced(terms, change)).major,
-        first_renewal_at=_first_renewal_from(subscription, change.from_at),
+        first_renewal_at=None if leaves else _first_renewal_from(subscription, change.from_at),
     )
 
 

@@ -47,7 +47,7 @@ class NewPrice(Value):
     previous_total: Decimal
     total: Decimal
     first_renewal_at: datetime | None
-    """None if it is to end before then."""
+    """None if it is to end, or to change plan, before then."""
 
 
 class Repriced(Value):

@@ -28,13 +28,13 @@ def repriced(terms: Terms, change: PriceChange) -> Terms:
 def next_terms(subscription: Subscription) -> Terms:
     """The terms on which the next cycle will open."""
     terms = subscription.next_terms or subscription.terms
-    change = _price_change_under(subscription, terms)
+    change = price_change_under(subscription, terms)
     if change and change.from_at <= subscription.next_due_at:
         return repriced(terms, change)
     return terms
 
 
-def _price_change_under(subscription: Subscription, terms: Terms) -> PriceChange | None:
+def price_change_under(subscription: Subscription, terms: Terms) -> PriceChange | None:
     """An announced price outlives a change of quantity, which would otherwise be a way out."""
     old = subscription.terms
     is_same_offer = (terms.plan, unit_prices(terms)) == (old.plan, unit_prices(old))
@@ -67,7 +67,7 @@ def take_up(draft: Draft) -> None:
 def switch_to(draft: Draft, terms: Terms, since: datetime) -> None:
     subscription = draft.subscription
     previous = subscription.terms
-    subscription.price_change = _price_change_under(subscription, terms)
+    subscription.price_change = price_change_under(subscription, terms)
     subscription.terms, subscription.next_terms = terms, None
     if terms.allowance != previous.allowance and subscription.covered_through:
         plan_credits.switch_from(subscription, previous, since)

@@ -117,7 +117,7 @@ def describe_repriced(repriced: Repriced, preview: bool) -> RenderableType:
             change.customer,
             f"{change.previous_total} {change.currency}",
             f"{change.total} {change.currency}",
-            day(change.first_renewal_at) or "none: it ends first",
+            day(change.first_renewal_at) or "none: it ends or changes first",
         )
         for change in repriced.changes
     ]

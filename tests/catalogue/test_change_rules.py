@@ -107,6 +107,12 @@ def test_the_new_plans_cycles_count_from_the_change():
     assert story.until("2028-01-01").amounts_paid == [2000, 2000, 1000, 1000, 1000]
 
 
+def test_an_upgrade_to_a_plan_of_one_year_charges_one_year():
+    offer = {"plans": [plan("a", "10.00"), plan("b", "100.00", interval="1 year", max_cycles=1)]}
+    story = tale("a", offer=offer).until(HALF_WAY).command("change", plan="b").until("2030-01-01")
+    assert (story.amounts_paid, story.subscription.ended_at) == ([1000, 9500], moment("2028-04-16"))
+
+
 def test_a_preview_holds_for_an_hour():
     story, previewed_at = tale("ten"), moment(HALF_WAY)
     story.until(previewed_at + timedelta(minutes=61))
