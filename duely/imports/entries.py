@@ -1,5 +1,6 @@
 """What a reader makes of one row: a record with its warnings, or the reason why not."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,6 +12,8 @@ from duely.billing.errors import InvalidInput
 from duely.billing.imported import Record
 
 Json = dict[str, Any]
+
+_NEXT_FAULT = re.compile(r"; (?=[\w.]+: )")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,8 @@ class Entry:
         if not colon or " " in path:
             self.refuse(None, error.message)
         else:
-            self.refuse(path, cause.replace("Field required", "is missing"))
+            first = _NEXT_FAULT.split(cause)[0]
+            self.refuse(path, first.replace("Field required", "is missing"))
 
     def _column(self, path: str) -> str:
         nearest = path

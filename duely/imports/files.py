@@ -44,7 +44,7 @@ def read_file(path: Path, options: FileOptions, now: datetime) -> Contents:
         if path.stat().st_size > sheets.MAX_FILE_BYTES:
             limit = sheets.MAX_FILE_BYTES // sheets.MEGABYTE
             raise InvalidInput(f"{path} is larger than {limit} MB; split it")
-        if path.suffix.lower() not in sheets.WORKBOOKS and _starts_as_json(path, encoding):
+        if _is_json_lines(path, encoding):
             return _json_lines(path, encoding)
         known = {*woocommerce_csv.COLUMNS, *native.COLUMNS, *_STRIPE_DASHBOARD}
         return _table(sheets.find_sheet(path, encoding, known), options, now)
@@ -52,7 +52,9 @@ def read_file(path: Path, options: FileOptions, now: datetime) -> Contents:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}") from None
 
 
-def _starts_as_json(path: Path, encoding: str) -> bool:
+def _is_json_lines(path: Path, encoding: str) -> bool:
+    if path.suffix.lower() in (".jsonl", *sheets.WORKBOOKS):
+        return path.suffix.lower() == ".jsonl"
     with sheets.opened(path, encoding) as stream:
         return stream.read(1024).lstrip().startswith("{")
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TextIO
@@ -61,6 +62,8 @@ REQUIRED = ("id", "email", "currency", "interval", "item", "unit_price", "gatewa
 DATES = ("next_due_at", "start_at", "trial_ends_at", "end_at", "paused_until", "ended_at")
 AMOUNTS = ("unit_price", "tax_rate")
 
+_IDENTIFIERS = {"id", "customer_id", "product_id", "gateway_customer", "token", "mandate"}
+_LINE_BREAKS = re.compile(r"[\t\r\n]+")
 _ZONE: TypeAdapter[str] = TypeAdapter(ZoneName)
 
 
@@ -91,8 +94,10 @@ def read_row(cells: dict[str, str], spelling: Spelling) -> dict[str, Any]:
             value = flag(column, text)
         elif column in ("status", "gateway", "rail"):
             value = text.lower().replace(" ", "_")
-        else:
+        elif column in _IDENTIFIERS:
             value = identifier(column, text)
+        else:
+            value = _LINE_BREAKS.sub(" ", text)
         try:
             if column != MORE:
                 holder, key = _holder(fields, _PATHS[column])
@@ -136,7 +141,7 @@ def _plain(record: Record) -> Json:
 
 
 def jsonl_writer(stream: TextIO) -> Callable[[Record], object]:
-    return lambda record: stream.write(json.dumps(_plain(record), ensure_ascii=False) + "\n")
+    return lambda record: stream.write(json.dumps(_plain(record)) + "\n")
 
 
 def csv_writer(stream: TextIO) -> Callable[[Record], object]:

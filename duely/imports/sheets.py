@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TextIO
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from duely.billing.errors import InvalidInput
 
@@ -136,7 +136,7 @@ def _worksheets(path: Path) -> list[Grid]:
             ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InvalidInput(f"{path} cannot be read as a workbook: {error}") from None
-    return [sheet.iter_rows for sheet in sheets if sheet.height]
+    return [partial(sheet.iter_rows, preserve_errors=True) for sheet in sheets if sheet.height]
 
 
 def _name(heading: str) -> str:
@@ -151,6 +151,8 @@ def _text(cell: Any) -> str:
         # Digits past the fifteenth are lost, and the exponent lets a reader of tokens see so.
         exact = abs(cell) < _EXACT_IN_A_SPREADSHEET
         return Number(f"{Decimal(f'{cell:.15g}'):f}" if exact else f"{cell:E}")
+    if isinstance(cell, CellError):
+        return cell.value
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 

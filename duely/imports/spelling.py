@@ -35,7 +35,7 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,12}(\.[0-9]{1,2})?")
 _SIGNS_AND_SPACES = re.compile(r"[\s'\u2019$\u00a2-\u00a5\u20a0-\u20c0]")
 _DIGITS_AND_MARKS = re.compile(r"[+-]?[0-9.,]{1,30}")
 _EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
+_EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?E[+-][0-9]{2,3}", re.IGNORECASE)
 _LOCALES = {".": "en_US", ",": "de_DE"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0", ""), False
@@ -107,6 +107,7 @@ class Spelling:
     def amount(self, column: str, text: str, currency: str = "") -> Decimal:
         if _PLAIN_NUMBER.fullmatch(text):
             return Decimal(text)
+        _refuse_exponent(column, text)
         bare = _SIGNS_AND_SPACES.sub("", text).upper().replace(currency, "").rstrip("%")
         try:
             if not _DIGITS_AND_MARKS.fullmatch(bare):
@@ -147,9 +148,15 @@ def flag(column: str, text: str) -> bool:
 
 
 def identifier(column: str, text: str) -> str:
+    """An ID or a token, which a spreadsheet may have taken for a number."""
+    _refuse_exponent(column, text)
+    return text.removesuffix(".0") if text.removesuffix(".0").isdigit() else text
+
+
+def _refuse_exponent(column: str, text: str) -> None:
     if _EXPONENT.fullmatch(text):
-        raise BadRow(column, "a spreadsheet has rounded this long number; use the original file")
-    return text
+        message = "has an exponent, so a spreadsheet may have rounded it; use the original file"
+        raise BadRow(column, message)
 
 
 def _order_of(found: re.Match[str]) -> DateOrder | None:

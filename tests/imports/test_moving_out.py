@@ -60,6 +60,13 @@ def test_a_plain_row_has_its_times_in_its_own_zone(tmp_path):
     assert entry.record.next_due_at.isoformat() == "2027-02-01T08:00:00+00:00"
 
 
+def test_an_id_that_a_spreadsheet_gave_a_decimal_point_is_the_same_id(tmp_path):
+    [entry] = entries_of(
+        written(tmp_path, f"{PLAIN}12.0,a@example.com,EUR,month,A,9,manual,,2027-02-01")
+    )
+    assert entry.record.id == "12"
+
+
 def test_a_token_that_a_spreadsheet_rounded_is_refused(tmp_path):
     row = "a,a@example.com,EUR,1 month,Box,9.50,adyen,8.41596E+15,2027-02-01,"
     [entry] = entries_of(written(tmp_path, PLAIN + row))

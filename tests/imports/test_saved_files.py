@@ -70,6 +70,16 @@ def test_a_workbook_with_typed_cells_and_a_cover_sheet(tmp_path, clean):
     assert footer.row == 5
 
 
+def test_an_error_in_a_workbook_is_not_taken_for_a_blank(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (ROW, (ROW | {"end_date": "#REF!"}).values()):
+        book.active.append(list(row))
+    book.save(tmp_path / "export.xlsx")
+
+    [refusal] = records(tmp_path / "export.xlsx")
+    assert (refusal.column, refusal.message[:7]) == ("end_date", "'#REF!'")
+
+
 def test_a_day_and_month_that_nothing_settles_are_never_guessed(tmp_path):
     path = written(tmp_path, dated("05/10/2026 03:14", "03/02/2027 03:14"))
 

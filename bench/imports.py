@@ -1,0 +1,138 @@
+"""How fast a WooCommerce export is checked and stored, and its subscriptions activated.
+
+`duely import` runs as its own process, on a tenth of the rows and then on all of them.
+Activation checks each token with the sandbox. Workers start afterwards, and are timed apart.
+"""
+
+import argparse
+import asyncio
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import uvloop
+
+from bench.processes import until
+from bench.stack import Stack, open_stack
+from duely.ledger import imports
+from duely.operations.activate import activate
+from duely.operations.handover import Choices
+
+_RSS_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
+
+
+def export_row(id: int, now: datetime) -> dict[str, object]:
+    quantity = 1 + id % 3
+    net, tax = 2000 * quantity, 165 * quantity
+    address = {"first_name": "Ada", "last_name": f"Example {id}", "address_1": f"{id} Example Lane"}
+    address |= {"city": "Sampleton", "state": "CA", "postcode": "94000", "country": "US"}
+    return {
+        "subscription_id": id,
+        "subscription_status": "wc-active",
+        "customer_id": id,
+        "start_date": f"{now - timedelta(days=400):%F %T}",
+        "trial_end_date": 0,
+        "next_payment_date": f"{now + timedelta(days=4 + id % 26):%F %T}",
+        "end_date": 0,
+        "billing_period": "month",
+        "billing_interval": 1,
+        "order_shipping": "4.99",
+        "order_shipping_tax": "0.41",
+        "order_total": f"{(net + tax + 540) / 100:.2f}",
+        "order_currency": "USD",
+        "payment_method": "stripe",
+        "payment_method_post_meta": f"_stripe_customer_id:cus_{id}|_stripe_source_id:pm_card_visa",
+        "shipping_method": "method_id:flat_rate|method_title:Flat rate|total:4.99",
+        "billing_email": f"ada{id}@example.com",
+        "order_items": f"product_id:52|name:Coffee|quantity:{quantity}|total:{net / 100:.2f}"
+        f"|meta:|tax:{tax / 100:.2f}",
+        "order_notes": ";".join(
+            ["Payment received.", "Status changed from On hold to Active."] * 6
+        ),
+    } | {
+        f"{kind}_{name}": text for kind in ("billing", "shipping") for name, text in address.items()
+    }
+
+
+def write_export(path: Path, ids: range) -> None:
+    now = datetime.now(UTC)
+    with path.open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, export_row(0, now))
+        writer.writeheader()
+        writer.writerows(export_row(id, now) for id in ids)
+
+
+def time_import(stack: Stack, ids: range) -> tuple[float, float, float]:
+    """Seconds, seconds of CPU, and peak megabytes."""
+    write_export(path := stack.folder / "export.csv", ids)
+    command = [sys.executable, "-m", "duely", "import", str(path), "--json"]
+    started = time.perf_counter()
+    with subprocess.Popen(
+        command, env=os.environ | stack.environment, stdout=subprocess.PIPE
+    ) as run:
+        printed = run.stdout.read() if run.stdout else b""
+        usage = os.wait4(run.pid, 0)[2]
+    seconds = time.perf_counter() - started
+    if json.loads(printed).get("imported") != len(ids):
+        raise RuntimeError(f"not every row was imported: {printed[:500]!r}")
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _RSS_UNITS_PER_MB
+
+
+async def time_activation(stack: Stack, count: int) -> dict[str, float]:
+    services = stack.services
+    dormant = await imports.count(services.ledger, dormant=True)
+    choices = Choices(old_system_stopped=True)
+    started = time.perf_counter()
+    report = await activate(services, choices, limit=count, wait_seconds=0)
+    starting = time.perf_counter() - started
+    if report.waiting != count:
+        raise RuntimeError(f"{report.waiting} of {count} were started: {report.left_out[:3]}")
+
+    async def all_are_active() -> bool:
+        return await imports.count(services.ledger, dormant=True) == dormant - count
+
+    await stack.start_worker()
+    started = time.perf_counter()
+    await until(all_are_active, seconds=60 + count, every=1)
+    return {
+        "workflows_started_per_second": round(count / starting),
+        "applied_by_one_worker_per_second": round(count / (time.perf_counter() - started)),
+    }
+
+
+async def measure(rows: int, activations: int) -> dict[str, float]:
+    tenth = rows // 10
+    async with open_stack() as stack:
+        one = await asyncio.to_thread(time_import, stack, range(1, 2))
+        small = await asyncio.to_thread(time_import, stack, range(2, 2 + tenth))
+        ids = range(2 + tenth, 2 + tenth + rows)
+        seconds, cpu, megabytes = await asyncio.to_thread(time_import, stack, ids)
+        return {
+            "rows": rows,
+            "import_seconds": round(seconds, 1),
+            "import_cpu_seconds": round(cpu, 1),
+            "peak_mb": round(megabytes),
+            "peak_mb_at_a_tenth": round(small[2]),
+            # Past the start-up that one row costs, 10 is linear.
+            "cpu_against_a_tenth": round((cpu - one[1]) / (small[1] - one[1]), 1),
+        } | await time_activation(stack, min(activations, rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--activations", type=int, default=2000)
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    figures = uvloop.run(measure(options.rows, options.activations))
+    lines = (f"{name.replace('_', ' '):34} {value}" for name, value in figures.items())
+    print(json.dumps(figures) if options.json else "\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()
