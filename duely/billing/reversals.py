@@ -26,6 +26,8 @@ def reversed_(draft: Draft, news: Reversed) -> None:
         attempt.outcome, attempt.reversal = Outcome.DECLINED, "bounced"
         draft.note(Kind.BOUNCED, f"The bank returned the payment of {cycle.label}", cycle)
         outcomes.failed(draft, cycle, attempt, news.bounce)
+        if cycle.payments == 1:
+            draft.clear_alert(AlertKind.DOUBLE_CHARGE, cycle)
     elif attempt.is_open or attempt.holds_money or not news.cause:
         _taken_back(draft, cycle, attempt, news.cause)
 

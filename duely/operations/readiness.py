@@ -17,9 +17,10 @@ from temporalio.service import RPCError
 from duely import messages
 from duely.billing.errors import DuelyError, Unavailable
 from duely.billing.values import Value
-from duely.client.transport import Client
+from duely.client import Client
 from duely.gateways import registry
 from duely.gateways.protocol import GatewayError, TryLater
+from duely.ledger.brake import standing_stops
 from duely.ledger.subscriptions import gateways_in_use
 from duely.notify.smtp import check_smtp
 from duely.operations.search_attributes import are_known
@@ -60,13 +61,14 @@ async def _run(name: str, probe: Probe, settings: Settings) -> Finding:
             name=name, ready=True, message=await asyncio.wait_for(probe(settings), PROBE_SECONDS)
         )
     except (DuelyError, GatewayError) as error:
-        return Finding(name=name, ready=False, message=str(error))
+        message = str(error)
     except (TimeoutError, TryLater):
         message = "It is busy or does not answer. Check its address, and try again."
-        return Finding(name=name, ready=False, message=message)
     except RPCError as error:
         message = f"Temporal says: {error.message} Check TEMPORAL_NAMESPACE and the credentials."
-        return Finding(name=name, ready=False, message=message)
+    except ImportError as error:
+        message = f"It needs the Python package {error.name}. Install that."
+    return Finding(name=name, ready=False, message=message)
 
 
 async def _database(settings: Settings) -> str:
@@ -74,8 +76,12 @@ async def _database(settings: Settings) -> str:
         async with open_services(settings) as services:
             unset = await gateways_in_use(services.ledger) - settings.gateways.keys()
             kind = "SQLite" if services.ledger.is_sqlite else "PostgreSQL"
+            async with services.ledger.reading() as connection:
+                stops = await standing_stops(connection)
     except Unavailable as error:
         raise Unavailable(f"{error.message}. Start it, or check database_url.") from None
+    if stops:
+        raise Unavailable(f"Charging is stopped. {' '.join(stop.message for stop in stops)}")
     if unset:
         names = ", ".join(sorted(unset))
         raise Unavailable(f"It has subscriptions that pay through {names}. Add the settings.")

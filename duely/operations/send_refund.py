@@ -48,7 +48,8 @@ async def _deliver(services: Services, message: Leased) -> None:
         reason, patience = "it is pending", timedelta(services.settings.billing.pending_debit_days)
     else:
         reason, patience = answer.reason, ALERT_AFTER
-    if age >= patience and message.tries > 1 and not payment.is_stopped:
+    # A first try can be late through no fault of the gateway's, as when the workers were down.
+    if age >= patience and message.tries > 1:
         await _alert(services, payment, sending, reason)
     raise NotYet(reason, min(max(age / 2, timedelta(seconds=0.5)), LONGEST_WAIT))
 
@@ -57,8 +58,6 @@ async def _ask(
     services: Services, payment: Sending, sending: RefundSending
 ) -> RefundAnswer | Unknown:
     attempt = payment.attempt
-    if payment.is_stopped:
-        return Unknown(reason="nothing goes out while charging is stopped")
     if attempt.reversal and not sending.sends:
         return RefundAnswer(status=RefundStatus.FAILED, reason="the payment was taken back")
     gateway = services.gateways.get(attempt.method.gateway)

@@ -1,5 +1,6 @@
 """`duely refund` and `duely check`."""
 
+from duely.ledger import brake
 from tests.support.cli import run_cli
 from tests.support.servers import eventually, free_port
 
@@ -52,6 +53,15 @@ async def test_check_says_what_to_run_before_any_worker_has_started(idle_shop):
     assert (ran.status, faults.keys()) == (1, {"temporal", "workers"})
     assert "duely migrate" in faults["temporal"]
     assert "duely worker" in faults["workers"]
+
+
+async def test_check_tells_of_a_stop_to_charging(idle_shop):
+    async with idle_shop.services.ledger.transaction() as connection:
+        await brake.pull(connection, "staff", "Prices look wrong.", "ada")
+
+    ran = await run_cli(idle_shop.stack, "check", "--json")
+
+    assert not_ready(ran)["database"] == "Charging is stopped. Prices look wrong."
 
 
 async def test_check_reports_every_part_while_the_ledger_is_down(shop):

@@ -5,9 +5,12 @@ import pytest
 from sqlalchemy import update
 
 from duely.billing.commands import RefundPayment
+from duely.billing.cycle import Ticket
 from duely.billing.errors import InvalidInput, Refused
+from duely.billing.events import RefundReported
 from duely.ledger.tables.subscriptions import refunds
 from duely.operations.refunds import request_refund
+from duely.operations.send_command import post_event
 from tests.support.servers import eventually
 
 
@@ -126,6 +129,25 @@ async def test_a_dashboard_refund_is_recorded_once_and_lowers_what_is_left(shop,
     await ask(story)
 
     await agreed(story, ("12.00", "succeeded"), ("8.00", "succeeded"))
+
+
+async def test_a_refund_that_the_shop_and_then_the_gateway_report_is_one(shop):
+    story = await shop.subscribe("stripe")
+    in_shop = RefundReported(
+        ticket=Ticket(cycle=1, attempt=1),
+        refund=None,
+        gateway_id=None,
+        amount=500,
+        status="succeeded",
+        origin="shop",
+    )
+    await post_event(shop.services, story.id, "shop/1", in_shop, "shop")
+
+    for amount in ("5.00", "1.00"):
+        await story.sandbox("/_dashboard_refund", amount=amount)
+        await shop.all_news_applied()
+
+    await agreed(story, ("5.00", "succeeded"), ("1.00", "succeeded"))
 
 
 async def test_a_refund_that_fails_later_raises_an_alert_and_can_be_asked_again(shop, gateway):
