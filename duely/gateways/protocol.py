@@ -96,6 +96,9 @@ class Gateway(ABC):
     pages_take_money: ClassVar[bool] = True
     """With False, a page only saves a method, and what is owed is then charged through `send`."""
 
+    pages_save_methods: ClassVar[bool] = True
+    """With False, customers are not offered a change of method."""
+
     @abstractmethod
     def __init__(self, options: Mapping[str, Any]) -> None:
         """Takes this gateway's settings and does no I/O. Raises pydantic's ValidationError."""

@@ -83,7 +83,7 @@ class PayPal(Processor):
             call.params["purchase_units"],
             call.params["payment_source"].items(),
         )
-        token = source.get("vault_id") or source["billing_agreement_id"].removeprefix("B-")
+        token = source.get("vault_id") or source["billing_agreement_id"][2:].replace("-", "_")
         card = self.bank.card(self.name, token)
         if card is None or ("vault_id" in source and _is_wallet(token) != (kind == "paypal")):
             raise Rejected(self.error(422, "INVALID_RESOURCE_ID"))
@@ -143,7 +143,7 @@ class PayPal(Processor):
 
     def _set_up(self, call: Call) -> Reply:
         context = call.params["payment_source"]["paypal"]["experience_context"]
-        page = self.open_page(call, new_id(), context["return_url"])
+        page = self.open_page(call, new_id().upper(), context["return_url"])
         links = [{"rel": "approve", "href": page["url"], "method": "GET"}]
         return Reply({"id": page["id"], "status": "PAYER_ACTION_REQUIRED", "links": links}, 201)
 

@@ -117,13 +117,14 @@ class Processor(StandIn):
 
     def open_page(self, call: Call, id: str, return_url: str, **particulars: Any) -> Row:
         defaults: Row = {"subscription": None, "amount": Decimal(0), "currency": "EUR"}
+        defaults["description"] = "Save a method"
         return self.world.pages.open(
             id,
             gateway=self.name,
             base_url=str(call.request.base_url),
             return_url=return_url,
             expires_at=time.time() + 3600,
-            **defaults | {"description": "Save a method"} | particulars,
+            **defaults | particulars,
         )
 
     def save(self, card: Card, token: str | None = None) -> str:

@@ -37,7 +37,7 @@ LACKS = {
     "cybersource": {"card", *_REFUND_NEWS, *_DEBITS},
     "mollie": {"ach", "update_news", "revoke_news", "signature", *_ADVICE},
     "paypal": {"update_news", "listed_declines", *_DEBITS},
-    "woopayments": {"decline_codes", "refund_record", "saving_page", *_ADVICE, *_DEBITS},
+    "woopayments": {"decline_codes", "refund_record", *_ADVICE, *_DEBITS},
 }
 """What a gateway itself does not offer. Everything else in the contract is demanded of it."""
 

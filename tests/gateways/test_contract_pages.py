@@ -9,9 +9,8 @@ from duely.gateways.protocol import GatewayError, TryLater
 @pytest.fixture(autouse=True)
 def _has_pages(rig):
     rig.needs("open_page")
-    if not rig.gateway.pages_take_money:
-        pytest.skip(f"{rig.name}'s pages only save a method")
-    rig.uses("saving_page")
+    if not (rig.gateway.pages_take_money and rig.gateway.pages_save_methods):
+        pytest.skip(f"{rig.name}'s pages do not both take money and save a method")
 
 
 async def test_paying_saves_a_card_that_then_renews_unattended(rig):

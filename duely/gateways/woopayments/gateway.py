@@ -55,6 +55,7 @@ _REFUND_MARK = "_duely_refund"
 
 class WooPaymentsGateway(Adapter):
     key_window = None
+    pages_save_methods = False
     offer = Offer(title="WooPayments", customer="customer ID (cus_...)")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
