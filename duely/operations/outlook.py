@@ -66,6 +66,7 @@ class Outlook:
         return (
             "set_method" in self.services.settings.billing.customer_commands
             and self.has_hosted_page
+            and self.services.gateways[subscription.method.gateway].pages_save_methods
             and not (subscription.has_ended or subscription.method.is_missing)
         )
 

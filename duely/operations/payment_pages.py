@@ -1,8 +1,12 @@
 """The gateway's side of an attempt that the customer makes on a hosted page."""
 
+from dataclasses import replace
+from datetime import datetime
+
 from duely.billing.answers import Answer, NotSent, Unknown
 from duely.billing.commands import CUSTOMER, OpenPaymentPage
 from duely.billing.errors import Refused, Unavailable
+from duely.billing.money import Money
 from duely.billing.pages import PAGE_LIFE
 from duely.billing.subscription import Subscription
 from duely.gateways.protocol import Gateway, GatewayError, Page, TryLater
@@ -23,7 +27,7 @@ async def open_payment_page(
     taken = Refused("already_processing", "This payment is already being processed")
     if sending is None or sending.attempt.withdrawn:
         raise taken
-    gateway = _gateway(services, sending)
+    gateway = gateway_named(services, sending.attempt.method.gateway)
     try:
         page = await gateway.open_page(_page(services, subscription, sending), return_url)
     except (GatewayError, TryLater) as error:
@@ -52,29 +56,40 @@ async def read(services: Services, sending: Sending, *, close: bool = False) -> 
         if close and await sends.store_answer(services.ledger, sending, never_shown, if_sends=0):
             return never_shown
         return sending.answer or Unknown(reason="the page is being opened")
-    gateway = _gateway(services, sending)
+    gateway = gateway_named(services, sending.attempt.method.gateway)
     page = _page(services, await require_subscription(services, sending.subscription), sending)
     return await (gateway.close_page if close else gateway.read_page)(page, sending.handle)
 
 
-def _gateway(services: Services, sending: Sending) -> Gateway:
-    name = sending.attempt.method.gateway
+def gateway_named(services: Services, name: str) -> Gateway:
     if name not in services.gateways:
         raise Unavailable(f"{name} is not configured")
     return services.gateways[name]
 
 
 def _page(services: Services, subscription: Subscription, sending: Sending) -> Page:
-    merchant, customer = services.settings.merchant, subscription.customer
-    return Page(
-        reference=sending.reference,
-        subscription=subscription.id,
+    return replace(
+        page_for(services, subscription, sending.reference, sending.opened_at),
         cycle=sending.ticket.cycle,
         amount=sending.amount,
+        gateway_customer=sending.attempt.method.customer,
+    )
+
+
+def page_for(
+    services: Services, subscription: Subscription, reference: str, opened_at: datetime
+) -> Page:
+    """A page that only saves a method."""
+    merchant, customer = services.settings.merchant, subscription.customer
+    return Page(
+        reference=reference,
+        subscription=subscription.id,
+        cycle=None,
+        amount=Money(minor=0, currency=subscription.terms.currency),
         description=f"{merchant.name}: {subscription.terms.lines[0].name}",
         customer_id=customer.id,
-        gateway_customer=sending.attempt.method.customer,
+        gateway_customer=subscription.method.customer,
         email=customer.email,
         locale=customer.locale or merchant.locale,
-        expires_at=sending.opened_at + PAGE_LIFE,
+        expires_at=opened_at + PAGE_LIFE,
     )

@@ -12,17 +12,16 @@ from duely.billing.answers import Answer, Paid, Pending, Unknown
 from duely.billing.commands import SetMethod, Sync
 from duely.billing.errors import Unavailable
 from duely.billing.methods import PaymentMethod
-from duely.billing.money import Money
 from duely.billing.pages import PAGE_LIFE
 from duely.billing.subscription import Subscription
 from duely.client import Result
 from duely.gateways.news import PaymentChanged
-from duely.gateways.protocol import Gateway, GatewayError, Page, TryLater
+from duely.gateways.protocol import GatewayError, Page, TryLater
 from duely.ledger import inbox, outbox, setup_pages, subscriptions
 from duely.ledger.outbox import Leased, Outgoing
 from duely.ledger.setup_pages import SetupOutcome, SetupPage
-from duely.notify.formats import product_name
 from duely.operations.apply_event import command_event_id
+from duely.operations.payment_pages import gateway_named, page_for
 from duely.operations.relay import Channel, NotYet
 from duely.operations.send_command import send_command
 from duely.operations.services import Services
@@ -68,7 +67,8 @@ async def open_setup_page(
     if page.outcome:
         return return_url
     try:
-        opened = await _gateway(services, page).open_page(await _hosted(services, page), return_url)
+        gateway = gateway_named(services, page.gateway)
+        opened = await gateway.open_page(await _hosted(services, page), return_url)
     except (GatewayError, TryLater) as error:
         raise Unavailable(f"The payment page could not be opened: {error}") from None
     async with services.ledger.statement() as connection:
@@ -85,7 +85,7 @@ async def check(services: Services, page: SetupPage) -> SetupPage:
     is_over = datetime.now(UTC) >= page.opened_at + PAGE_LIFE
     if page.handle is None:
         return await _settle(services, page, None) if is_over else page
-    gateway = _gateway(services, page)
+    gateway = gateway_named(services, page.gateway)
     try:
         ask = gateway.close_page if is_over else gateway.read_page
         answer = await ask(await _hosted(services, page), page.handle)
@@ -166,27 +166,9 @@ def _command_id(page: SetupPage) -> str:
     return f"setup/{page.reference}"
 
 
-def _gateway(services: Services, page: SetupPage) -> Gateway:
-    if page.gateway not in services.gateways:
-        raise Unavailable(f"{page.gateway} is not configured")
-    return services.gateways[page.gateway]
-
-
 async def _hosted(services: Services, page: SetupPage) -> Page:
     subscription = await require_subscription(services, page.subscription_id)
-    merchant, customer = services.settings.merchant, subscription.customer
-    return Page(
-        reference=page.reference,
-        subscription=subscription.id,
-        cycle=None,
-        amount=Money(minor=0, currency=subscription.terms.currency),
-        description=f"{merchant.name}: {product_name(subscription)}",
-        customer_id=customer.id,
-        gateway_customer=subscription.method.customer,
-        email=customer.email,
-        locale=customer.locale or merchant.locale,
-        expires_at=page.opened_at + PAGE_LIFE,
-    )
+    return page_for(services, subscription, page.reference, page.opened_at)
 
 
 CHANNELS = [Channel(POLL, _poll)]
