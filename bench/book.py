@@ -62,7 +62,7 @@ async def store(services: Services, id: str, due_at: datetime) -> None:
 async def start_workflow(services: Services, id: str) -> None:
     await (await services.client()).temporal.start_workflow(
         messages.SUBSCRIPTION_WORKFLOW,
-        args=[None, 1],
+        {messages.SEEN_REVISION: 1},
         id=messages.subscription_workflow_id(id),
         task_queue=messages.TASK_QUEUE,
     )

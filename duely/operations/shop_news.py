@@ -9,7 +9,6 @@ import structlog
 from duely.billing.effects import AlertKind
 from duely.billing.errors import NotFound
 from duely.ledger import journal, outbox, shop_orders
-from duely.operations.relay import Channel
 from duely.operations.services import Services
 from duely.operations.shop_orders import sync_message
 from duely.operations.shop_sync import ALERT_AFTER, alert_about_the_shop
@@ -18,8 +17,6 @@ from duely.shops.protocol import Sighting
 from duely.shops.registry import ConfiguredShop
 from duely.shops.rest import revealed
 from duely.shops.woocommerce.webhooks import read_webhook
-
-CHANNELS: list[Channel] = []
 
 OVERLAP = timedelta(minutes=10)
 """Each poll looks this much further back, since the shop's clock is not ours."""
@@ -73,10 +70,15 @@ async def poll(services: Services) -> None:
 
 
 async def _read_again(services: Services, sightings: Sequence[Sighting]) -> None:
+    fingerprints = {sighting.id: sighting.fingerprint for sighting in sightings}
     async with services.ledger.reading() as connection:
-        changed = await shop_orders.changed(connection, {s.id: s.fingerprint for s in sightings})
+        changed = await shop_orders.changed(connection, fingerprints)
     if changed:
         messages = [sync_message(row.subscription_id, row.cycle, row.change) for row in changed]
         async with services.ledger.transaction() as connection:
+            # Or every poll would queue it again for as long as the relay is behind.
+            for row in changed:
+                seen = fingerprints[row.shop_id]
+                await shop_orders.note_fingerprint(connection, row.order_number, seen)
             await outbox.add(connection, messages)
         services.outbox_filled.set()

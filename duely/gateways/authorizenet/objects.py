@@ -23,7 +23,7 @@ HELD = ("FDSPendingReview", "FDSAuthorizedPendingReview", "underReview")
 _REFUNDS = ("refundPendingSettlement", "refundSettledSuccessfully")
 
 _REASONS = classes(
-    hard="4 6 7 8 27 37 44 45 65 250 251 254 315 316 317", config="5 13 17 28 33 34 35 38 49 78"
+    hard="4 6 7 8 27 37 44 45 65 78 250 251 254 315 316 317", config="5 13 17 28 33 34 38 49"
 )
 _NAMES = {"8": "expired_card", "317": "expired_card"}
 _PICK_UP_CARD = "4"

@@ -165,11 +165,13 @@ class CyberSourceGateway(OwnForm):
             return None
         details = await self._details(accepted[0]["id"])
         stored, issuer = details["paymentInformation"], details.get("processorInformation", {})
-        customer = stored["customer"].get("id") or stored["customer"]["customerId"]
+        tokens = details.get("tokenInformation", {})
+        customer = (tokens.get("customer") or stored["customer"])["id"]
+        instrument = tokens.get("paymentInstrument") or stored.get("paymentInstrument", {})
         return PaymentMethod(
             gateway=self.name,
             customer=customer,
-            token=stored.get("paymentInstrument", {}).get("id", customer),
+            token=instrument.get("id", customer),
             mandate=issuer.get("networkTransactionId"),
             card=objects.card_of(stored["card"], stored["card"].get("suffix")),
         )

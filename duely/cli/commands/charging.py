@@ -1,0 +1,54 @@
+"""The emergency brake."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duely.cli import shell
+
+if TYPE_CHECKING:
+    from duely.operations.charging import Charging
+
+app = typer.Typer(
+    name="charging", help="Stop and start all charging.", rich_help_panel=shell.Panel.OPERATE
+)
+
+
+@app.command()
+def stop(
+    reason: Annotated[str, typer.Option(help="Why, for your colleagues.")] = "Stopped by staff.",
+) -> None:
+    """Stop every worker from charging, at once. What falls due meanwhile waits."""
+    from duely.operations import charging
+
+    _print(shell.run(lambda services: charging.stop(services, reason, shell.actor())))
+
+
+@app.command()
+def start() -> None:
+    """Charge again, beginning with all that has waited."""
+    from duely.operations import charging
+
+    _print(shell.run(lambda services: charging.start(services, shell.actor())))
+
+
+@app.command()
+def status() -> None:
+    """Say whether charging is stopped, and why."""
+    from duely.operations import charging
+
+    _print(shell.run(charging.status))
+
+
+@app.command()
+def retry_config() -> None:
+    """Retry every config decline now, once the gateway's settings are mended."""
+    from duely.operations import charging
+
+    count = shell.run(lambda services: charging.retry_config_declines(services, shell.actor()))
+    shell.emit({"retried": count}, f"Retrying {count} subscriptions.")
+
+
+def _print(state: "Charging") -> None:
+    lines = [f"Stopped by {s.actor} at {s.at:%Y-%m-%d %H:%M} UTC: {s.message}" for s in state.stops]
+    shell.emit(state, "\n".join(lines) or "Charging is on.")
