@@ -80,9 +80,14 @@ async def is_unchanged(connection: AsyncConnection, subscription: Subscription) 
 
 
 async def changed(connection: AsyncConnection, fingerprints: Mapping[str, str]) -> list[Row[Any]]:
-    """Of the shop's orders with these IDs, ours that were not like this when last read."""
+    """Of the shop's orders with these IDs, ours that were not like this when last seen."""
     rows = await connection.execute(_LINKED.where(shop_orders.c.shop_id.in_(fingerprints)))
     return [row for row in rows if row.fingerprint != fingerprints[row.shop_id]]
+
+
+async def note_fingerprint(connection: AsyncConnection, order: int, fingerprint: str) -> None:
+    this = update(shop_orders).filter_by(order_number=order)
+    await connection.execute(this.values(fingerprint=fingerprint))
 
 
 async def in_trouble(connection: AsyncConnection) -> Sequence[Row[Any]]:

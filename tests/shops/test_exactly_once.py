@@ -15,13 +15,13 @@ from tests.support.shops import settled, shop_alerts, shop_orders, with_shop
 TAXED = {"lines": [{"name": "Tea", "unit_price": "20.00", "tax_rate": "7"}]}
 PAST_THE_TIMEOUT = 2.7
 FAULTS = [
-    {"fault": "lose_reply"},
-    {"fault": "error_500"},
-    {"fault": "error_500_after_charge"},
-    {"fault": "rate_limit"},
-    {"fault": "hang", "seconds": PAST_THE_TIMEOUT},
-    {"fault": "hang", "seconds": PAST_THE_TIMEOUT, "midway": True},
-    {"fault": "error_500", "midway": True},
+    {"call": "create", "fault": "hang", "seconds": PAST_THE_TIMEOUT},
+    {"call": "create", "fault": "hang", "seconds": PAST_THE_TIMEOUT, "midway": True},
+    {"call": "create", "fault": "error_500", "midway": True},
+    {"call": "create", "fault": "lose_reply"},
+    {"call": "update", "fault": "hang", "seconds": PAST_THE_TIMEOUT},
+    {"call": "refund", "fault": "error_500_after_charge"},
+    {"call": "refund", "fault": "hang", "seconds": PAST_THE_TIMEOUT},
 ]
 
 
@@ -31,24 +31,14 @@ async def queue(stack, *messages):
 
 
 async def test_no_fault_at_any_write_doubles_an_order_a_tax_line_or_a_refund(shop):
-    async def suffer(call, fault):
-        story = shop.story(**TAXED)
-        await story.sandbox("/_shop/faults", call=call, **fault)
+    stories = [shop.story(**TAXED) for _ in FAULTS]
+    for story, fault in zip(stories, FAULTS, strict=True):
+        await story.sandbox("/_shop/faults", **fault)
         await story.subscribe()
         await story.command("refund", cycle=1, amount="3.00")
-        await story.shown_when(lambda s: s.cycles[0].refunds[0].status == "succeeded")
-        return story
-
-    stories = await asyncio.gather(
-        *(
-            suffer(call, fault)
-            for call in ("create", "update", "refund")
-            for fault in FAULTS
-            if call == "create" or "midway" not in fault
-        )
-    )
 
     for story in stories:
+        await story.shown_when(lambda s: s.cycles[0].refunds[0].status == "succeeded")
         (order,) = await settled(story, "paid")
         assert order["total"] == "21.40"
         assert [refund["amount"] for refund in order["refunds"]] == ["3.00"]

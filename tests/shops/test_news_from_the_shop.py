@@ -2,9 +2,11 @@
 
 import pytest
 
+from duely.operations.shop_news import poll
+from duely.operations.shop_status import shop_status
 from duely.web.app import create_app
 from tests.support.servers import eventually, serving
-from tests.support.shops import open_shop_stack, settled, shop_alerts
+from tests.support.shops import open_shop_stack, settled, shop_alerts, with_shop
 
 MANUAL = {"gateway": "manual"}
 
@@ -62,6 +64,22 @@ async def test_two_like_refunds_in_the_shop_are_two_in_the_ledger(shop):
     assert await refunds_of(story) == ["5.00", "5.00"]
     assert await shop.sandbox.get("/_refunds", subscription=story.id) == []
     assert ["without calling stripe" in alert for alert in await shop_alerts(story)] == [True] * 2
+
+
+async def test_polls_queue_a_change_once_however_far_the_relay_is_behind(own_stack):
+    async with (
+        own_stack(with_worker=False) as plain,
+        with_shop(plain, "woocommerce", poll_seconds=0.001) as quick,
+    ):
+        async with with_shop(plain, "woocommerce") as stack, stack.worker():
+            story = await stack.subscribe()
+            await settled(story, "paid")
+        await story.sandbox("/_shop/refund", amount="5.00")
+
+        for _ in range(3):
+            await poll(quick.services)
+
+        assert (await shop_status(quick.services)).waiting == 1
 
 
 async def test_a_webhook_brings_a_payment_back(hooked):

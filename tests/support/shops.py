@@ -11,7 +11,7 @@ from duely.settings.shop import ShopSettings
 from tests.support.servers import eventually
 from tests.support.stack import open_stack
 
-QUICK = {"timeout": 2, "lost_reply_wait": 1.5, "poll_seconds": 0.3}
+QUICK = {"timeout": 2, "lost_reply_wait": 1.5, "poll_seconds": 0.5}
 
 
 @asynccontextmanager
@@ -45,7 +45,7 @@ async def settled(story, *states):
         orders = await shop_orders(story)
         return tuple(order["state"] for order in orders) == states and [orders]
 
-    return (await eventually(probe, 30))[0]
+    return (await eventually(probe))[0]
 
 
 async def shop_alerts(story):
