@@ -16,11 +16,15 @@ CHECKS = [
     "response_schema_conformance",
 ]
 
-# Generated IDs would meet nothing but 404. `advance` keeps them, or it would bill a century.
+# Generated IDs would meet nothing but 404, which `advance` must, or it could bill a century.
 CONFIG = """
 [[operations]]
 include-path-regex = "^/v1/subscriptions/[{]id[}](?!/advance|/cancel)"
 parameters = { "path.id" = "fuzzed" }
+
+[[operations]]
+include-path = "/v1/subscriptions/{id}/advance"
+parameters = { "path.id" = "nobody" }
 """
 
 

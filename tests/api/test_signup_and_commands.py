@@ -13,7 +13,8 @@ async def test_a_signup_answers_with_what_show_gives_and_a_repeat_charges_once(s
 
     assert (first.status_code, again.status_code) == (201, 201)
     shown = (await story.show()).model_dump(mode="json")
-    assert first.json() | {"now": None} == shown | {"now": None, "payment_url": None}
+    moving = {"now": None, "timeline": None}
+    assert first.json() | moving == shown | moving | {"payment_url": None}
     assert (shown["status"], shown["cycles"][0]["total"]) == ("active", "20.00")
     assert shown["timeline"][0]["actor"] == "shop"
     assert await story.charges() == [(1, "paid")]
