@@ -1,6 +1,7 @@
 """How fast a WooCommerce export is checked and stored, and its subscriptions activated.
 
 `duely import` runs as its own process, on a tenth of the rows and then on all of them.
+The rows share 300 prices.
 Activation checks each token with the sandbox. Workers start afterwards, and are timed apart.
 """
 
@@ -28,7 +29,8 @@ _RSS_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 def export_row(id: int, now: datetime) -> dict[str, object]:
     quantity = 1 + id % 3
-    net, tax = 2000 * quantity, 165 * quantity
+    net = (2000 + 100 * (id % 100)) * quantity
+    tax = (net * 825 + 5000) // 10_000
     address = {"first_name": "Ada", "last_name": f"Example {id}", "address_1": f"{id} Example Lane"}
     address |= {"city": "Sampleton", "state": "CA", "postcode": "94000", "country": "US"}
     return {
@@ -84,12 +86,20 @@ def time_import(stack: Stack, ids: range) -> tuple[float, float, float]:
 
 
 async def time_activation(stack: Stack, count: int) -> dict[str, float]:
+    def cpu_seconds() -> dict[str, float]:
+        servers = {name: server.cpu_seconds() for name, server in stack.servers.items()}
+        return servers | {"activate": time.process_time()}
+
     services = stack.services
     dormant = await imports.count(services.ledger, dormant=True)
     choices = Choices(old_system_stopped=True)
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), cpu_seconds()
     report = await activate(services, choices, limit=count, wait_seconds=0)
     starting = time.perf_counter() - started
+    cpu_ms = {
+        f"{name}_cpu_ms_per_start": round(1000 * (used - cpu[name]) / count, 1)
+        for name, used in cpu_seconds().items()
+    }
     if report.waiting != count:
         raise RuntimeError(f"{report.waiting} of {count} were started: {report.left_out[:3]}")
 
@@ -99,7 +109,7 @@ async def time_activation(stack: Stack, count: int) -> dict[str, float]:
     await stack.start_worker()
     started = time.perf_counter()
     await until(all_are_active, seconds=60 + count, every=1)
-    return {
+    return cpu_ms | {
         "workflows_started_per_second": round(count / starting),
         "applied_by_one_worker_per_second": round(count / (time.perf_counter() - started)),
     }

@@ -1,9 +1,10 @@
 """Turns another system's amounts into lines that Duely bills at exactly the same total."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from duely.billing import pricing
@@ -32,16 +33,31 @@ class Part:
 
 
 def nearest_minor(amount: Decimal, currency: str) -> int:
-    return rounded(Fraction(amount) * 10 ** decimals(currency))
+    return rounded(Fraction(amount.scaleb(decimals(currency))))
 
 
 def priced(
     entry: Entry, items: Sequence[Part], shipping: Part | None, total: Money
-) -> dict[str, Any]:
+) -> Mapping[str, Any]:
     """The `lines`, `shipping` and `coupon` of terms whose every bill comes to `total`."""
+    terms, added_up = _priced(tuple(items), shipping, total)
+    if added_up != total:
+        entry.warn(
+            "total",
+            f"lines, shipping and tax add up to {added_up}, not {total}: "
+            "the total stands, and the difference shows as an adjustment",
+        )
+    return terms
+
+
+@lru_cache(maxsize=4096)
+def _priced(
+    items: tuple[Part, ...], shipping: Part | None, total: Money
+) -> tuple[Mapping[str, Any], Money]:
+    """With what the parts add up to. Cached, since many subscribers share each price."""
     currency = total.currency
     # A negative fee cannot be a line, so it comes back as part of the adjustment.
-    items = [part for part in items if part.net >= 0]
+    items = tuple(part for part in items if part.net >= 0)
     largest = max(items, key=lambda part: part.net, default=None)
     usual_rate = _rate(largest) if largest else Decimal(0)
 
@@ -52,23 +68,19 @@ def priced(
 
     lines, carriage = lines_of(items), lines_of([shipping] if shipping else [])
     added_up = Money(minor=_gross(lines + carriage, currency), currency=currency)
-    if added_up != total:
-        entry.warn(
-            "total",
-            f"lines, shipping and tax add up to {added_up}, not {total}: "
-            "the total stands, and the difference shows as an adjustment",
-        )
-    if added_up.minor > total.minor:
+    difference = total.minor - added_up.minor
+    if difference < 0:
         # Only from prices that include their tax does a discount take exactly its own amount.
         lines = lines_of(items, tax_inclusive=True)
         carriage = carriage if _gross(carriage, currency) <= total.minor else []
-    difference = total.minor - _gross(lines + carriage, currency)
+        difference = total.minor - _gross(lines + carriage, currency)
     adjustment, coupon = to_major(abs(difference), currency), None
     if difference < 0:
         coupon = {"code": ADJUSTMENT, "amount_off": adjustment, "renewals": "all"}
     elif difference or not lines:
         lines.append(_line("total", name=ADJUSTMENT, unit_price=adjustment))
-    return {"lines": lines, "shipping": carriage[0] if carriage else None, "coupon": coupon}
+    terms = {"lines": tuple(lines), "shipping": carriage[0] if carriage else None, "coupon": coupon}
+    return terms, added_up
 
 
 def _lines(part: Part, usual_rate: Decimal, currency: str, tax_inclusive: bool) -> list[Line]:

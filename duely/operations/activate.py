@@ -83,6 +83,7 @@ class _Activation:
         self._report = ActivationReport(dry_run=choices.dry_run)
         # An ID of its own, so that an earlier run's refusal is not this run's answer.
         self._id = f"activate/{uuid4().hex}"
+        self._starting: asyncio.Task[None] | None = None
 
     async def hand_over(self, batch: Sequence[Subscription]) -> None:
         ledger = self._services.ledger
@@ -102,16 +103,26 @@ class _Activation:
                 await imports.post_activations(ledger, self._id, commands, self._actor)
         self.handed_over += commands
         if commands and not self._report.dry_run:
-            client = await self._services.client()
-            try:
-                await _each(list(commands), client.wake, STARTS_AT_ONCE)
-            except RPCError as error:
-                message = "Workers will finish this batch; run activate again for the rest"
-                raise Unavailable(f"Temporal did not answer: {error.message}. {message}") from None
-            await imports.drop_wake_ups(ledger, self._id, commands)
+            # This batch starts while the next one is being checked.
+            await self._all_started()
+            self._starting = asyncio.create_task(self._start(list(commands)))
+
+    async def _start(self, ids: list[str]) -> None:
+        client = await self._services.client()
+        try:
+            await _each(ids, client.wake, STARTS_AT_ONCE)
+        except RPCError as error:
+            message = "Workers will finish what was begun; run activate again for the rest"
+            raise Unavailable(f"Temporal did not answer: {error.message}. {message}") from None
+        await imports.drop_wake_ups(self._services.ledger, self._id, ids)
+
+    async def _all_started(self) -> None:
+        if self._starting:
+            await self._starting
 
     async def finish(self, wait_seconds: float) -> ActivationReport:
         report, ledger, loop = self._report, self._services.ledger, asyncio.get_running_loop()
+        await self._all_started()
         deadline = loop.time() + wait_seconds
         report.waiting = await imports.waiting_activations(ledger, self._id)
         while report.waiting and loop.time() < deadline:
