@@ -22,6 +22,15 @@ def gateway_name():
     return "paypal"
 
 
+def load(path):
+    spec = json.loads(path.read_text())
+    if path.name.startswith("vault"):
+        # The file leaves out the one value that PayPal's guide and SDK use here.
+        token = spec["components"]["schemas"]["token_id_request"]
+        token["properties"]["type"]["enum"].append("SETUP_TOKEN")
+    return spec
+
+
 def operation_for(exchange, specs):
     for spec in specs:
         for path, operations in spec["paths"].items():
@@ -61,7 +70,7 @@ async def test_requests_fit_the_specs(rig):
     page, opened = await rig.open_page(Money(minor=0, currency="EUR"))
     await rig.pay(opened, "pays")
     await rig.send(method=(await rig.gateway.read_page(page, opened.id)).saved_method)
-    specs = [json.loads(path.read_text()) for path in SPECS.glob("*.json")]
+    specs = [load(path) for path in SPECS.glob("*.json")]
 
     seen, unknown = set(), set()
     for exchange in rig.tap.exchanges:
