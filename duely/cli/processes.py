@@ -10,7 +10,6 @@ import structlog
 
 from duely.billing.errors import DuelyError
 from duely.cli import shell
-from duely.operations.logs import configure_logging
 from duely.operations.services import Services
 
 Running = AbstractAsyncContextManager[list[asyncio.Task[None]]]
@@ -23,8 +22,6 @@ log = structlog.get_logger(__name__)
 
 
 async def run_until_stopped(services: Services, name: str, running: Running) -> None:
-    configure_logging(services.settings)
-
     async def run() -> None:
         async with running as tasks:
             log.info("ready", process=name, mode=services.settings.mode)

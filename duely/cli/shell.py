@@ -48,6 +48,9 @@ class Panel(StrEnum):
 
 
 def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
+    from duely.cli.temporal_logs import forward_temporal_logs
+
+    forward_temporal_logs()
     if sys.platform == "win32":
         import asyncio
 
@@ -64,11 +67,15 @@ def run(
     migrate: bool = False,
 ) -> T:
     """Runs `work(services)` on the configured ledger."""
+    from duely.operations.logs import configure_logging
     from duely.operations.services import open_services
     from duely.settings import load_settings
 
+    settings = settings or load_settings()
+    configure_logging(settings)
+
     async def with_services() -> T:
-        async with open_services(settings or load_settings(), migrate=migrate) as services:
+        async with open_services(settings, migrate=migrate) as services:
             return await work(services)
 
     return run_async(with_services())
