@@ -226,13 +226,13 @@ def _leave_the_past(draft: Draft, command: Activate) -> None:
     if subscription.next_due_at > now or subscription.has_ended:
         return
     if due_at and command.past_due == "skip":
-        at = _first_date_after(subscription, now)
+        at = first_date_after(subscription, now)
         subscription.anchor = Anchor(at=at, cycle=1, day=_day_after(subscription, at))
     else:
         subscription.start_period(now, 1)
 
 
-def _first_date_after(subscription: Subscription, now: datetime) -> datetime:
+def first_date_after(subscription: Subscription, now: datetime) -> datetime:
     period = timedelta(days=subscription.terms.interval.mean_days)
     number = max(1, (now - subscription.next_due_at) // period)
     while subscription.due_at(number) <= now:

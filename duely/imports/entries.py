@@ -84,6 +84,8 @@ class OldSystem:
     was_cancelled: bool
     """Not by Duely, so perhaps by the customer."""
     paid_until: datetime | None
+    last_billed_at: datetime | None = None
+    """All there is to go by where a cancellation has wiped the next date."""
 
 
 def quoted(text: object) -> str:

@@ -16,6 +16,7 @@ from duely.imports.entries import BadRow, Entry, Json, OldSystem, one_line, quot
 
 SOURCE = "stripe"
 EXPAND = ["data.customer", "data.latest_invoice", "data.discounts.source.coupon"]
+EXPAND_ONE = ["latest_invoice"]
 _OUR_MARK = "duely_took_over"
 STOP = {"cancel_at_period_end": "true", "metadata": {_OUR_MARK: "true"}}
 """Can be undone until the period ends."""
@@ -58,14 +59,14 @@ def standing(body: Json) -> OldSystem:
     ends = body["cancel_at_period_end"] or bool(cancel_at and cancel_at <= period_end)
     has_ended = _STATUSES.get(status) in ENDED
     is_ours = _OUR_MARK in body["metadata"]
-    # If it ran out its last period, that period was not cut short for want of payment.
-    ran_out = has_ended and (body["ended_at"] or 0) >= period_end.timestamp()
+    ended_paid = has_ended and (body["latest_invoice"] or {}).get("status") == "paid"
+    is_collecting = is_paid_up and not body["pause_collection"]
     return OldSystem(
         email=None,
         is_billing=not (has_ended or (is_paid_up and ends)),
         is_stoppable=is_paid_up,
         was_cancelled=(has_ended or ends) and not is_ours,
-        paid_until=period_end if (is_paid_up and not body["pause_collection"]) or ran_out else None,
+        paid_until=period_end if is_collecting or ended_paid else None,
     )
 
 

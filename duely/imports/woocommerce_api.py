@@ -40,6 +40,7 @@ def standing(body: Json) -> OldSystem:
         is_stoppable=status == "active",
         was_cancelled=status not in ("active", "pending", "on-hold"),
         paid_until=paid_until,
+        last_billed_at=_moment(body, "last_payment"),
     )
 
 

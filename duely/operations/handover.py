@@ -34,6 +34,16 @@ class Choices:
     dry_run: bool = False
 
 
+def _paid_until(subscription: Subscription, old: OldSystem | None) -> datetime | None:
+    if old is None or old.paid_until or not old.last_billed_at:
+        return old.paid_until if old else None
+    due_at = subscription.next_due_at
+    if old.last_billed_at < min(subscription.created_at, due_at):
+        return None
+    # It has been billed once more than the import knew, on time or early.
+    return imported.first_date_after(subscription, max(old.last_billed_at, due_at))
+
+
 class Handover:
     def __init__(self, services: Services, choices: Choices) -> None:
         self.unchecked_tokens = 0
@@ -46,7 +56,9 @@ class Handover:
         source = find_source(self._services, system) if old_id else None
         old = await self._ask(system, source, old_id, subscription) if source else None
         self._require_stopped_or_stoppable(subscription, system, old)
-        command = Activate(past_due=self._choices.past_due, paid_until=old and old.paid_until)
+        command = Activate(
+            past_due=self._choices.past_due, paid_until=_paid_until(subscription, old)
+        )
         self._require_not_due_soon(subscription, command)
         checked = await self._checked_method(subscription.method)
         command = command.model_copy(update={"payment_method": checked})

@@ -90,12 +90,18 @@ class StripeBilling:
             ) from None
 
     async def standing(self, id: str) -> OldSystem | None:
-        reply = await self._api.get(_path("/v1/subscriptions", id))
+        reply = await self._api.get(
+            _path("/v1/subscriptions", id), expand=stripe_billing.EXPAND_ONE
+        )
         return None if reply.status == 404 else self._standing(reply)
 
     async def stop(self, id: str) -> OldSystem:
         path = _path("/v1/subscriptions", id)
-        return self._standing(await self._api.post(path, None, **stripe_billing.STOP))
+        return self._standing(
+            await self._api.post(
+                path, None, expand=stripe_billing.EXPAND_ONE, **stripe_billing.STOP
+            )
+        )
 
     def _standing(self, reply: Reply) -> OldSystem:
         if not reply.or_try_later().ok:

@@ -1,5 +1,7 @@
 """Importing into a real ledger, and activating on a real Temporal server."""
 
+import json
+
 import pytest
 
 from duely.billing.errors import NotFound
@@ -7,6 +9,7 @@ from duely.ledger import imports
 from duely.operations.activate import activate
 from duely.operations.handover import Choices
 from tests.imports.exports import Moving, as_csv, in_days, woo_row, written
+from tests.support.catalogue import item
 from tests.support.cli import run_cli
 
 META = "payment_method_post_meta"
@@ -143,3 +146,16 @@ async def test_activation_outlives_the_absence_of_workers_and_stops_at_its_limit
             assert (await third.show()).next_action_at is None
             ran = await run_cli(stack, "activate", "--old-system-stopped")
         assert (ran.status, ran.out.strip()) == (0, "Activated 1; 0 left dormant.")
+
+
+async def test_an_imported_rental_takes_its_unit_and_one_too_many_is_refused(moving):
+    await moving.stack.client.apply_catalogue({"items": [item("moved_bike", stock=1)]})
+    rental = {"item": "moved_bike", "quantity": 1, "turnover_days": 2}
+    plain = {"email": "a@example.com", "currency": "EUR", "interval": "1 month", "item": "Bike"}
+    plain |= {"unit_price": "30", "gateway": "manual", "next_due_at": in_days(9).isoformat()}
+    plain |= {"more": json.dumps({"terms": {"rental": rental}})}
+
+    report = await moving.import_rows(plain | {"id": "rider_1"}, plain | {"id": "rider_2"})
+    assert (report.imported, [refusal.row for refusal in report.refused]) == (1, [3])
+    [reservation] = await moving.stack.client.reservations("moved_bike")
+    assert reservation.subscription_id == "rider_1"

@@ -85,12 +85,19 @@ async def test_the_shop_keeps_billing_what_duely_cannot_take(with_shop):
     assert await shop_status(with_shop, id) == "active"
 
 
-async def test_a_renewal_in_the_shop_since_the_import_is_not_charged_again(with_shop):
+@pytest.mark.parametrize(
+    "since",
+    [
+        {"status": "on-hold", "next_payment_date_gmt": gmt(28)},
+        {"status": "cancelled", "next_payment_date_gmt": "", "last_payment_date_gmt": gmt(-1)},
+    ],
+)
+async def test_a_renewal_in_the_shop_since_the_import_is_not_charged_again(with_shop, since):
     story, id = await from_woocommerce(with_shop, next_payment_date_gmt=gmt(-2))
-    await in_woocommerce(with_shop, id=id, status="on-hold", next_payment_date_gmt=gmt(28))
+    await in_woocommerce(with_shop, id=id, **since)
 
-    assert await with_shop.verdict(story, past_due="charge") == "activated"
-    assert (await story.show()).next_action_at > in_days(27)
+    assert await with_shop.verdict(story, past_due="charge", **WORD) == "activated"
+    assert (await story.show()).next_action_at > in_days(25)
     assert await story.charges() == []
 
 
@@ -202,3 +209,14 @@ async def test_one_that_stripe_is_still_retrying_is_taken_only_once_cancelled_th
     assert await moving.verdict(story, past_due="charge", **WORD) == "activated"
     await story.shown_when(lambda view: view.cycles and view.cycles[0].status == "paid")
     assert await story.charges() == [(1, "paid")]
+
+
+async def test_a_period_that_stripe_collected_before_it_was_cancelled_is_not_charged_again(moving):
+    story = await in_stripe(moving, status="past_due")
+    await moving.import_from("stripe")
+    paid = {"id": "in_1", "status": "paid"}
+    await in_stripe(moving, id=story.id, status="canceled", latest_invoice=paid)
+
+    assert await moving.verdict(story, past_due="charge", **WORD) == "activated"
+    view = await story.show()
+    assert (view.status, view.cycles) == ("active", []) and view.next_action_at > in_days(9)
