@@ -14,7 +14,9 @@ HEAVY = {"sqlalchemy", "fastapi", "starlette", "uvicorn", "stripe", "Adyen", "br
 
 
 def run(*command, **options):
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout
+    ran = subprocess.run(command, stdout=subprocess.PIPE, text=True, **options)
+    assert ran.returncode == 0, ran.stdout
+    return ran.stdout
 
 
 def test_the_client_loads_no_database_web_or_gateway_library():

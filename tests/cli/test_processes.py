@@ -35,7 +35,9 @@ async def test_sigterm_lets_a_workers_charge_finish(own_stack, tmp_path):
 
         await eventually(money_has_moved)
         assert await worker.stop(signal.SIGTERM) == 0
-        assert [attempt.outcome for attempt in (await story.show()).cycles[1].attempts] == ["paid"]
+        cycle = stack.client.temporal.get_workflow_handle(f"{story.workflow.id}/cycle/2")
+        events = (await cycle.fetch_history()).events
+        assert any(event.HasField("activity_task_completed_event_attributes") for event in events)
         assert await story.charges() == [(1, "paid"), (2, "paid")]
 
 

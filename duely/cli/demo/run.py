@@ -45,7 +45,7 @@ async def run_demo(running_worker: RunningWorker, *, stay: bool) -> None:
                 home=Path(exits.enter_context(TemporaryDirectory(prefix="duely-demo-"))),
                 temporal_program=Path(await find_program(configured)),
                 merchant=Merchant(name="Demo Shop"),
-                log_level="warning",
+                log_level="error",
             )
             configure_logging(settings)
             stack = await exits.enter_async_context(
