@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, StrictBool, model_validator
 
 from duely.billing.calendar import Interval
+from duely.billing.clock_move import ClockMove
 from duely.billing.customer import Address, Email, LocaleName
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.methods import PaymentMethod, Token
@@ -16,6 +17,8 @@ from duely.billing.values import MAX_CYCLE, CycleNumber, Id, Moment, Text, Value
 CUSTOMER = "customer"
 
 ChangeNumber = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
+BilledCycle = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
+"""0 is the period that an imported subscription came with, in which a plan change can fall."""
 
 
 class BaseCommand(Value):
@@ -149,7 +152,7 @@ class MarkPaid(BaseCommand):
     """Records a payment that came outside any gateway."""
 
     type: Literal["mark_paid"] = "mark_paid"
-    cycle: CycleNumber | None = None
+    cycle: BilledCycle | None = None
     change: ChangeNumber = 0
 
 
@@ -157,7 +160,7 @@ class Waive(BaseCommand):
     """Forgives an unpaid, manual or missed cycle."""
 
     type: Literal["waive"] = "waive"
-    cycle: CycleNumber
+    cycle: BilledCycle
     change: ChangeNumber = 0
 
 
@@ -172,7 +175,7 @@ class Settle(BaseCommand):
     """Says how an attempt ended, after staff have found out what the gateway would not tell."""
 
     type: Literal["settle"] = "settle"
-    cycle: CycleNumber
+    cycle: BilledCycle
     change: ChangeNumber = 0
     attempt: CycleNumber
     outcome: Literal["paid", "not_sent"]
@@ -183,7 +186,7 @@ class RefundPayment(BaseCommand):
     """Returns a payment, in full unless `amount` is given."""
 
     type: Literal["refund"] = "refund"
-    cycle: CycleNumber
+    cycle: BilledCycle
     change: ChangeNumber = 0
     attempt: CycleNumber | None = None
     amount: Amount | None = None
@@ -196,18 +199,10 @@ class OpenPaymentPage(BaseCommand):
     cycle: CycleNumber | None = None
 
 
-class Advance(BaseCommand):
+class Advance(BaseCommand, ClockMove):
     """Moves a test clock forward through each due instant in turn."""
 
     type: Literal["advance"] = "advance"
-    days: Annotated[int, Field(ge=0, le=36_600, strict=True)] | None = None
-    to: Moment | None = None
-
-    @model_validator(mode="after")
-    def _one_or_the_other(self) -> Self:
-        if (self.days is None) == (self.to is None):
-            raise ValueError("days: give either days or to")
-        return self
 
 
 class Activate(BaseCommand):

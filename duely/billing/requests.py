@@ -9,12 +9,13 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 from duely.billing.allowances import NewAllowance, checked_period, grant_key
 from duely.billing.calendar import Interval
 from duely.billing.catalogue import Catalogue
+from duely.billing.clock_move import ClockMove
 from duely.billing.commands import Change
 from duely.billing.errors import InvalidInput, Problem, checked
 from duely.billing.money import Amount, Currency
 from duely.billing.pricing import LineKind
 from duely.billing.terms import Credits, Quantity, minor_of
-from duely.billing.values import EARLIEST, LATEST, Id, Moment, Text, Value
+from duely.billing.values import EARLIEST, LATEST, Id, Text, Value
 
 
 def _plausible(day: date) -> date:
@@ -255,17 +256,6 @@ class ListAllowances(Value):
 
 class StopAllowance(Value):
     id: Id
-
-
-class ClockMove(Value):
-    days: Annotated[int, Field(ge=0, le=36_600, strict=True)] | None = None
-    to: Moment | None = None
-
-    @model_validator(mode="after")
-    def _one_or_the_other(self) -> Self:
-        if (self.days is None) == (self.to is None):
-            raise ValueError("days: give either days or to")
-        return self
 
 
 class AdvanceAllowance(ClockMove):

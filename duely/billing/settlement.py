@@ -159,7 +159,7 @@ def _recover(draft: Draft) -> None:
 
 
 def mark_paid(draft: Draft, command: MarkPaid) -> None:
-    number = command.cycle or _only_awaited_cycle(draft)
+    number = _only_awaited_cycle(draft) if command.cycle is None else command.cycle
     cycle = _settleable(draft, Ticket(cycle=number, change=command.change))
     cycle.paid_outside_at = draft.now
     cover(

@@ -7,20 +7,14 @@ from duely.billing.agenda import standing_of
 from duely.billing.commands import Advance
 from duely.billing.draft import Draft
 from duely.billing.effects import Kind
-from duely.billing.errors import InvalidInput, Refused
-from duely.billing.values import LATEST
+from duely.billing.errors import Refused
 
 
 def advance(draft: Draft, command: Advance) -> None:
     subscription, clock = draft.subscription, draft.subscription.clock
     if not clock.is_test:
         raise Refused("no_test_clock", f"{subscription.id} was signed up without a test clock")
-    start = clock.advancing_to or draft.now
-    target = command.to or subscription.days_after(start, command.days or 0)
-    if target < start:
-        raise InvalidInput(f"to: the clock is already at {subscription.spoken(start)}")
-    if target >= LATEST:
-        raise InvalidInput(f"days: the clock cannot pass the year {LATEST.year}")
+    target = command.target(clock.advancing_to or draft.now, subscription.timezone)
     subscription.clock = clock.model_copy(update={"advancing_to": target})
     draft.note(Kind.CLOCK_ADVANCED, f"Test clock set off for {subscription.spoken(target)}")
 

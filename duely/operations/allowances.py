@@ -19,7 +19,6 @@ from duely.billing.allowances import (
 from duely.billing.errors import InvalidInput, NotFound, Refused
 from duely.billing.requests import AdvanceAllowance, ListAllowances, ShowAllowance, StopAllowance
 from duely.billing.subscription import Clock
-from duely.billing.values import LATEST
 from duely.ledger import credits, outbox
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.catalogue import allowances
@@ -73,12 +72,7 @@ async def advance_allowance(
 def _moved_clock(state: AllowanceState, request: AdvanceAllowance, real_now: datetime) -> Clock:
     if not state.clock.is_test:
         raise Refused("no_test_clock", f"Allowance {request.id} was started without a test clock")
-    zone, start = state.terms.timezone, state.clock.reading(real_now)
-    target = request.to or calendar.days_after(start, request.days or 0, zone)
-    if target < start:
-        raise InvalidInput(f"to: the clock is already at {calendar.spoken(start, zone)}")
-    if target >= LATEST:
-        raise InvalidInput(f"days: the clock cannot pass the year {LATEST.year}")
+    target = request.target(state.clock.reading(real_now), state.terms.timezone)
     return Clock(is_test=True, offset=target - real_now)
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from duely.billing.allowances import AllowanceView, NewAllowance
+from duely.billing.clock_move import ClockMove
 from duely.billing.requests import (
     AdvanceAllowance,
     Balance,
-    ClockMove,
     CreditEntryView,
     Entered,
     Grant,
