@@ -1,0 +1,48 @@
+"""What reports keep, and the indexes that they and the console's lists read by."""
+
+from sqlalchemy import BigInteger, CheckConstraint, Column, Date, Index, Integer, Table, Text
+
+from duely.ledger.columns import Json, Serial, Utc, metadata
+from duely.ledger.engine import partial
+from duely.ledger.tables.shops import shop_orders
+from duely.ledger.tables.subscriptions import attempts, cycles, subscriptions
+
+NOT_PAID = "status <> 'paid'"
+"""A query must hold this very text for both databases to choose the partial index."""
+
+mrr_changes = Table(
+    "mrr_changes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("subscription_id", Text, nullable=False),
+    # In UTC, on the subscription's clock.
+    Column("day", Date, nullable=False),
+    Column("currency", Text, nullable=False),
+    Column("movement", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("subscribers", Integer, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+forecast = Table(
+    "forecast",
+    metadata,
+    Column("only_row", Integer, primary_key=True, autoincrement=False),
+    Column("started_at", Utc, nullable=False),
+    Column("figures", Json),
+    CheckConstraint("only_row = 1", name="only_row"),
+)
+
+Index("cycles_by_date", cycles.c.due_at)
+Index("cycles_not_paid", cycles.c.status, cycles.c.due_at, **partial(NOT_PAID))
+Index(
+    "attempts_declined",
+    attempts.c.subscription_id,
+    attempts.c.cycle,
+    attempts.c.change,
+    attempts.c.number,
+    attempts.c.at,
+    **partial("decline_class IS NOT NULL"),
+)
+Index("subscriptions_by_next_action", subscriptions.c.next_action_at)
+Index("shop_orders_by_number", shop_orders.c.shop_number)
