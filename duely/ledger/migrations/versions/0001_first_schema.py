@@ -73,6 +73,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("customer_id", name=op.f("credit_balances_pk")),
     )
     op.create_table(
+        "forecast",
+        sa.Column("only_row", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("started_at", TIME, nullable=False),
+        sa.Column("figures", sa.JSON(), nullable=True),
+        sa.CheckConstraint("only_row = 1", name=op.f("forecast_only_row")),
+        sa.PrimaryKeyConstraint("only_row", name=op.f("forecast_pk")),
+    )
+    op.create_table(
         "installation",
         sa.Column("only_row", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -81,6 +89,18 @@ def upgrade() -> None:
         sa.Column("created_at", TIME, nullable=False),
         sa.CheckConstraint("only_row = 1", name=op.f("installation_only_row")),
         sa.PrimaryKeyConstraint("only_row", name=op.f("installation_pk")),
+    )
+    op.create_table(
+        "mrr_changes",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("subscription_id", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("movement", sa.Text(), nullable=False),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.Column("subscribers", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("mrr_changes_pk")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "outbox",
@@ -121,6 +141,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("shop_polls_pk")),
     )
     op.create_table(
+        "staff",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("staff_pk")),
+    )
+    op.create_table(
         "stops",
         sa.Column("cause", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
@@ -150,6 +178,9 @@ def upgrade() -> None:
         sa.Column("remind_at", TIME, nullable=True),
         sa.Column("swept_at", TIME, nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("subscriptions_pk")),
+    )
+    op.create_index(
+        "subscriptions_by_next_action", "subscriptions", ["next_action_at"], unique=False
     )
     op.create_index(
         op.f("subscriptions_customer_id"), "subscriptions", ["customer_id"], unique=False
@@ -232,6 +263,15 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("subscription_id", "number", "change", name=op.f("cycles_pk")),
     )
+    op.create_index("cycles_by_date", "cycles", ["due_at"], unique=False)
+    op.create_index(
+        "cycles_not_paid",
+        "cycles",
+        ["status", "due_at"],
+        unique=False,
+        postgresql_where=sa.text("status <> 'paid'"),
+        sqlite_where=sa.text("status <> 'paid'"),
+    )
     op.create_table(
         "inbox",
         sa.Column("id", SERIAL, nullable=False),
@@ -299,6 +339,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("reference", name=op.f("setup_pages_pk")),
     )
     op.create_index(op.f("setup_pages_customer_id"), "setup_pages", ["customer_id"], unique=False)
+    op.create_table(
+        "staff_sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["name"], ["staff.name"], name=op.f("staff_sessions_staff_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("staff_sessions_pk")),
+    )
     op.create_table(
         "timeline",
         sa.Column("id", SERIAL, nullable=False),
@@ -388,6 +438,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("handle IS NOT NULL"),
     )
     op.create_index(
+        "attempts_declined",
+        "attempts",
+        ["subscription_id", "cycle", "change", "number", "at"],
+        unique=False,
+        postgresql_where=sa.text("decline_class IS NOT NULL"),
+        sqlite_where=sa.text("decline_class IS NOT NULL"),
+    )
+    op.create_index(
         "attempts_one_open",
         "attempts",
         ["subscription_id", "cycle", "change"],
@@ -469,6 +527,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("order_number", name=op.f("shop_orders_pk")),
     )
+    op.create_index("shop_orders_by_number", "shop_orders", ["shop_number"], unique=False)
     op.create_index(
         "shop_orders_in_trouble",
         "shop_orders",
