@@ -24,7 +24,7 @@ class LedgerActivities:
             self.apply_event,
             self.read_ledger,
             self.place_order,
-            self.record_failure,
+            self.record_decline,
         ]
 
     @activity.defn(name=messages.APPLY_COMMAND)
@@ -48,7 +48,7 @@ class LedgerActivities:
         async with as_temporal_errors(self._services):
             return await book_attempt(self._services, call)
 
-    @activity.defn(name=messages.RECORD_FAILURE)
-    async def record_failure(self, call: BookingCall) -> Booking:
+    @activity.defn(name=messages.RECORD_DECLINE)
+    async def record_decline(self, call: BookingCall) -> Booking:
         """The same booking under another name, so that the Temporal UI tells the truth."""
         return await self.place_order(call)

@@ -35,13 +35,15 @@ class Cycle:
         if outcome in COVERING:
             booking = await self._book(run, messages.PLACE_ORDER, f"Place the order for {label}")
         else:
-            booking = await self._book(run, messages.RECORD_FAILURE, f"Record that {label} failed")
+            booking = await self._book(
+                run, messages.RECORD_DECLINE, f"Record that {label} is not paid"
+            )
         if booking.outcome in COVERING:
             return booking
 
         decline = booking.decline
         raise ApplicationError(
-            f"{decline.code} ({decline.decline_class})" if decline else "No money moved",
+            f"Declined: {decline.code} ({decline.decline_class})" if decline else "No money moved",
             type="Declined" if decline else "NotSent",
             non_retryable=True,
             category=ApplicationErrorCategory.BENIGN,

@@ -24,6 +24,9 @@ class Request:
     receipt: Receipt | None = None
     reply: Reply | None = None
 
+    def field(self, name: str) -> Any:
+        return self.command.get(name) if isinstance(self.command, dict) else None
+
 
 class Desk:
     def __init__(self, subscription: str, revision: int) -> None:
@@ -106,13 +109,17 @@ class Desk:
             fallback_id=request.fallback_id,
             is_signal=request.is_signal,
         )
-        name = request.command.get("type") if isinstance(request.command, dict) else None
-        reply = await self._ask(messages.APPLY_COMMAND, call, f"Command: {name!s:.40}")
+        summary = f"Command: {request.field('type')!s:.40}"
+        reply = await self._ask(messages.APPLY_COMMAND, call, summary)
         request.receipt = self.last_receipt = reply.receipt
         if reply.is_final or request.is_signal:
             request.reply = reply
-        else:
-            self._held.append(request)
+            return
+        key = request.field("id")
+        is_impatient = key and any(held.field("id") == key for held in self._held)
+        self._held.append(request)
+        if is_impatient:
+            self.answer_held()
 
     async def _ask(self, activity: str, call: Call, summary: str) -> Reply:
         reply = await call_ledger(activity, call, Reply, summary)

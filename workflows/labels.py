@@ -7,10 +7,22 @@ from temporalio.common import SearchAttributeUpdate
 
 from duely import messages
 from duely.billing.calendar import spoken
-from duely.billing.steps import Standing
+from duely.billing.steps import Standing, Wait
 
 
 def show_details(standing: Standing) -> None:
+    # Details are no part of history, so reading the time-zone data cannot upset a replay.
+    with workflow.unsafe.sandbox_unrestricted():
+        workflow.set_current_details(_details(standing))
+
+
+def timer_label(wait: Wait, standing: Standing) -> str:
+    """The UI's own date for a timer is real time in the viewer's zone, so this adds ours."""
+    with workflow.unsafe.sandbox_unrestricted():
+        return f"{wait.summary} ({spoken(wait.at, standing.timezone)})" if wait.at else wait.summary
+
+
+def _details(standing: Standing) -> str:
     step, zone = standing.step, standing.timezone
     lines = [f"**{standing.status.words.capitalize()}**", f"**Next:** {step.summary}"]
     if step.at:
@@ -21,7 +33,7 @@ def show_details(standing: Standing) -> None:
         lines.append(f"**Meanwhile:** {chore.summary} ({spoken(chore.at, zone)})")
     if standing.clock.is_test:
         lines.append("Dates are on this subscription's test clock.")
-    workflow.set_current_details("\n\n".join(lines))
+    return "\n\n".join(lines)
 
 
 def update_search_attributes(standing: Standing) -> None:

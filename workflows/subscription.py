@@ -34,14 +34,18 @@ class Subscription:
     """Start it with a signup, or with nothing to pick up from the ledger."""
 
     @workflow.init
-    def __init__(self, signup: Any = None, revision: Any = 0) -> None:
+    def __init__(self, start: Any = None) -> None:
         id = workflow.info().workflow_id.removeprefix(messages.SUBSCRIPTION_PREFIX)
-        self._desk = Desk(id, revision if isinstance(revision, int) else 0)
-        if signup is not None:
-            self._desk.take_signal({"type": "sign_up", "signup": signup})
+        match start:
+            case {messages.SEEN_REVISION: int(revision)}:
+                self._desk = Desk(id, revision)
+            case _:
+                self._desk = Desk(id, revision=0)
+                if start is not None:
+                    self._desk.take_signal({"type": "sign_up", "signup": start})
 
     @workflow.run
-    async def run(self, signup: Any = None, revision: Any = 0) -> str:
+    async def run(self, start: Any = None) -> str:
         await self._find_subscription()
         while True:
             await self._serve_and_roll_over()
@@ -148,7 +152,7 @@ class Subscription:
         wait = self._standing.clock.real_time_of(first.at) - workflow.now() if first.at else None
         if wait is None or wait > timedelta(0):
             self._publish()
-            if not await self._desk.sleep(wait, first.summary):
+            if not await self._desk.sleep(wait, labels.timer_label(first, self._standing)):
                 return False
         if chore and first is chore:
             await self._do(chore)
@@ -200,7 +204,7 @@ class Subscription:
         await self._desk.serve()
         while workflow.info().get_current_history_length() > EVENTS_PER_RUN:
             if await self._is_quiet():
-                workflow.continue_as_new(args=[None, self._desk.revision])
+                workflow.continue_as_new({messages.SEEN_REVISION: self._desk.revision})
             await self._desk.serve()
         labels.show_details(self._standing)
 
@@ -216,6 +220,10 @@ class Subscription:
         self._desk.answer_held()
         labels.update_search_attributes(self._standing)
 
+    @workflow.query(name=messages.STANDING_QUERY, description="What it last read from the ledger")
+    def standing(self) -> Standing | None:
+        return self._desk.standing
+
     @workflow.update(name=messages.COMMAND_UPDATE, description="Any command, with its answer")
     async def command(self, command: Any = None) -> Reply:
         update = workflow.current_update_info()
@@ -225,7 +233,9 @@ class Subscription:
     def _refuse_malformed(self, command: Any = None) -> None:
         """What is refused here, a card number for one, never enters history."""
         try:
-            read_command(command)
+            # Checking a currency or zone reads a data file, and validators are never replayed.
+            with workflow.unsafe.sandbox_unrestricted():
+                read_command(command)
         except InvalidInput as error:
             raise ApplicationError(error.message, type=InvalidInput.__name__) from None
 

@@ -181,6 +181,8 @@ def _react(draft: Draft, event: events.Happening) -> None:
             outcomes.checked(draft, event.ticket, event.answer)
         case events.InDoubt():
             safeguards.cast_doubt(draft, event.doubt)
+        case events.PaymentFound():
+            outcomes.found(draft, event.cycle, event.answer)
         case events.AskAgain():
             safeguards.ask_again(draft)
         case events.Answered():

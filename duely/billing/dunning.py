@@ -94,7 +94,7 @@ def _begin(cycle: Cycle, decline: Decline, method: PaymentMethod) -> Dunning:
     declines = sum(
         a.outcome is Outcome.DECLINED and a.method.same_as(method) for a in cycle.attempts
     )
-    return Dunning(decline=decline, failures=max(declines - 1, 0) if cycle.round else 0)
+    return Dunning(decline=decline, failures=max(declines - 1, 0) if cycle.ordered else 0)
 
 
 def put_back(draft: Draft, cycle: Cycle) -> None:

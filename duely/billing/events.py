@@ -62,6 +62,14 @@ class InDoubt(Value):
     doubt: Doubt
 
 
+class PaymentFound(Value):
+    """The gateway holds a payment for this cycle that the ledger has lost."""
+
+    type: Literal["payment_found"] = "payment_found"
+    cycle: int
+    answer: TaggedAnswer
+
+
 class AskAgain(Value):
     """What held charges up is mended, so stop waiting."""
 
@@ -124,6 +132,7 @@ Happening = (
     | ChoreDue
     | Checked
     | InDoubt
+    | PaymentFound
     | AskAgain
     | Answered
     | Unanswered

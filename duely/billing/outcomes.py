@@ -213,6 +213,26 @@ def _next_check(now: datetime, attempt: Attempt) -> datetime:
     return now + _within(age / 4, FIRST_CHECK, timedelta(days=30))
 
 
+def found(draft: Draft, number: int, answer: Known) -> None:
+    """Books the payment, opening its cycle if need be. Cycles passed over on the way are missed."""
+    subscription = draft.subscription
+    while subscription.next_cycle < number:
+        renewal.pass_over(draft)
+    cycle = (
+        renewal.open_cycle(draft)
+        if subscription.next_cycle == number
+        else subscription.known_cycle(Ticket(cycle=number))
+    )
+    known = {attempt.payment_id for attempt in cycle.attempts}
+    if (
+        isinstance(answer, Paid | Pending)
+        and answer.gateway_id not in known
+        and cycle.bill.total.minor
+    ):
+        attempt = cycle.open_attempt or attempts.open_attempt(draft, cycle, "schedule")
+        answered(draft, cycle.ticket(attempt), answer)
+
+
 def settle(draft: Draft, command: Settle) -> None:
     ticket = Ticket(cycle=command.cycle, change=command.change, attempt=command.attempt)
     attempt = draft.subscription.known_cycle(ticket).attempt(command.attempt)

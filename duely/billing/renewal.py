@@ -50,6 +50,7 @@ def open_cycle(draft: Draft, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
         period_end=subscription.due_at(number + 1),
         bill=next_bill(draft),
         attempts=tried_early.attempts if tried_early else [],
+        round=subscription.first_round if subscription.clear_from is None else 0,
     )
     subscription.next_cycle += 1
     if status is CycleStatus.OPEN:
@@ -74,15 +75,24 @@ def _open_current_cycle(draft: Draft) -> Cycle | None:
     subscription = draft.subscription
     while subscription.has_next_cycle and subscription.next_due_at <= draft.now:
         number = subscription.next_cycle
-        if number in subscription.skips:
-            subscription.skips.remove(number)
-            cycle = open_cycle(draft, CycleStatus.SKIPPED)
-            draft.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)
-        elif draft.policy.catch_up == "current" and subscription.due_at(number + 1) <= draft.now:
-            _record_missed(draft, open_cycle(draft, CycleStatus.MISSED))
-        else:
+        is_over = (
+            draft.policy.catch_up == "current" and subscription.due_at(number + 1) <= draft.now
+        )
+        if not (is_over or number in subscription.skips):
             return open_cycle(draft)
+        pass_over(draft)
     return None
+
+
+def pass_over(draft: Draft) -> None:
+    """Records the next cycle unbilled: as skipped if it was to be, and otherwise as missed."""
+    subscription = draft.subscription
+    if subscription.next_cycle in subscription.skips:
+        subscription.skips.remove(subscription.next_cycle)
+        cycle = open_cycle(draft, CycleStatus.SKIPPED)
+        draft.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)
+    else:
+        _record_missed(draft, open_cycle(draft, CycleStatus.MISSED))
 
 
 def _record_missed(draft: Draft, cycle: Cycle) -> None:

@@ -3,10 +3,13 @@
 from datetime import timedelta
 
 from duely.billing.answers import DeclineClass, Outcome, Paid
-from duely.billing.cycle import Attempt, Cycle, Doubt
+from duely.billing.cycle import Attempt, Cycle, CycleStatus, Doubt
 from duely.billing.draft import Draft
 from duely.billing.effects import Kind, StopCharging
 from duely.billing.subscription import Subscription
+
+ROUNDS_LOST = 10
+"""More than any cycle can have used in the time that a restore has lost."""
 
 _WHY: dict[Doubt, str] = {
     "restarted": "Its workflow was started again",
@@ -16,7 +19,13 @@ _WHY: dict[Doubt, str] = {
 
 def cast_doubt(draft: Draft, doubt: Doubt) -> None:
     subscription = draft.subscription
-    if subscription.doubt == "restored" and subscription.clear_from is None:
+    if doubt == "restored":
+        subscription.first_round += ROUNDS_LOST
+        for cycle in subscription.cycles:
+            cycle.round += (
+                ROUNDS_LOST if cycle.is_overdue or cycle.status is CycleStatus.OPEN else 0
+            )
+    elif subscription.doubt == "restored" and subscription.clear_from is None:
         doubt = "restored"
     subscription.doubt, subscription.clear_from = doubt, None
     for cycle in subscription.cycles:

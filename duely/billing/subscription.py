@@ -142,6 +142,8 @@ class Subscription(BaseModel):
     barred: dict[str, Decline] = {}
     """Tokens that must not be tried again, with the decline that barred each."""
     doubt: Doubt | None = None
+    first_round: int = 0
+    """While in doubt, new cycles start here, clear of the workflow IDs of runs that were lost."""
     clear_from: int | None = None
     """The first cycle that the doubt does not touch, once that is known."""
     recent_charges: list[datetime] = []

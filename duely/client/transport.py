@@ -1,13 +1,18 @@
 """Getting a command to its subscription's workflow, and the reply back."""
 
 import asyncio
-from typing import Any
+from collections.abc import Awaitable
+from dataclasses import replace
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from temporalio import client as temporal
+from temporalio.api.failure.v1 import Failure
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.converter import DefaultFailureConverter, PayloadConverter
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from duely import messages
@@ -17,9 +22,13 @@ from duely.settings import Settings
 DEFAULT_ADDRESS = "127.0.0.1:7233"
 CONNECT_SECONDS = 4
 ACCEPT_SECONDS = 10
+ASK_AGAIN_SECONDS = 8
+"""A workflow that is asked the same again says how far it has got."""
 UPDATES_IN_FLIGHT = 8
 """Temporal allows a workflow ten, and makes the rest back off for seconds."""
 MAY_STILL_HAPPEN = "The command may yet be carried out."
+
+Answer = TypeVar("Answer")
 
 _WORTH_REPEATING = {
     RPCStatusCode.ABORTED,
@@ -27,6 +36,19 @@ _WORTH_REPEATING = {
     RPCStatusCode.NOT_FOUND,
     RPCStatusCode.RESOURCE_EXHAUSTED,
 }
+
+
+class _Failures(DefaultFailureConverter):
+    def to_failure(
+        self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure
+    ) -> None:
+        """A decline is no crash, so it should not look like one in the Temporal UI."""
+        super().to_failure(exception, payload_converter, failure)
+        if isinstance(exception, ApplicationError):
+            failure.stack_trace = ""
+
+
+DATA_CONVERTER = replace(pydantic_data_converter, failure_converter_class=_Failures)
 
 
 async def connect_temporal(settings: Settings) -> temporal.Client:
@@ -38,7 +60,7 @@ async def connect_temporal(settings: Settings) -> temporal.Client:
     address = config.setdefault("target_host", settings.temporal_address or DEFAULT_ADDRESS)
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
-            return await temporal.Client.connect(**config, data_converter=pydantic_data_converter)
+            return await temporal.Client.connect(**config, data_converter=DATA_CONVERTER)
     except (RuntimeError, TimeoutError):
         raise Unavailable(f"Temporal does not answer at {address}. Is it running?") from None
     except ValueError as error:
@@ -55,12 +77,13 @@ class Updates:
         async with self._gates.setdefault(id, asyncio.Semaphore(UPDATES_IN_FLIGHT)):
             while True:
                 try:
-                    return await (await self._accepted(id, command)).result()
-                except temporal.WorkflowUpdateRPCTimeoutOrCancelledError:
-                    _pass_on_cancellation()
+                    update = await self._accepted(id, command)
+                    async with asyncio.timeout(ASK_AGAIN_SECONDS):
+                        return await _cancellable(update.result())
+                except (TimeoutError, temporal.WorkflowUpdateRPCTimeoutOrCancelledError):
+                    pass
                 except temporal.WorkflowUpdateFailedError as error:
-                    if getattr(error.cause, "type", None) == InvalidInput.__name__:
-                        raise InvalidInput(getattr(error.cause, "message", "")) from None
+                    _raise_unless_run_closed(error.cause)
                 except RPCError as error:
                     if error.status not in _WORTH_REPEATING or "namespace" in error.message.lower():
                         message = f"Temporal did not take the command: {error.message}."
@@ -80,23 +103,33 @@ class Updates:
         asyncio.gather(start.workflow_handle(), return_exceptions=True)
         try:
             async with asyncio.timeout(ACCEPT_SECONDS):
-                try:
-                    return await self._temporal.start_update_with_start_workflow(
+                return await _cancellable(
+                    self._temporal.start_update_with_start_workflow(
                         messages.COMMAND_UPDATE,
                         command,
                         start_workflow_operation=start,
                         wait_for_stage=temporal.WorkflowUpdateStage.ACCEPTED,
                         result_type=messages.Reply,
                     )
-                except temporal.WorkflowUpdateRPCTimeoutOrCancelledError:
-                    _pass_on_cancellation()
-                    raise
+                )
         except TimeoutError:
             message = "No worker took the command. Are Temporal and `duely worker` running?"
             raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
 
 
-def _pass_on_cancellation() -> None:
+async def _cancellable(call: Awaitable[Answer]) -> Answer:
     """The SDK reports a cancelled call as an error of its own, which would hide a timeout."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
+    try:
+        return await call
+    except temporal.WorkflowUpdateRPCTimeoutOrCancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None
+        raise
+
+
+def _raise_unless_run_closed(cause: BaseException) -> None:
+    kind, message = getattr(cause, "type", None), getattr(cause, "message", str(cause))
+    if kind == InvalidInput.__name__:
+        raise InvalidInput(message) from None
+    if kind != "AcceptedUpdateCompletedWorkflow":
+        raise Unavailable(f"The workflow could not take the command: {message}") from None

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Text, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select, update
 
 from duely.billing.answers import Known, Outcome, TaggedAnswer
 from duely.billing.cycle import Attempt, Ticket
@@ -79,6 +79,16 @@ async def find(ledger: Ledger, *conditions: ColumnElement[bool]) -> Sending | No
     async with ledger.reading() as connection:
         row = (await connection.execute(_SENDINGS.where(*conditions))).first()
     return sending_of(row) if row else None
+
+
+def answered_since(moment: datetime) -> Select[Any]:
+    """Attempts that a gateway can be asked about: sent, and neither open nor taken back."""
+    return _SENDINGS.where(
+        attempts.c.opened_at >= moment,
+        attempts.c.outcome != Outcome.UNKNOWN,
+        attempts.c.reversal.is_(None),
+        attempts.c.payment_id.is_not(None) | ((attempts.c.sends > 0) & ~attempts.c.on_page),
+    )
 
 
 def sending_of(row: Any) -> Sending:

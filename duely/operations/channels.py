@@ -6,7 +6,6 @@ from duely.operations import (
     mail,
     refunds,
     setup_pages,
-    shop_news,
     shop_orders,
     webhook_delivery,
 )
@@ -23,7 +22,6 @@ def channels(settings: Settings) -> list[Channel]:
         *mail.CHANNELS,
         *refunds.CHANNELS,
         *setup_pages.CHANNELS,
-        *shop_news.CHANNELS,
         *shop_orders.CHANNELS,
         *webhook_delivery.channels(settings),
     ]

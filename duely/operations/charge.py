@@ -11,8 +11,6 @@ from duely.billing.answers import (
     Known,
     NotSent,
     Outcome,
-    Paid,
-    Pending,
     Unknown,
 )
 from duely.billing.cycle import Ticket
@@ -20,15 +18,13 @@ from duely.billing.events import Answered
 from duely.gateways.protocol import Charge, Gateway, TryLater
 from duely.ledger import sends
 from duely.ledger.sends import Sending
-from duely.ledger.subscriptions import attempt_reference
 from duely.operations import payment_pages
 from duely.operations.apply_event import digest_of
+from duely.operations.earlier_payments import find_earlier_payment
 from duely.operations.send_command import post_event
 from duely.operations.services import Services
 
 SENDS_BEFORE_VOIDING = 3
-ATTEMPTS_WITHOUT_TRACE = 4
-"""A search for lost attempts ends after this many in a row that the gateway has never seen."""
 KEY_WINDOW_TRUSTED = 0.9
 """The share of a gateway's key window within which we resend; the rest is margin."""
 
@@ -62,7 +58,7 @@ async def charge(services: Services, subscription: str, ticket: Ticket) -> Outco
         if sending.is_stopped:
             return _STOPPED
         if sending.attempt.doubt and (
-            earlier := await find_earlier_payment(services, gateway, sending)
+            earlier := await _earlier_payment(services, gateway, sending)
         ):
             return await _store(services, sending, earlier)
         return await _send(services, gateway, sending)
@@ -79,6 +75,7 @@ def charge_of(sending: Sending) -> Charge:
         method=sending.attempt.method,
         description=f"Subscription {sending.subscription}, {sending.ticket.label}",
         gateway_id=sending.attempt.payment_id or sending.handle,
+        starts_series=sending.attempt.trigger == "signup",
     )
 
 
@@ -103,31 +100,13 @@ def key_still_holds(gateway: Gateway, first_sent_at: datetime | None, account: s
     return datetime.now(UTC) - first_sent_at < gateway.key_window * KEY_WINDOW_TRUSTED
 
 
-async def find_earlier_payment(
-    services: Services, gateway: Gateway, sending: Sending
-) -> Paid | Pending | Unknown | None:
-    """Tries the references that attempts lost from the ledger would have had. None: no payment."""
-    ticket, number, untraced = sending.ticket, sending.attempt.number, 0
-    while untraced < ATTEMPTS_WITHOUT_TRACE:
-        lost = ticket.model_copy(update={"attempt": number})
-        reference = attempt_reference(services.installation, sending.subscription, lost)
-        match await gateway.look_up(
-            replace(charge_of(sending), reference=reference, gateway_id=None)
-        ):
-            case Paid() as paid:
-                return paid.model_copy(update={"found": True})
-            case Pending() | Unknown(search="failed") as answer:
-                return answer
-            case Unknown(search="impossible"):
-                if sending.attempt.doubt == "restored":
-                    return Unknown(reason="it may have been paid before the ledger was restored")
-                return None
-            case Unknown():
-                untraced += 1
-            case _:
-                untraced = 0
-        number += 1
-    return None
+async def _earlier_payment(services: Services, gateway: Gateway, sending: Sending) -> Answer | None:
+    """A gateway that cannot search is trusted, unless the ledger is known to have lost something."""
+    found = await find_earlier_payment(services, gateway, charge_of(sending), sending.ticket)
+    if isinstance(found, Unknown) and found.search == "impossible":
+        is_lost = sending.attempt.doubt == "restored"
+        return Unknown(reason="it may have been paid before the restore") if is_lost else None
+    return found
 
 
 async def _send(services: Services, gateway: Gateway, sending: Sending) -> Outcome | Unknown:

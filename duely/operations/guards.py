@@ -10,8 +10,9 @@ from temporalio.service import RPCError
 
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import Unavailable
-from duely.ledger import brake, journal
+from duely.ledger import brake, journal, outbox
 from duely.ledger.tables.installation import installation
+from duely.operations.mail import staff_mail
 from duely.operations.services import Services
 
 _RESTORED = (
@@ -30,7 +31,7 @@ class LedgerBehind(Exception):
 
 
 async def stop_charging(
-    connection: AsyncConnection, cause: brake.Cause, message: str, actor: str
+    services: Services, connection: AsyncConnection, cause: brake.Cause, message: str, actor: str
 ) -> None:
     if await brake.pull(connection, cause, message, actor):
         log.error("charging is stopped", cause=cause, why=message)
@@ -38,12 +39,13 @@ async def stop_charging(
         text = f"Charging is stopped. {message}"
         alert = RaiseAlert(datetime.now(UTC), f"{kind}/{cause}", kind, text)
         await journal.raise_alert(connection, None, alert)
+        await outbox.add(connection, staff_mail(services, text))
 
 
 async def stop_for_restore(services: Services) -> Unavailable:
     """The workflow then waits, as through an outage, until `duely repair` starts it anew."""
     async with services.ledger.transaction() as connection:
-        await stop_charging(connection, "restored", _RESTORED, "duely")
+        await stop_charging(services, connection, "restored", _RESTORED, "duely")
     return Unavailable(_RESTORED)
 
 
@@ -67,4 +69,4 @@ async def require_own_namespace(services: Services) -> None:
             update(installation).where(recorded.is_(None)).values(namespace_id=current)
         )
         if await connection.scalar(select(recorded)) != current:
-            await stop_charging(connection, "foreign", _FOREIGN, "duely")
+            await stop_charging(services, connection, "foreign", _FOREIGN, "duely")

@@ -45,7 +45,7 @@ async def record_effects(
                 )
                 await credits.enter(connection, grant)
             case effects.StopCharging():
-                await stop_charging(connection, "too_often", f"{effect.message}.", actor)
+                await stop_charging(services, connection, "too_often", f"{effect.message}.", actor)
             case _:
                 assert_never(effect)
     recorded = await journal.append(connection, subscription.id, entries, actor)

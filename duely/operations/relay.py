@@ -61,13 +61,16 @@ async def run_relay(services: Services, channels: Sequence[Channel]) -> None:
 
 async def drain(services: Services, channel: Channel) -> None:
     """Tries once each message of the channel that is ready."""
-    ledger, lease = services.ledger, channel.timeout * 1.5
-    while True:
-        batch = await outbox.lease(ledger, channel.name, channel.at_once, lease)
-        delivered = await asyncio.gather(*(_deliver(services, channel, each) for each in batch))
-        await outbox.finish(ledger, [m for m, done in zip(batch, delivered, strict=True) if done])
-        if len(batch) < channel.at_once:
-            return
+    while await deliver_batch(services, channel, channel.at_once) == channel.at_once:
+        pass
+
+
+async def deliver_batch(services: Services, channel: Channel, most: int) -> int:
+    ledger = services.ledger
+    batch = await outbox.lease(ledger, channel.name, most, channel.timeout * 1.5)
+    delivered = await asyncio.gather(*(_deliver(services, channel, each) for each in batch))
+    await outbox.finish(ledger, [m for m, done in zip(batch, delivered, strict=True) if done])
+    return len(batch)
 
 
 async def _run_lane(services: Services, channel: Channel) -> None:

@@ -71,7 +71,10 @@ class Tale:
         end = moment(when) if isinstance(when, str) else when
         while (at := self.standing.wake_at) and at <= end and not self.subscription.collection:
             self.now = max(self.now, at)
+            before = self.subscription
             self.happen(self._timer_event())
+            unchanged = self.subscription.model_copy(update={"revision": before.revision}) == before
+            assert not unchanged, "a timer that changes nothing would fire for ever"
         self.now = max(self.now, end)
         return self
 

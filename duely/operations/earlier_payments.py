@@ -1,0 +1,37 @@
+"""Finding a payment that the ledger has lost, by the references that its attempts would have had."""
+
+from dataclasses import replace
+
+from duely.billing.answers import Paid, Pending, Unknown
+from duely.billing.cycle import Ticket
+from duely.gateways.protocol import Charge, Gateway, TryLater
+from duely.ledger.subscriptions import attempt_reference
+from duely.operations.services import Services
+
+ATTEMPTS_WITHOUT_TRACE = 4
+"""The search ends after this many attempts in a row that the gateway has never seen."""
+
+
+async def find_earlier_payment(
+    services: Services, gateway: Gateway, like: Charge, first: Ticket
+) -> Paid | Pending | Unknown | None:
+    """From attempt `first` on. None: there is no payment. Unknown: the gateway cannot say."""
+    number, untraced = first.attempt or 1, 0
+    while untraced < ATTEMPTS_WITHOUT_TRACE:
+        ticket = first.model_copy(update={"attempt": number})
+        reference = attempt_reference(services.installation, like.subscription, ticket)
+        try:
+            answer = await gateway.look_up(replace(like, reference=reference, gateway_id=None))
+        except TryLater as error:
+            return Unknown(reason=str(error))
+        match answer:
+            case Paid():
+                return answer.model_copy(update={"found": True})
+            case Unknown(search="found_nothing"):
+                untraced += 1
+            case Pending() | Unknown():
+                return answer
+            case _:
+                untraced = 0
+        number += 1
+    return None
