@@ -66,7 +66,9 @@ def declined(
         put_back(draft, cycle)
     else:
         make_unpaid(draft, cycle)
-    if not (early or revoked or subscription.has_ended or subscription.cancelling):
+    if early or revoked or subscription.has_ended or subscription.cancelling:
+        cycle.dunning = None
+    else:
         dunning = cycle.dunning = cycle.dunning or _begin(cycle, decline, method)
         dunning.decline = decline
         if is_current:

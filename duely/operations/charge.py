@@ -101,7 +101,7 @@ def key_still_holds(gateway: Gateway, first_sent_at: datetime | None, account: s
 
 
 async def _earlier_payment(services: Services, gateway: Gateway, sending: Sending) -> Answer | None:
-    """A gateway that cannot search is trusted, unless the ledger is known to have lost something."""
+    """A gateway that cannot search is trusted, unless the ledger is known to be behind."""
     found = await find_earlier_payment(services, gateway, charge_of(sending), sending.ticket)
     if isinstance(found, Unknown) and found.search == "impossible":
         is_lost = sending.attempt.doubt == "restored"

@@ -1,4 +1,4 @@
-"""Finding a payment that the ledger has lost, by the references that its attempts would have had."""
+"""Finding a payment that the ledger has lost, by the references its attempts would have had."""
 
 from dataclasses import replace
 

@@ -112,7 +112,7 @@ async def _reconcile(services: Services, auditor: Auditor, row: Any) -> None:
 
 
 def _lost_wish(subscription: Subscription, standing: steps.Standing) -> commands.Command | None:
-    """A cancellation or pause that only the workflow remembers. Billing through it would be wrong."""
+    """A cancellation or pause that only the workflow remembers, and that must still hold."""
     match standing.step:
         case steps.Ended(at=None) if standing.status is Status.CANCELLED:
             return commands.Cancel(now=True)

@@ -54,10 +54,11 @@ class Auditor:
             if isinstance(answer, Unknown)
             else f"says {answer.outcome}"
         )
+        which = f"Attempt {sending.attempt.number} of {sending.ticket.label}"
         return Difference(
             kind="outcome",
             subscription=sending.subscription,
-            message=f"Attempt {sending.attempt.number} of {sending.ticket.label} is {booked} in the ledger, and {name} {said}",
+            message=f"{which} is {booked} in the ledger, and {name} {said}",
             fix=Fix.RECORD if is_news else None,
             event=None
             if isinstance(answer, Unknown)
@@ -105,7 +106,7 @@ class Auditor:
         return Difference(
             kind="unrecorded_payment",
             subscription=subscription.id,
-            message=f"{method.gateway} has payment {found.gateway_id} for {ticket.label}, and the ledger does not",
+            message=f"The ledger lacks {method.gateway} payment {found.gateway_id} of {ticket.label}",
             fix=Fix.RECORD,
             event=PaymentFound(cycle=ticket.cycle, answer=found),
         )

@@ -73,6 +73,11 @@ def test_a_card_replaced_while_the_old_one_is_being_declined_is_tried_at_once():
     assert (tale.status, tale.amounts_paid) == ("active", [2000])
 
 
+def test_a_mandate_revoked_in_mid_dunning_cancels_at_once():
+    tale = Tale(SOFT, declined("revoked")).until("2027-04-01")
+    assert (tale.status, tale.days_charged) == ("cancelled", ["03-01", "03-02"])
+
+
 def test_the_issuers_advice_to_wait_delays_the_retry():
     tale = Tale(declined("soft", retry_after=timedelta(days=4))).until("2027-03-20")
     assert tale.days_charged == ["03-01", "03-05"]
