@@ -17,6 +17,7 @@ from activities.ledger import LedgerActivities
 from duely import messages
 from duely.ledger.subscriptions import gateways_in_use
 from duely.operations.channels import channels
+from duely.operations.forecasts import run_forecaster
 from duely.operations.guards import require_own_namespace
 from duely.operations.relay import run_relay
 from duely.operations.search_attributes import register_search_attributes
@@ -90,6 +91,7 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
         polling = [asyncio.create_task(worker.run()) for worker in workers]
         chores = [asyncio.create_task(run_relay(services, channels(services.settings)))]
         chores.append(asyncio.create_task(run_sweeper(services)))
+        chores.append(asyncio.create_task(run_forecaster(services)))
         chores.append(asyncio.create_task(run_shop_poller(services)))
         try:
             yield polling + chores

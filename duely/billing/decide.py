@@ -20,6 +20,7 @@ from duely.billing import (
     reminders,
     renewal,
     rentals,
+    revenue,
     reversals,
     safeguards,
     saved_method,
@@ -85,6 +86,7 @@ def record_refusal(
 def conclude(draft: Draft) -> Decision:
     plan_credits.grant_what_is_owed(draft)
     rentals.keep_reserved(draft)
+    revenue.count(draft)
     time_travel.arrive_if_nothing_is_due(draft)
     draft.subscription.revision += 1
     return _decision(draft)

@@ -78,6 +78,20 @@ class AlertKind(StrEnum):
     NOT_RETURNED = "not_returned"
 
 
+class Movement(StrEnum):
+    """Why a subscription's monthly value changed."""
+
+    NEW = "new"
+    IMPORTED = "imported"
+    EXPANSION = "expansion"
+    REACTIVATION = "reactivation"
+    CONTRACTION = "contraction"
+    PAUSED = "paused"
+    VOLUNTARY_CHURN = "voluntary_churn"
+    INVOLUNTARY_CHURN = "involuntary_churn"
+    EXPIRED = "expired"
+
+
 class Entry(Value):
     """One line of a timeline. Its text and data hold no personal data."""
 
@@ -141,6 +155,15 @@ class StopCharging:
     message: str
 
 
+@dataclass(frozen=True)
+class MoveRevenue:
+    at: datetime
+    movement: Movement
+    amount: int
+    subscribers: int
+    """1 where the subscription starts to count, and -1 where it stops."""
+
+
 Effect = (
     Entry
     | PlaceOrder
@@ -150,4 +173,5 @@ Effect = (
     | Reserve
     | GrantCredits
     | StopCharging
+    | MoveRevenue
 )

@@ -12,6 +12,7 @@ from duely.billing.answers import Decline
 from duely.billing.calendar import Anchor, Unit
 from duely.billing.customer import Address, Customer
 from duely.billing.cycle import Cycle, Doubt, Ticket, Trigger
+from duely.billing.effects import Movement
 from duely.billing.errors import NotFound
 from duely.billing.methods import PaymentMethod
 from duely.billing.money import Amount
@@ -92,6 +93,13 @@ class Granting(BaseModel):
     periods: int = 0
 
 
+class Counted(Value):
+    """What the subscription adds to monthly recurring revenue, and how it came to."""
+
+    value: int
+    after: Movement
+
+
 class Subscription(BaseModel):
     id: str
     revision: int = 0
@@ -129,6 +137,7 @@ class Subscription(BaseModel):
     changed_at: datetime | None = None
     custody: Custody = Custody()
     granting: Granting | None = None
+    counted: Counted | None = None
 
     paid_through: datetime | None = None
     covered_from: datetime | None = None

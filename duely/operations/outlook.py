@@ -1,4 +1,4 @@
-"""What a customer could do now. It asks the rules themselves, so no page can disagree with them."""
+"""What someone could do now. It asks the rules themselves, so no page can disagree with them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,10 +21,11 @@ from duely.operations.services import Services
 class Outlook:
     services: Services
     subscription: Subscription
+    actor: str = CUSTOMER
 
     def after(self, command: Command) -> Subscription | None:
-        """How things would stand if the customer gave this command; None if they may not."""
-        command = command.model_copy(update={"actor": CUSTOMER})
+        """How things would stand if the actor gave this command; None if they may not."""
+        command = command.model_copy(update={"actor": self.actor})
         try:
             decision = decide(
                 self.subscription, command, self.services.context(), datetime.now(UTC)

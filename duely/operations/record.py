@@ -6,7 +6,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing import effects
 from duely.billing.decide import Decision
-from duely.ledger import credits, journal, outbox, reservations
+from duely.ledger import credits, figures, journal, outbox, reservations
 from duely.operations.announce import announcements
 from duely.operations.guards import stop_charging
 from duely.operations.services import Services
@@ -46,6 +46,8 @@ async def record_effects(
                 await credits.enter(connection, grant)
             case effects.StopCharging():
                 await stop_charging(services, connection, "too_often", f"{effect.message}.", actor)
+            case effects.MoveRevenue():
+                await figures.move_revenue(connection, subscription, effect)
             case _:
                 assert_never(effect)
     recorded = await journal.append(connection, subscription.id, entries, actor)

@@ -36,6 +36,11 @@ def is_for_api(request: Request) -> bool:
     return f"{path}/".startswith(f"{API_PREFIX}/")
 
 
+def status_of(code: str) -> int:
+    """A code with no status of its own is a refusal by the billing rules."""
+    return _STATUS_OF.get(code, HTTPStatus.CONFLICT)
+
+
 def failure(
     request: Request,
     code: str,
@@ -43,8 +48,7 @@ def failure(
     headers: Mapping[str, str] | None = None,
     status: int | None = None,
 ) -> Response:
-    """A code with no status of its own is a refusal by the billing rules."""
-    status = status or _STATUS_OF.get(code, HTTPStatus.CONFLICT)
+    status = status or status_of(code)
     if "text/html" in request.headers.get("accept", "") and not is_for_api(request):
         # A browser is not told where the database lives.
         text = message if status < 500 else "Something went wrong. Please try again shortly."

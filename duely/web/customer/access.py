@@ -14,8 +14,9 @@ from duely.operations.links import Grant, Purpose
 from duely.operations.outlook import Outlook
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
-from duely.web.customer.pages import TurnedAway, page, root_of, see_other
+from duely.web.customer.pages import page
 from duely.web.dependencies import WithServices
+from duely.web.pages import TurnedAway, comes_from_here, posted_form, root_of, see_other
 from duely.web.rate_limit import count_wrong_guess
 
 
@@ -92,10 +93,8 @@ async def wrong_link(request: Request, services: Services) -> TurnedAway:
 async def _posted(request: Request, services: Services, grant: Grant) -> tuple[dict[str, str], str]:
     if request.method != "POST":
         return {}, ""
-    fields = await request.form(max_files=0, max_fields=50)
-    form = {name: text for name, value in fields.items() if (text := str(value).strip())}
+    form = await posted_form(request)
     signed = await links.verified(services, "form", form.pop("key", ""))
-    from_here = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
-    if not (from_here and signed and signed[0] == grant.subscription):
+    if not (comes_from_here(request) and signed and signed[0] == grant.subscription):
         raise TurnedAway(page(services, "problem", 403, problem="wrong_form"))
     return form, signed[1]

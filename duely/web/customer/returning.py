@@ -20,8 +20,9 @@ from duely.operations.payment_pages import open_payment_page
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
 from duely.web.customer.access import Visit, wrong_link
-from duely.web.customer.pages import CustomerRoute, page, root_of, see_other
+from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
+from duely.web.pages import root_of, see_other
 
 Ending = Literal["waiting", "paid", "pending", "unpaid", "saved", "unsaved", "saved_declined"]
 

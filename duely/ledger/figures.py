@@ -1,0 +1,128 @@
+"""The sums behind the reports. Amounts are minor units, and every row names its currency."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Select, and_, case, cast, func, insert, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.sql import FromClause
+
+from duely.billing.answers import Outcome
+from duely.billing.cycle import CycleStatus
+from duely.billing.effects import MoveRevenue
+from duely.billing.subscription import Subscription
+from duely.ledger.tables.reports import mrr_changes
+from duely.ledger.tables.subscriptions import attempts, cycles
+
+
+async def move_revenue(
+    connection: AsyncConnection, subscription: Subscription, move: MoveRevenue
+) -> None:
+    row = {
+        "subscription_id": subscription.id,
+        "day": move.at.astimezone(UTC).date(),
+        "currency": subscription.terms.currency,
+        "movement": move.movement,
+        "amount": move.amount,
+        "subscribers": move.subscribers,
+    }
+    await connection.execute(insert(mrr_changes), row)
+
+
+def total(column: ColumnElement[Any], only: ColumnElement[bool] | None = None) -> Any:
+    """PostgreSQL would give a decimal."""
+    summed = func.sum(column if only is None else case((only, column), else_=0))
+    return cast(func.coalesce(summed, 0), BigInteger)
+
+
+def revenue_by(*names: str) -> Select[Any]:
+    keys = [mrr_changes.c[name] for name in names]
+    return select(
+        *keys,
+        total(mrr_changes.c.amount).label("amount"),
+        total(mrr_changes.c.subscribers).label("subscribers"),
+    ).group_by(*keys)
+
+
+def answers_by_gateway(start: datetime, end: datetime) -> Select[Any]:
+    """The class is None for attempts that were paid."""
+    keys = (attempts.c.currency, attempts.c.gateway, attempts.c.decline_class)
+    return (
+        select(*keys, func.count().label("attempts"))
+        .where(attempts.c.at >= start, attempts.c.at < end)
+        .where(attempts.c.outcome.in_([Outcome.PAID, Outcome.DECLINED]))
+        .group_by(*keys)
+    )
+
+
+def recovery_by_class(start: datetime, end: datetime) -> Select[Any]:
+    first = _first_declines(start, end)
+    is_paid = cycles.c.status == CycleStatus.PAID
+    of_cycle = and_(
+        cycles.c.subscription_id == first.c.subscription_id,
+        cycles.c.number == first.c.cycle,
+        cycles.c.change == 0,
+    )
+    keys = (cycles.c.currency, first.c.decline_class)
+    return (
+        select(
+            *keys,
+            func.count().label("cycles"),
+            total(cycles.c.total).label("amount"),
+            func.count().filter(is_paid).label("recovered"),
+            total(cycles.c.total, is_paid).label("recovered_amount"),
+        )
+        .select_from(first.join(cycles, of_cycle))
+        .group_by(*keys)
+    )
+
+
+def recovery_by_retry(start: datetime, end: datetime) -> Select[Any]:
+    """Retry 0 stands for the attempts that customers and staff asked for."""
+    first, later = _first_declines(start, end), attempts.c
+    is_scheduled = (later.trigger == "schedule") & ~later.on_page
+    place = (
+        func.count()
+        .filter(is_scheduled)
+        .over(partition_by=(later.subscription_id, later.cycle), order_by=later.number)
+    )
+    follows = and_(
+        later.subscription_id == first.c.subscription_id,
+        later.cycle == first.c.cycle,
+        later.change == 0,
+        later.number > first.c.number,
+    )
+    tries = (
+        select(
+            later.currency,
+            later.amount,
+            case((is_scheduled, place), else_=0).label("retry"),
+            ((later.outcome == Outcome.PAID) & later.reversal.is_(None)).label("is_paid"),
+        )
+        .select_from(first.join(attempts, follows))
+        .where(later.outcome != Outcome.NOT_SENT)
+        .subquery()
+    )
+    return select(
+        tries.c.currency,
+        tries.c.retry,
+        func.count().label("attempts"),
+        func.count().filter(tries.c.is_paid).label("recovered"),
+        total(tries.c.amount, tries.c.is_paid).label("recovered_amount"),
+    ).group_by(tries.c.currency, tries.c.retry)
+
+
+def _first_declines(start: datetime, end: datetime) -> FromClause:
+    """Of each cycle that was first declined in this time."""
+    attempt = attempts.c
+    place = func.row_number().over(
+        partition_by=(attempt.subscription_id, attempt.cycle), order_by=attempt.number
+    )
+    named = (attempt.subscription_id, attempt.cycle, attempt.number, attempt.decline_class)
+    declines = (
+        select(*named, attempt.at, place.label("place"))
+        .where(attempt.decline_class.is_not(None), attempt.change == 0)
+        .subquery()
+    )
+    in_time = (declines.c.at >= start, declines.c.at < end)
+    return select(declines).where(declines.c.place == 1, *in_time).subquery()

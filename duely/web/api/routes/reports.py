@@ -1,0 +1,31 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from duely.operations import reports
+from duely.operations.month_end import Sheet
+from duely.operations.periods import Period
+from duely.web.dependencies import WithServices
+from duely.web.downloads import month_end_file
+
+router = APIRouter(tags=["Reports"])
+
+
+@router.get("/report")
+async def show_report(
+    services: WithServices, dates: Annotated[reports.Dates, Query()]
+) -> reports.Report:
+    """Recurring revenue, churn, recovery, declines and the forecast, for each currency."""
+    return await reports.report(services, dates)
+
+
+@router.get(
+    "/month-end/{sheet}",
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
+async def export_month_end(
+    services: WithServices, sheet: Sheet, period: Annotated[Period, Query()]
+) -> Response:
+    """CSV for the books, from `since` to `until` inclusive."""
+    return await month_end_file(services, sheet, period)

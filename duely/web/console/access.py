@@ -1,0 +1,130 @@
+"""Lets staff in by their session, and takes a form only from an operator on one of our pages."""
+
+import hmac
+import secrets
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlencode
+
+import structlog
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+
+from duely.billing.errors import DuelyError, NotFound, Refused, checked
+from duely.operations import charging, lists, staff
+from duely.operations.services import Services
+from duely.web.console.rendering import home_of, render
+from duely.web.dependencies import WithServices
+from duely.web.errors import status_of
+from duely.web.pages import TurnedAway, comes_from_here, posted_form, see_other
+
+COOKIE = "duely_console"
+_MOST_FIELDS = 150
+
+Query = TypeVar("Query", bound=BaseModel)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Visit:
+    services: Services
+    request: Request
+    account: staff.Account
+    form: dict[str, str]
+    """What was posted, without the empty fields."""
+    key: str
+    """Names the page that was posted from, so that a double click counts once."""
+
+    @property
+    def asked(self) -> dict[str, str]:
+        pairs = self.request.query_params.items()
+        return {name: text.strip() for name, text in pairs if text.strip() and name != "notice"}
+
+    def query(self, model: type[Query]) -> Query:
+        return checked(model, self.asked)
+
+    async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
+        shared = {
+            "account": self.account,
+            "form_token": form_token(self.request.cookies[COOKIE]),
+            "charging": await charging.status(self.services),
+            "open_alerts": await lists.count_open_alerts(self.services),
+            "notice": self.request.query_params.get("notice"),
+            "asked": self.asked,
+            "page_size": lists.PAGE,
+            "last_page": lists.LAST_PAGE,
+            "error": None,
+        }
+        return render(self.services, template, status, **shared | facts)
+
+    def go(self, path: str, notice: str | None = None) -> Response:
+        return see_other(home_of(self.services) + path + (f"?notice={notice}" if notice else ""))
+
+
+def form_token(cookie: str, page: str | None = None) -> str:
+    """Only someone who can read the cookie can make one."""
+    page = page or secrets.token_hex(8)
+    return f"{page}.{hmac.digest(cookie.encode(), page.encode(), 'sha256').hex()}"
+
+
+async def own_form(request: Request) -> tuple[dict[str, str], str]:
+    form = await posted_form(request, _MOST_FIELDS)
+    token, cookie = form.pop("token", ""), request.cookies.get(COOKIE)
+    page = token.partition(".")[0]
+    is_ours = cookie and hmac.compare_digest(token.encode(), form_token(cookie, page).encode())
+    if not (is_ours and comes_from_here(request)):
+        raise Refused("forbidden", "That form is out of date. Reload the page and try again.")
+    return form, page
+
+
+async def _admit(request: Request, services: WithServices) -> Visit:
+    cookie = request.cookies.get(COOKIE)
+    account = await staff.signed_in(services, cookie) if cookie else None
+    if account is None:
+        path = request.url.path.partition("/console")[2]
+        then = f"?{urlencode({'then': path})}" if path and request.method == "GET" else ""
+        raise TurnedAway(see_other(f"{home_of(services)}/sign-in{then}"))
+    if request.method == "GET":
+        return Visit(services, request, account, {}, "")
+    if not account.may_change:
+        raise Refused("forbidden", "A viewer cannot change anything. Ask an operator.")
+    return Visit(services, request, account, *await own_form(request))
+
+
+WithVisit = Annotated[Visit, Depends(_admit)]
+
+
+class _ConsoleRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handler(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except TurnedAway as refusal:
+                return refusal.response
+            except RequestValidationError:
+                return _problem(request, NotFound("There is no such page"))
+            except DuelyError as error:
+                return _problem(request, error)
+
+        return handler
+
+
+def _problem(request: Request, error: DuelyError) -> Response:
+    message = error.message
+    if error.code == "unavailable":
+        # The cause names addresses, and with the ledger down nobody's session can be checked.
+        log.warning("the console is unavailable", cause=message)
+        message = "Duely is unavailable. Its log has the cause."
+    return render(request.app.state.services, "problem", status_of(error.code), message=message)
+
+
+def new_router(*, for_staff: bool = True) -> APIRouter:
+    """Every route on it is closed to strangers, and every POST to viewers."""
+    checks = [Depends(_admit)] if for_staff else []
+    return APIRouter(prefix="/console", route_class=_ConsoleRoute, dependencies=checks)

@@ -1,0 +1,121 @@
+"""What the buttons of a subscription's page do."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from fastapi import Response
+
+from duely.billing import commands
+from duely.billing.cycle import Ticket
+from duely.billing.errors import DuelyError, NotFound, Refused, checked
+from duely.billing.requests import Grant, PreviewChange, Spend
+from duely.client import Result
+from duely.operations import desk
+from duely.operations.apply_event import command_digest, digest_of
+from duely.operations.change_preview import preview_change
+from duely.operations.credits import enter_credits
+from duely.operations.refunds import request_refund
+from duely.operations.send_command import send_command
+from duely.operations.show import require_subscription
+from duely.web.console.access import Visit, WithVisit, new_router
+from duely.web.console.buttons import command_button
+from duely.web.console.subscription import subscription_page
+
+_NOT_FOR_STAFF = {"sign_up", "sync", "open_page"}
+_NUMBERS = {"cycle", "change", "attempt", "days", "quantity", "credits", "refunds_seen"}
+_FLAGS = {"now", "undo"}
+_LOCAL_TIMES = {"until", "to"}
+
+router = new_router()
+
+
+@router.post("/subscriptions/{id}/commands/{name}")
+async def give_command(visit: WithVisit, id: str, name: str) -> Response:
+    if name in _NOT_FOR_STAFF:
+        raise NotFound("There is no such page")
+    subscription = await require_subscription(visit.services, id)
+    fields = _typed(visit.form, subscription.timezone)
+    from_inbox, seen = fields.pop("from", None) == "alerts", fields.pop("refunds_seen", None)
+    try:
+        command = commands.read_command(fields | {"type": name, "actor": visit.account.actor})
+        result = await _send(visit, id, command, seen)
+    except DuelyError as error:
+        return await subscription_page(visit, id, error)
+    if result.decline or not result.finished:
+        return visit.go(f"/subscriptions/{id}", "declined" if result.decline else "unfinished")
+    return visit.go("/alerts" if from_inbox else f"/subscriptions/{id}", "done")
+
+
+async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: Any) -> Result:
+    digest = command_digest(command)
+    if not isinstance(command, commands.RefundPayment):
+        keyed = command.model_copy(update={"id": f"console/{visit.key}/{digest}"})
+        return await send_command(visit.services, id, keyed)
+    subscription = await require_subscription(visit.services, id, command.cycle)
+    cycle = subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
+    if len(cycle.refunds) != refunds_seen:
+        message = f"Not sent: {cycle.label} has had a refund since that page was loaded"
+        raise Refused("stale_page", message)
+    # Not the page's key: two people who refund the same amount at once mean one refund.
+    keyed = command.model_copy(update={"id": f"console/{refunds_seen}/{digest}"})
+    return await request_refund(visit.services, id, keyed)
+
+
+@router.get("/subscriptions/{id}/change")
+async def preview(visit: WithVisit, id: str) -> Response:
+    subscription = await require_subscription(visit.services, id)
+    try:
+        fields = _typed(visit.asked, subscription.timezone) | {"actor": visit.account.actor}
+        change = checked(commands.Change, fields)
+        quote = await preview_change(visit.services, PreviewChange(subscription=id, change=change))
+    except DuelyError as error:
+        return await subscription_page(visit, id, error)
+    quoted = change.model_copy(update={"prorate_at": quote.prorate_at, "actor": None})
+    confirm = command_button(id, "Confirm the change", quoted, tone="primary")
+    return await visit.page("change", subscription=subscription, quote=quote, confirm=confirm)
+
+
+@router.post("/subscriptions/{id}/links/{purpose}")
+async def send_link(
+    visit: WithVisit, id: str, purpose: Literal["recovery", "checkout", "portal"]
+) -> Response:
+    await desk.send_link(visit.services, id, purpose, visit.account.actor)
+    return visit.go(f"/subscriptions/{id}", "mailed")
+
+
+@router.post("/subscriptions/{id}/credits/{verb}")
+async def change_credits(visit: WithVisit, id: str, verb: Literal["grant", "spend"]) -> Response:
+    subscription = await require_subscription(visit.services, id)
+    fields = _typed(visit.form, subscription.timezone) | {"customer": subscription.customer.id}
+    fields["key"] = f"console/{visit.key}/{digest_of(fields)}"
+    try:
+        request = checked(Grant, fields) if verb == "grant" else checked(Spend, fields)
+        await enter_credits(visit.services, request, visit.account.actor)
+    except DuelyError as error:
+        return await subscription_page(visit, id, error)
+    return visit.go(f"/subscriptions/{id}", "done")
+
+
+def _typed(form: Mapping[str, str], zone: str) -> dict[str, Any]:
+    """A form's text as a command's JSON. What cannot be read is left for the command to refuse."""
+    fields: dict[str, Any] = {}
+    parts: dict[str, dict[str, str]] = {}
+    for name, text in form.items():
+        group, _, part = name.partition(".")
+        if part:
+            parts.setdefault(group, {})[part] = text
+            continue
+        fields[name] = text
+        with suppress(ValueError):
+            if name in _NUMBERS:
+                fields[name] = int(text)
+            elif name in _FLAGS:
+                fields[name] = text == "True"
+            elif name in _LOCAL_TIMES:
+                fields[name] = datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(zone))
+    if prices := parts.pop("unit_prices", None):
+        fields["unit_prices"] = list(prices.values())
+    return fields | parts

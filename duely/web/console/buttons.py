@@ -1,0 +1,99 @@
+"""A button is a small form. These are the ones that act on one cycle."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from duely.billing import commands
+from duely.billing.cycle import Cycle, Ticket
+from duely.billing.money import to_major
+from duely.billing.reversals import refundable
+from duely.web.console.rendering import money
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    label: str
+    type: Literal["text", "email", "number", "datetime-local"] = "text"
+    value: object = None
+    required: bool = True
+    choices: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    path: str
+    """Under the console's own."""
+    hidden: dict[str, Any] = field(default_factory=dict)
+    explains: str | None = None
+    """Shown with the inputs before anything is sent. Without it, one click acts."""
+    inputs: tuple[Input, ...] = ()
+    tone: Literal["plain", "primary", "danger"] = "plain"
+    method: Literal["post", "get"] = "post"
+
+
+def command_button(id: str, label: str, command: commands.Command, **looks: Any) -> Button:
+    """An input replaces the command's field of the same name."""
+    typed = {each.name for each in looks.get("inputs", ())}
+    hidden = command.model_dump(mode="json", exclude_defaults=True, exclude=typed)
+    return Button(label, f"/subscriptions/{id}/commands/{command.type}", hidden, **looks)
+
+
+def mark_paid(id: str, ticket: Ticket) -> tuple[commands.Command, Button]:
+    command = commands.MarkPaid(cycle=ticket.cycle, change=ticket.change)
+    explains = f"Records that {ticket.label} was paid outside any gateway. Nothing is charged."
+    return command, command_button(id, f"Mark {ticket.label} paid", command, explains=explains)
+
+
+def waive(id: str, ticket: Ticket) -> tuple[commands.Command, Button]:
+    command = commands.Waive(cycle=ticket.cycle, change=ticket.change)
+    explains = f"Forgives {ticket.label}. It will never be charged."
+    return command, command_button(id, f"Waive {ticket.label}", command, explains=explains)
+
+
+def bill_missed(id: str, ticket: Ticket) -> tuple[commands.Command, Button]:
+    command = commands.BillMissed(cycle=ticket.cycle)
+    explains = f"Charges the saved payment method now for {ticket.label}, which has passed."
+    return command, command_button(id, f"Bill {ticket.label}", command, explains=explains)
+
+
+def settle(id: str, ticket: Ticket, attempt: int) -> Iterator[Button]:
+    paid = commands.Settle(
+        cycle=ticket.cycle, change=ticket.change, attempt=attempt, outcome="paid"
+    )
+    yield command_button(
+        id,
+        "It was paid",
+        paid,
+        explains=f"Only if the gateway's dashboard shows a payment for {ticket.label}.",
+        inputs=(Input("payment_id", "The gateway's ID of the payment", required=False),),
+    )
+    yield command_button(
+        id,
+        "No money moved",
+        paid.model_copy(update={"outcome": "not_sent"}),
+        explains=f"Only if the gateway's dashboard shows that attempt {attempt} took nothing and "
+        f"never will. Duely may then charge {ticket.label} again.",
+        tone="danger",
+    )
+
+
+def refunds(id: str, cycle: Cycle) -> Iterator[Button]:
+    """One for each payment that has something left."""
+    currency, left = cycle.bill.currency, refundable(cycle)
+    for attempt, amount in left.items():
+        if attempt is None and len(left) > 1:
+            # The command takes the latest payment unless it names an attempt.
+            continue
+        how = "through the gateway" if attempt else "on record only: return the money by hand"
+        button = command_button(
+            id,
+            f"Refund attempt {attempt}" if len(left) > 1 else "Refund",
+            commands.RefundPayment(cycle=cycle.number, change=cycle.change, attempt=attempt),
+            explains=f"Refunds up to {money(amount, currency)} of {cycle.label}, {how}.",
+            inputs=(Input("amount", f"Amount in {currency}", value=to_major(amount, currency)),),
+        )
+        button.hidden["refunds_seen"] = len(cycle.refunds)
+        yield button

@@ -1,0 +1,86 @@
+"""Lays out stacked bar charts, which a template draws as SVG."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+WIDTH, HEIGHT = 560, 220
+LEFT, TOP, BOTTOM = 52, 10, 24
+MOST_LABELS = 13
+
+
+@dataclass(frozen=True)
+class Bar:
+    series: str
+    x: float
+    y: float
+    width: float
+    height: float
+    title: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    bars: list[Bar]
+    lines: list[tuple[float, str]]
+    """Each grid line's height and value."""
+    labels: list[tuple[float, str]]
+    series: list[str]
+    width: int = WIDTH
+    height: int = HEIGHT
+    left: int = LEFT
+
+
+def stacked(
+    labels: Sequence[str],
+    series: Mapping[str, Sequence[Decimal | int]],
+    spell: Callable[[Decimal], str],
+) -> Chart | None:
+    """Gains stack up from zero and losses down. None if every value is zero."""
+    series = {name: values for name, values in series.items() if any(values)}
+    if not series:
+        return None
+    columns = [[float(value) for value in column] for column in zip(*series.values(), strict=True)]
+    highest = max(sum(value for value in column if value > 0) for column in columns)
+    lowest = min(sum(value for value in column if value < 0) for column in columns)
+    step = _round_step((highest - lowest) / 4)
+    marks = [step * n for n in range(math.floor(lowest / step), math.ceil(highest / step) + 1)]
+    scale = (HEIGHT - TOP - BOTTOM) / (marks[-1] - marks[0])
+    slot = (WIDTH - LEFT) / len(labels)
+
+    def y_of(value: float) -> float:
+        return round(TOP + (marks[-1] - value) * scale, 1)
+
+    def x_of(place: float) -> float:
+        return round(LEFT + slot * place, 1)
+
+    bars, width = [], round(slot * 0.64, 1)
+    for place, (label, column) in enumerate(zip(labels, columns, strict=True)):
+        up = down = 0.0
+        for name, value in zip(series, column, strict=True):
+            up += max(value, 0)
+            top, height = y_of(up if value > 0 else down), round(abs(value) * scale, 1)
+            down += min(value, 0)
+            if value:
+                title = f"{label}: {spell(Decimal(series[name][place]))}"
+                bars.append(Bar(name, x_of(place + 0.18), top, width, height, title))
+    named = list(enumerate(labels))[:: math.ceil(len(labels) / MOST_LABELS)]
+    return Chart(
+        bars=bars,
+        lines=[(y_of(mark), _short(mark)) for mark in marks],
+        labels=[(x_of(place + 0.5), label) for place, label in named],
+        series=list(series),
+    )
+
+
+def _round_step(rough: float) -> int:
+    power: int = 10 ** max(math.floor(math.log10(rough)), 0)
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+
+
+def _short(value: float) -> str:
+    for size, letter in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{letter}"
+    return f"{value:g}"

@@ -1,0 +1,209 @@
+"""The buttons of a subscription's page. A command is offered if the rules would take it now."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from duely.billing import commands
+from duely.billing.calendar import local
+from duely.billing.cycle import Cycle, CycleStatus
+from duely.billing.methods import MANUAL
+from duely.billing.status import OVERDUE
+from duely.operations.outlook import Outlook
+from duely.web.console import buttons
+from duely.web.console.buttons import Button, Input, command_button
+from duely.web.console.rendering import day, money
+
+
+class Offers:
+    def __init__(self, outlook: Outlook, plans: Sequence[str]) -> None:
+        self.outlook, self.plans = outlook, plans
+        self.subscription = outlook.subscription
+        self.id = self.subscription.id
+
+    def main(self) -> Iterator[Button]:
+        yield from self._collecting()
+        yield from self._schedule()
+        yield from self._ending()
+        if self.subscription.clock.is_test:
+            yield from self._if_allowed(
+                "Advance clock",
+                commands.Advance(days=30),
+                explains="Moves the test clock, and does all that falls due on the way.",
+                inputs=(Input("days", "Days", "number", 30),),
+            )
+
+    def terms(self) -> Iterator[Button]:
+        subscription, terms = self.subscription, self.subscription.terms
+        if subscription.has_ended or subscription.dormant:
+            return
+        plans = {"": "Keep"} | {plan: plan for plan in self.plans}
+        when = {"": "Upgrade now, downgrade later", "now": "Now", "period_end": "At period end"}
+        yield Button(
+            "Change plan",
+            f"/subscriptions/{self.id}/change",
+            explains="Fill in what changes. The next page shows what it would cost.",
+            inputs=(
+                *([Input("plan", "Plan", required=False, choices=plans)] if self.plans else []),
+                Input("quantity", "Quantity", "number", required=False),
+                Input("interval", "Interval, such as 3 months", required=False),
+                Input("when", "When", required=False, choices=when),
+            ),
+            method="get",
+        )
+        yield Button(
+            "Reprice",
+            f"/subscriptions/{self.id}/commands/reprice",
+            explains="For later renewals. The customer gets notice of a rise before it applies.",
+            inputs=tuple(
+                Input(f"unit_prices.{index}", line.name, value=line.unit_price)
+                for index, line in enumerate(terms.lines)
+            ),
+        )
+
+    def details(self) -> Iterator[Button]:
+        customer, method = self.subscription.customer, self.subscription.method
+        if self.subscription.has_ended:
+            return
+        yield command_button(
+            self.id,
+            "Edit details",
+            commands.Update(),
+            explains="Later orders and mail use these. Past orders stay as they are.",
+            inputs=(
+                Input("name", "Name", value=customer.name, required=False),
+                Input("email", "E-mail", "email", customer.email),
+            ),
+        )
+        gateways = {name: name for name in (*self.outlook.services.settings.gateways, MANUAL)}
+        rails = {rail: rail for rail in ("card", "sepa", "ach", "bacs", "wallet")}
+        yield Button(
+            "Set payment method",
+            f"/subscriptions/{self.id}/commands/set_method",
+            explains="Give the gateway's token, never a card number. An overdue cycle is "
+            "charged to it at once.",
+            inputs=(
+                Input("payment_method.gateway", "Gateway", value=method.gateway, choices=gateways),
+                Input("payment_method.customer", "Customer at the gateway", required=False),
+                Input("payment_method.token", "Token", required=False),
+                Input("payment_method.rail", "Kind", value=method.rail, choices=rails),
+                Input("payment_method.mandate", "Mandate", required=False),
+            ),
+        )
+        if not self.subscription.dormant:
+            yield self._link("portal")
+
+    def custody(self) -> Iterator[Button]:
+        if self.subscription.terms.rental and self.subscription.custody.is_out:
+            yield from self._if_allowed("Mark returned", commands.TakeBack())
+        elif self.subscription.terms.rental:
+            yield from self._if_allowed("Mark handed out", commands.HandOut())
+
+    def credits(self) -> Iterator[Button]:
+        inputs = (Input("credits", "Credits", "number"), Input("source", "What for"))
+        for label, verb in (("Grant credits", "grant"), ("Spend credits", "spend")):
+            explains = "The balance is the customer's, over all of their subscriptions."
+            yield Button(label, f"/subscriptions/{self.id}/credits/{verb}", {}, explains, inputs)
+
+    def of_cycle(self, cycle: Cycle) -> Iterator[Button]:
+        ticket = cycle.ticket()
+        if cycle.is_live or cycle.status is CycleStatus.MISSED:
+            with_cycle = self.subscription.model_copy()
+            with_cycle.keep(cycle)
+            outlook = replace(self.outlook, subscription=with_cycle)
+            billing = [buttons.bill_missed] if cycle.status is CycleStatus.MISSED else []
+            for make in (*billing, buttons.mark_paid, buttons.waive):
+                command, button = make(self.id, ticket)
+                if outlook.after(command):
+                    yield button
+        yield from buttons.refunds(self.id, cycle)
+
+    def _collecting(self) -> Iterator[Button]:
+        subscription = self.subscription
+        if cycle := subscription.overdue_cycle or self.outlook.next_payment:
+            total = money(cycle.bill.total.minor, cycle.bill.currency)
+            does = "Orders" if subscription.method.is_manual else "Charges the saved method"
+            yield from self._if_allowed(
+                f"Charge cycle {cycle.number} now",
+                commands.RenewNow(cycle=max(cycle.number, 1)),
+                explains=f"{does} {total} for {cycle.label}. Later dates stay as they are.",
+                tone="primary" if cycle.is_overdue else "plain",
+            )
+        if subscription.dormant:
+            past_due = {"": "Refuse", "charge": "Charge now", "skip": "Wait for the next one"}
+            yield from self._activation(past_due)
+        elif self.outlook.awaits_method:
+            yield self._link("checkout")
+        elif subscription.status in OVERDUE and self.outlook.has_hosted_page:
+            yield self._link("recovery")
+
+    def _activation(self, past_due: dict[str, str]) -> Iterator[Button]:
+        if not self.subscription.has_ended:
+            yield command_button(
+                self.id,
+                "Activate",
+                commands.Activate(),
+                explains="Duely starts billing. Stop the old system first, or both will charge. "
+                "Unlike `duely activate`, this asks neither the old system nor the gateway.",
+                inputs=(
+                    Input("past_due", "If its date has passed", required=False, choices=past_due),
+                ),
+                tone="danger",
+            )
+
+    def _schedule(self) -> Iterator[Button]:
+        subscription = self.subscription
+        zone, number = subscription.timezone, subscription.next_cycle
+        if subscription.pause:
+            explains = "If the paid period is over, a new one starts and is charged now."
+            yield from self._if_allowed("Resume", commands.Resume(), explains=explains)
+        else:
+            yield from self._if_allowed(
+                "Pause",
+                commands.Pause(),
+                explains="Stops billing until the date, or until someone resumes it.",
+                inputs=(Input("until", f"Until ({zone})", "datetime-local", required=False),),
+            )
+        for skipped in sorted(subscription.skips):
+            undo = commands.Skip(cycle=skipped, undo=True)
+            yield from self._if_allowed(f"Undo skip of cycle {skipped}", undo)
+        if number not in subscription.skips:
+            explains = f"Passes over the renewal of {day(subscription.next_due_at, zone)} unbilled."
+            skip = commands.Skip(cycle=number)
+            yield from self._if_allowed(f"Skip cycle {number}", skip, explains=explains)
+        now = subscription.clock.reading(datetime.now(UTC))
+        later = subscription.days_after(max(subscription.next_due_at, now), 1)
+        due = f"{local(subscription.next_due_at, zone):%Y-%m-%dT%H:%M}"
+        yield from self._if_allowed(
+            f"Reschedule cycle {number}",
+            commands.Reschedule(cycle=number, to=later),
+            explains="Moves its due date, and every later one with it.",
+            inputs=(Input("to", f"Due ({zone})", "datetime-local", due),),
+        )
+
+    def _ending(self) -> Iterator[Button]:
+        yield from self._if_allowed("Undo cancellation", commands.Cancel(undo=True))
+        after = self.outlook.after(commands.Cancel())
+        if after and after.cancelling and not self.subscription.cancelling:
+            ends_on = day(after.entitled_until, after.timezone)
+            explains = f"It runs until {ends_on} and is not renewed. This can be undone until then."
+            yield command_button(
+                self.id, "Cancel at period end", commands.Cancel(), explains=explains
+            )
+        yield from self._if_allowed(
+            "Cancel now",
+            commands.Cancel(now=True),
+            explains="Ends it at once and stops all retries. Nothing is refunded, and this "
+            "cannot be undone.",
+            tone="danger",
+        )
+
+    def _link(self, purpose: str) -> Button:
+        explains = f"Mails it to {self.subscription.customer.email}, at most once in five minutes."
+        path = f"/subscriptions/{self.id}/links/{purpose}"
+        return Button(f"Send {purpose} link", path, explains=explains)
+
+    def _if_allowed(self, label: str, command: commands.Command, **looks: Any) -> Iterator[Button]:
+        if self.outlook.after(command):
+            yield command_button(self.id, label, command, **looks)

@@ -1,0 +1,79 @@
+"""The buttons that settle each kind of alert."""
+
+from collections.abc import Iterator
+from typing import assert_never
+
+from duely.billing.commands import TakeBack
+from duely.billing.cycle import Ticket
+from duely.billing.effects import AlertKind
+from duely.operations.desk import Alert
+from duely.operations.webhooks import channel_of
+from duely.web.console import buttons
+from duely.web.console.buttons import Button, Input
+
+STOP_CHARGING = Button(
+    "Stop all charging",
+    "/charging/stop",
+    explains="No charge goes out, for anyone, until it is started again. Nothing is lost: "
+    "what falls due meanwhile waits.",
+    inputs=(Input("reason", "Why"),),
+    tone="danger",
+)
+START_CHARGING = Button(
+    "Start charging",
+    "/charging/start",
+    explains="Everything that fell due meanwhile is charged now.",
+    tone="primary",
+)
+_RETRY_CONFIG = Button(
+    "Retry them all",
+    "/charging/retry",
+    explains="Once the gateway's settings are mended: charges every subscription that they hit.",
+)
+
+
+def remedies(alert: Alert) -> list[Button]:
+    found = list(_actions(alert))
+    if alert.can_be_dismissed:
+        explains = "Do this once it has been dealt with outside Duely. Nothing else changes."
+        found.append(Button("Dismiss", f"/alerts/{alert.row.id}/dismiss", explains=explains))
+    return found
+
+
+def _actions(alert: Alert) -> Iterator[Button]:
+    row, cycle, kind = alert.row, alert.cycle, alert.kind
+    id, ticket = row.subscription_id, Ticket(cycle=row.cycle or 0, change=row.change or 0)
+    match kind:
+        case AlertKind.CONFIG_DECLINE:
+            yield _RETRY_CONFIG
+        case AlertKind.CHARGING_STOPPED:
+            yield START_CHARGING
+        case AlertKind.UNKNOWN_ATTEMPT | AlertKind.STILL_PENDING:
+            if row.attempt:
+                yield from buttons.settle(id, ticket, row.attempt)
+        case AlertKind.MISSED_CYCLE:
+            yield from (make(id, ticket)[1] for make in (buttons.bill_missed, buttons.waive))
+        case AlertKind.MANUAL_OVERDUE | AlertKind.DISPUTE:
+            if not alert.can_be_dismissed:
+                yield from (make(id, ticket)[1] for make in (buttons.mark_paid, buttons.waive))
+        case AlertKind.DOUBLE_CHARGE:
+            # A second payment that the ledger does not hold is refunded at the gateway.
+            if cycle and cycle.payments > 1:
+                yield from buttons.refunds(id, cycle)
+        case AlertKind.REFUND_FAILED:
+            if cycle:
+                yield from buttons.refunds(id, cycle)
+        case AlertKind.NOT_RETURNED:
+            yield buttons.command_button(id, "Mark returned", TakeBack())
+        case AlertKind.UNDELIVERABLE:
+            if (endpoint := row.key.removeprefix(channel_of(""))) != row.key:
+                yield Button("Deliver again", "/webhooks/retry", {"endpoint": endpoint})
+        case (
+            AlertKind.UNKNOWN_REFUND
+            | AlertKind.WRONG_AMOUNT
+            | AlertKind.SHOP_ORDER
+            | AlertKind.RESERVATION_BLOCKED
+        ):
+            pass
+        case _:
+            assert_never(kind)

@@ -1,0 +1,83 @@
+"""Reports with their charts, and the month-end files."""
+
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+
+from fastapi import Response
+
+from duely.billing.effects import Movement
+from duely.billing.errors import checked
+from duely.operations import reports
+from duely.operations.month_end import Sheet
+from duely.operations.periods import Period
+from duely.web.console.access import WithVisit, new_router
+from duely.web.console.charts import Chart, stacked
+from duely.web.console.rendering import money
+from duely.web.downloads import month_end_file
+
+router = new_router()
+
+
+@router.get("/reports")
+async def show_reports(visit: WithVisit) -> Response:
+    asked = visit.asked
+    wanted = asked.pop("currency", None)
+    report = await reports.report(visit.services, checked(reports.Dates, asked))
+    expected = report.forecast.currencies if report.forecast else {}
+    # A book of trials has a forecast before it has any other figure.
+    currencies = sorted(
+        {*report.currencies, *expected}, key=lambda c: -report.subscribers.get(c, 0)
+    )
+    currency = wanted if wanted in currencies else next(iter(currencies), None)
+    return await visit.page(
+        "reports",
+        report=report,
+        currencies=currencies,
+        currency=currency,
+        figures=report.currencies.get(currency or ""),
+        expected=expected.get(currency or ""),
+        charts=_charts(report, currency) if currency else {},
+    )
+
+
+@router.get("/month-end")
+async def month_end(visit: WithVisit) -> Response:
+    period = Period.month_before(await reports.today(visit.services))
+    return await visit.page("month_end", period=period)
+
+
+@router.get("/month-end/{sheet}")
+async def download(visit: WithVisit, sheet: Sheet) -> Response:
+    return await month_end_file(visit.services, sheet, visit.query(Period))
+
+
+def _charts(report: reports.Report, currency: str) -> dict[str, Chart | None]:
+    def in_money(amount: Decimal) -> str:
+        return money(amount, currency)
+
+    charts = {}
+    if report.forecast and (expected := report.forecast.currencies.get(currency)):
+        weeks = [f"{week.starts_on.day}/{week.starts_on.month}" for week in expected.weeks]
+        due = {"due": [week.amount for week in expected.weeks]}
+        charts["forecast"] = stacked(weeks, due, in_money)
+    if figures := report.currencies.get(currency):
+        months = figures.months
+        names = _month_names(month.month for month in months)
+        charts["mrr"] = stacked(names, {"mrr": [m.closing_mrr for m in months]}, in_money)
+        moved = {kind.value: [m.movements[kind] for m in months] for kind in Movement}
+        charts["movements"] = stacked(names, moved, in_money)
+        churn = {
+            "voluntary_churn": [m.voluntary_churn.subscribers for m in months],
+            "involuntary_churn": [m.involuntary_churn.subscribers for m in months],
+        }
+        charts["churn"] = stacked(names, churn, str)
+    return charts
+
+
+def _month_names(months: Iterable[str]) -> list[str]:
+    firsts = [date.fromisoformat(f"{month}-01") for month in months]
+    return [
+        f"{first:%b %y}" if first.month == 1 or len(firsts) > 13 else f"{first:%b}"
+        for first in firsts
+    ]

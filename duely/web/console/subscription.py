@@ -1,0 +1,62 @@
+"""The page that answers "why was I charged?" and "why wasn't I?"."""
+
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from fastapi import Response
+
+from duely.billing.errors import DuelyError
+from duely.messages import subscription_workflow_id
+from duely.operations import desk
+from duely.operations.case_file import case_file
+from duely.operations.lists import Paging
+from duely.operations.outlook import Outlook
+from duely.settings import Settings
+from duely.web.console.access import Visit, WithVisit, new_router
+from duely.web.console.offers import Offers
+from duely.web.console.remedies import remedies
+from duely.web.errors import status_of
+
+LATEST_CYCLES = 14
+LATEST_ENTRIES = 40
+
+router = new_router()
+
+
+@router.get("/subscriptions/{id}")
+async def subscription(visit: WithVisit, id: str) -> Response:
+    return await subscription_page(visit, id)
+
+
+async def subscription_page(visit: Visit, id: str, error: DuelyError | None = None) -> Response:
+    case = await case_file(visit.services, id)
+    outlook = Outlook(visit.services, case.subscription, visit.account.actor)
+    cycles, timeline = case.cycles[::-1], case.view.timeline[::-1]
+    if "all" not in visit.asked:
+        cycles = [c for place, c in enumerate(cycles) if place < LATEST_CYCLES or c.is_live]
+        timeline = timeline[:LATEST_ENTRIES]
+    alerts: Iterable[desk.Alert] = (
+        await desk.inbox(visit.services, Paging(), id) if case.view.alerts else ()
+    )
+    return await visit.page(
+        "subscription",
+        status_of(error.code) if error else 200,
+        case=case,
+        subscription=case.subscription,
+        view=case.view,
+        next_payment=outlook.next_payment,
+        offers=Offers(outlook, case.plans),
+        cycles=cycles,
+        timeline=timeline,
+        alerts=[(alert, remedies(alert)) for alert in alerts],
+        temporal_url=_temporal_url(visit.services.settings, id),
+        error=error and error.message,
+    )
+
+
+def _temporal_url(settings: Settings, id: str) -> str | None:
+    if not settings.temporal_ui:
+        return None
+    namespace = quote(settings.temporal_namespace, safe="")
+    workflow = quote(subscription_workflow_id(id), safe="")
+    return f"{settings.temporal_ui.rstrip('/')}/namespaces/{namespace}/workflows/{workflow}"
