@@ -3,7 +3,18 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Select, and_, case, cast, func, insert, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Row,
+    Select,
+    and_,
+    case,
+    cast,
+    func,
+    insert,
+    select,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.sql import FromClause
 
@@ -13,6 +24,9 @@ from duely.billing.effects import MoveRevenue
 from duely.billing.subscription import Subscription
 from duely.ledger.tables.reports import mrr_changes
 from duely.ledger.tables.subscriptions import attempts, cycles
+
+AnySelect = Select[*tuple[Any, ...]]
+AnyRow = Row[*tuple[Any, ...]]
 
 
 async def move_revenue(
@@ -35,7 +49,7 @@ def total(column: ColumnElement[Any], only: ColumnElement[bool] | None = None) -
     return cast(func.coalesce(summed, 0), BigInteger)
 
 
-def revenue_by(*names: str) -> Select[Any]:
+def revenue_by(*names: str) -> AnySelect:
     keys = [mrr_changes.c[name] for name in names]
     return select(
         *keys,
@@ -44,7 +58,7 @@ def revenue_by(*names: str) -> Select[Any]:
     ).group_by(*keys)
 
 
-def answers_by_gateway(start: datetime, end: datetime) -> Select[Any]:
+def answers_by_gateway(start: datetime, end: datetime) -> AnySelect:
     """The class is None for attempts that were paid."""
     keys = (attempts.c.currency, attempts.c.gateway, attempts.c.decline_class)
     return (
@@ -55,7 +69,7 @@ def answers_by_gateway(start: datetime, end: datetime) -> Select[Any]:
     )
 
 
-def recovery_by_class(start: datetime, end: datetime) -> Select[Any]:
+def recovery_by_class(start: datetime, end: datetime) -> AnySelect:
     first = _first_declines(start, end)
     is_paid = cycles.c.status == CycleStatus.PAID
     of_cycle = and_(
@@ -77,7 +91,7 @@ def recovery_by_class(start: datetime, end: datetime) -> Select[Any]:
     )
 
 
-def recovery_by_retry(start: datetime, end: datetime) -> Select[Any]:
+def recovery_by_retry(start: datetime, end: datetime) -> AnySelect:
     """Retry 0 stands for the attempts that customers and staff asked for."""
     first, later = _first_declines(start, end), attempts.c
     is_scheduled = (later.trigger == "schedule") & ~later.on_page

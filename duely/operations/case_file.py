@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from duely.billing.cycle import Cycle
 from duely.billing.requests import CreditEntryView, ListEntries
 from duely.billing.subscription import Subscription
 from duely.ledger import subscriptions as stored
+from duely.ledger.figures import AnyRow
 from duely.ledger.tables.catalogue import catalogue
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import orders, subscriptions
@@ -27,9 +27,9 @@ class CaseFile:
     subscription: Subscription
     """With its live cycles, as the rules take it."""
     cycles: list[Cycle]
-    orders: dict[tuple[int, int], Row[Any]]
+    orders: dict[tuple[int, int], AnyRow]
     credits: list[CreditEntryView]
-    others: Sequence[Row[Any]]
+    others: Sequence[AnyRow]
     """The customer's other subscriptions."""
     plans: Sequence[str]
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.cycle import Cycle
 from duely.billing.effects import AlertKind, Entry, Kind
 from duely.billing.errors import NotFound, Refused
 from duely.ledger import journal, subscriptions
+from duely.ledger.figures import AnyRow
 from duely.ledger.tables.journal import alerts
 from duely.operations.links import Purpose
 from duely.operations.lists import Paging
@@ -32,7 +32,7 @@ _OPEN = select(alerts).where(alerts.c.cleared_at.is_(None)).order_by(alerts.c.id
 
 @dataclass(frozen=True)
 class Alert:
-    row: Row[Any]
+    row: AnyRow
     cycle: Cycle | None
     """Only where the remedy depends on it."""
 
@@ -76,7 +76,7 @@ async def send_link(services: Services, id: str, purpose: Purpose, actor: str) -
         await _note(connection, id, f"Asked for a {purpose} link to be mailed", actor)
 
 
-async def _alert(connection: AsyncConnection, row: Row[Any]) -> Alert:
+async def _alert(connection: AsyncConnection, row: AnyRow) -> Alert:
     if row.kind not in _DEPENDS_ON_ITS_CYCLE or row.cycle is None:
         return Alert(row, None)
     subscription = await subscriptions.load(connection, row.subscription_id, row.cycle)

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import Row, Select, func, select, text, tuple_, union_all
+from sqlalchemy import func, select, text, tuple_, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.cycle import Cycle, CycleStatus
@@ -15,6 +15,7 @@ from duely.billing.status import OVERDUE, Status
 from duely.billing.subscription import Subscription
 from duely.billing.values import Id, Text, Value
 from duely.ledger import figures
+from duely.ledger.figures import AnyRow, AnySelect
 from duely.ledger.tables.journal import alerts
 from duely.ledger.tables.reports import NOT_PAID
 from duely.ledger.tables.shops import shop_orders
@@ -33,7 +34,7 @@ _LISTED = select(subscriptions.c.state, subscriptions.c.next_action_at, subscrip
 class Paging(Value):
     page: Annotated[int, Field(ge=1, le=LAST_PAGE)] = 1
 
-    def of(self, query: Select[Any]) -> Select[Any]:
+    def of(self, query: AnySelect) -> AnySelect:
         """With one row too many, which shows that there is another page."""
         return query.offset((self.page - 1) * PAGE).limit(PAGE + 1)
 
@@ -61,14 +62,14 @@ class Listed:
 @dataclass(frozen=True)
 class Renewal:
     subscription: Subscription
-    cycle: Row[Any]
+    cycle: AnyRow
     order: int | None
-    last_attempt: Row[Any] | None
+    last_attempt: AnyRow | None
 
 
 @dataclass(frozen=True)
 class Totals:
-    revenue: Sequence[Row[Any]]
+    revenue: Sequence[AnyRow]
     statuses: dict[Status, int]
 
 
@@ -147,7 +148,7 @@ _ATTEMPT = (attempts.c.number, attempts.c.gateway, attempts.c.outcome, attempts.
 
 async def _by_cycle(
     connection: AsyncConnection, table: Any, keys: list[tuple[str, int, int]], *columns: Any
-) -> dict[tuple[Any, ...], Row[Any]]:
+) -> dict[tuple[Any, ...], AnyRow]:
     """The row with the highest number for each of these cycles."""
     key = (table.c.subscription_id, table.c.cycle, table.c.change)
     query = select(*key, *columns).where(tuple_(*key).in_(keys)).order_by(table.c.number)
@@ -182,7 +183,7 @@ async def totals(services: Services) -> Totals:
     by_status = select(subscriptions.c.status, func.count()).group_by(subscriptions.c.status)
     async with services.ledger.reading() as connection:
         revenue = await connection.execute(figures.revenue_by("currency").order_by("currency"))
-        counts = dict((await connection.execute(by_status)).tuples().all())
+        counts = dict((await connection.execute(by_status)).all())
     return Totals(revenue.all(), {status: counts.get(status, 0) for status in Status})
 
 
@@ -192,6 +193,6 @@ async def count_open_alerts(services: Services) -> int:
         return await connection.scalar(query) or 0
 
 
-async def _listed(connection: AsyncConnection, query: Select[Any]) -> list[Listed]:
+async def _listed(connection: AsyncConnection, query: AnySelect) -> list[Listed]:
     rows = await connection.execute(query)
     return [Listed(Subscription.model_validate(state), at, action) for state, at, action in rows]

@@ -12,8 +12,6 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
-    Row,
-    Select,
     Table,
     Text,
     and_,
@@ -30,7 +28,7 @@ from duely.billing.calendar import local
 from duely.billing.money import rounded, to_major
 from duely.billing.pricing import Bill
 from duely.imports.sheets import as_text_cell
-from duely.ledger.figures import total
+from duely.ledger.figures import AnyRow, AnySelect, total
 from duely.ledger.tables.subscriptions import attempts, cycles, orders, refunds
 from duely.operations.periods import Period
 from duely.operations.services import Services
@@ -150,7 +148,7 @@ def _by_rate(bill: Bill) -> list[tuple[Decimal | None, int, int]]:
     ]
 
 
-def _refunded_by_rate(refund: Row[Any]) -> Iterator[tuple[Decimal | None, int, int]]:
+def _refunded_by_rate(refund: AnyRow) -> Iterator[tuple[Decimal | None, int, int]]:
     """Shares a refund among its order's lines. Returning a second payment undoes no sale."""
     if refund.status != RefundStatus.SUCCEEDED or refund.bill is None:
         return
@@ -165,7 +163,7 @@ def _refunded_by_rate(refund: Row[Any]) -> Iterator[tuple[Decimal | None, int, i
             yield rate, part, rounded(Fraction(part * tax, gross))
 
 
-def _refunds_in(period: Period) -> Select[Any]:
+def _refunds_in(period: Period) -> AnySelect:
     before, payment = refunds.alias(), attempts.alias()
     earlier = select(total(before.c.amount)).where(
         _same_cycle(before, refunds),
@@ -206,7 +204,7 @@ def _major(currency: str, *amounts: int) -> list[Decimal]:
     return [to_major(amount, currency) for amount in amounts]
 
 
-async def _streamed(connection: AsyncConnection, query: Select[Any]) -> AsyncIterator[Row[Any]]:
+async def _streamed(connection: AsyncConnection, query: AnySelect) -> AsyncIterator[AnyRow]:
     async with connection.stream(query.execution_options(yield_per=BATCH)) as result:
         async for rows in result.partitions():
             for row in rows:

@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
 
 from dateutil.relativedelta import relativedelta
-from sqlalchemy import Row, Select, func, select
+from sqlalchemy import func, select
 
 from duely.billing.answers import DeclineClass
 from duely.billing.effects import Movement
@@ -16,6 +15,7 @@ from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import to_major
 from duely.billing.values import Value
 from duely.ledger import figures
+from duely.ledger.figures import AnyRow, AnySelect
 from duely.ledger.tables.subscriptions import cycles
 from duely.operations import forecasts
 from duely.operations.periods import Day, Period
@@ -23,7 +23,7 @@ from duely.operations.services import Services
 
 MOST_YEARS = 10
 
-Rows = Sequence[Row[Any]]
+Rows = Sequence[AnyRow]
 
 
 class Dates(Value):
@@ -145,7 +145,7 @@ async def _period(services: Services, dates: Dates) -> Period:
     return checked(Period, {"since": since, "until": until})
 
 
-async def _by_currency(services: Services, query: Select[Any]) -> dict[str, list[Row[Any]]]:
+async def _by_currency(services: Services, query: AnySelect) -> dict[str, list[AnyRow]]:
     found = defaultdict(list)
     async with services.ledger.reading() as connection:
         for row in await connection.execute(query):
@@ -226,7 +226,7 @@ def _declines(rows: Rows) -> dict[str, Declines]:
     return found
 
 
-def _sum(rows: Iterable[Row[Any]], column: str) -> int:
+def _sum(rows: Iterable[AnyRow], column: str) -> int:
     return sum(getattr(row, column) for row in rows)
 
 

@@ -60,8 +60,8 @@ async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: 
         message = f"Not sent: {cycle.label} has had a refund since that page was loaded"
         raise Refused("stale_page", message)
     # Not the page's key: two people who refund the same amount at once mean one refund.
-    keyed = command.model_copy(update={"id": f"console/{refunds_seen}/{digest}"})
-    return await request_refund(visit.services, id, keyed)
+    refund = command.model_copy(update={"id": f"console/{refunds_seen}/{digest}"})
+    return await request_refund(visit.services, id, refund)
 
 
 @router.get("/subscriptions/{id}/change")

@@ -1,0 +1,97 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from duely.billing.cycle import Ticket
+from duely.billing.effects import AlertKind, RaiseAlert
+from duely.ledger import journal
+from duely.operations import charging
+from duely.operations.show import open_alerts
+from tests.console.conftest import desk_at
+from tests.support.storefront import open_storefront
+
+REMEDIES = {
+    "config_decline": {"Retry them all", "Dismiss"},
+    "unknown_attempt": {"It was paid", "No money moved"},
+    "still_pending": {"It was paid", "No money moved"},
+    "missed_cycle": {"Bill cycle 1", "Waive cycle 1"},
+    "manual_overdue": {"Mark cycle 1 paid", "Waive cycle 1"},
+    "refund_failed": {"Refund", "Dismiss"},
+    "charging_stopped": {"Start charging"},
+    "not_returned": {"Mark returned"},
+}
+
+
+@pytest.fixture(scope="module")
+async def own(temporal, tmp_path_factory):
+    home, ui = tmp_path_factory.mktemp("inbox"), "http://127.0.0.1:8233"
+    async with open_storefront(temporal, home, temporal_ui=ui) as shop, desk_at(shop) as desk:
+        yield shop, desk
+
+
+async def test_every_page_of_an_empty_ledger_says_so(own):
+    _, desk = own
+    for path, words in {
+        "": "Nothing has been billed yet",
+        "/subscriptions": "no subscriptions yet",
+        "/renewals": "Nothing has been billed yet",
+        "/dunning": "Nobody is overdue",
+        "/upcoming": "No renewal is coming up",
+        "/alerts": "Nothing needs a person",
+        "/reports": "nothing to report",
+    }.items():
+        assert words in await desk.text(path)
+
+
+async def test_every_kind_of_alert_has_its_action_and_only_some_can_be_dismissed(own):
+    shop, desk = own
+    story = await shop.subscribe()
+    assert (
+        f"workflows/subscription%2F{story.id}"
+        in (await desk.http.get(f"/console/subscriptions/{story.id}")).text
+    )
+    for kind in AlertKind:
+        alert = RaiseAlert(datetime.now(UTC), kind, kind, "Look", Ticket(cycle=1, attempt=1))
+        async with shop.services.ledger.transaction() as connection:
+            await journal.raise_alert(connection, story.id, alert)
+        forms, expected = await desk.forms("/alerts"), REMEDIES.get(kind, {"Dismiss"})
+        assert forms.keys() - {"Sign out", "Stop all charging"} == expected, kind
+
+        [raised] = await open_alerts(shop.services)
+        await desk.http.post(f"/console/alerts/{raised.id}/dismiss", data=forms["Sign out"].fields)
+        assert bool(await open_alerts(shop.services)) is ("Dismiss" not in expected), kind
+        async with shop.services.ledger.transaction() as connection:
+            await journal.clear_alert(connection, kind)
+    assert f"Alert dismissed: Look staff:{desk.name}" in await desk.text(
+        f"/subscriptions/{story.id}"
+    )
+
+
+async def test_an_overdue_transfer_is_marked_paid_from_the_inbox(own):
+    shop, desk = own
+    story = await shop.subscribe(payment_method={"gateway": "manual"})
+    await story.advance(days=15)
+    response = await desk.press("/alerts", "Mark cycle 1 paid")
+    assert "Nothing needs a person" in response.text
+    assert (await story.show()).cycles[0].status == "paid"
+
+
+async def test_config_declines_are_retried_from_the_inbox(own):
+    shop, desk = own
+    story = await shop.subscribe()
+    await story.sandbox("/_script", tokens=["sandbox_config"])
+    await story.advance(days=31)
+    await desk.press("/alerts", "Retry them all")
+    await story.shown_when(lambda view: view.status == "active")
+    assert await open_alerts(shop.services) == []
+
+
+async def test_the_brake_is_pulled_and_released_and_shows_on_every_page(own):
+    shop, desk = own
+    await desk.press("/alerts", "Stop all charging", reason="Prices look wrong")
+    assert "Charging is stopped" in await desk.text("/dunning")
+    [stop] = (await charging.status(shop.services)).stops
+    assert (stop.actor, stop.message) == (f"staff:{desk.name}", "Prices look wrong")
+    await desk.press("/alerts", "Start charging")
+    assert not (await charging.status(shop.services)).stopped
+    assert await open_alerts(shop.services) == []

@@ -1,0 +1,104 @@
+import asyncio
+
+from tests.console.conftest import text_of
+from tests.support.signups import SOFT, STOLEN
+
+
+def page_of(story):
+    return f"/subscriptions/{story.id}"
+
+
+async def test_a_double_click_and_a_stale_page_charge_once(shop, operator):
+    story = await shop.subscribe()
+    stale, fresh = [(await operator.forms(page_of(story)))["Charge cycle 2 now"] for _ in range(2)]
+    clicks = await asyncio.gather(fresh.send(), fresh.send())
+    assert [click.status_code for click in clicks] == [200, 200]
+    late = await stale.send()
+    assert (late.status_code, "Cycle 2 is not the next" in text_of(late)) == (409, True)
+    assert await story.charges() == [(1, "paid"), (2, "paid")]
+
+
+async def test_a_stale_page_cannot_refund_again_and_a_fresh_one_can(shop, operator):
+    story = await shop.subscribe()
+    forms = [(await operator.forms(page_of(story)))["Refund"] for _ in range(3)]
+    await asyncio.gather(forms[0].send(amount="5"), forms[1].send(amount="5"))
+    assert (await forms[2].send(amount="5")).status_code == 409
+    assert len((await story.show()).cycles[0].refunds) == 1
+    await operator.press(page_of(story), "Refund", amount="5")
+    assert len((await story.show()).cycles[0].refunds) == 2
+
+
+async def test_only_what_the_rules_allow_is_offered(shop, operator):
+    story = await shop.subscribe()
+    await story.sandbox("/_script", tokens=[STOLEN])
+    await story.advance(days=31)
+    offered = (await operator.forms(page_of(story))).keys()
+    assert offered >= {"Send recovery link", "Mark cycle 2 paid", "Waive cycle 2", "Cancel now"}
+    assert not offered & {"Charge cycle 2 now", "Pause", "Cancel at period end"}
+
+    method = {"gateway": "stripe", "customer": "cus_123", "token": "pm_card_mastercard"}
+    fields = {f"payment_method.{name}": value for name, value in method.items()}
+    await operator.press(page_of(story), "Set payment method", **fields)
+    assert (await story.charges())[-1] == (2, "paid")
+
+
+async def test_the_schedule_and_the_details_can_be_changed(shop, operator):
+    story = await shop.subscribe(timezone="Europe/Berlin")
+    for label, fields in [
+        ("Skip cycle 2", {}),
+        ("Undo skip of cycle 2", {}),
+        ("Reschedule cycle 2", {"to": "2027-04-10T08:30"}),
+        ("Reprice", {"unit_prices.0": "18.00"}),
+        ("Edit details", {"name": "<b>Bea</b>"}),
+        ("Grant credits", {"credits": "30", "source": "Goodwill"}),
+        ("Spend credits", {"credits": "12", "source": "Correction"}),
+        ("Pause", {}),
+        ("Resume", {}),
+        ("Cancel at period end", {}),
+        ("Undo cancellation", {}),
+    ]:
+        response = await operator.press(page_of(story), label, **fields)
+        assert "Done." in text_of(response), label
+    assert "<b>Bea" not in response.text
+    for fact in ("<b>Bea</b>", "10 Apr 2027, 08:30", "Next payment €18.00", "Credits 18"):
+        assert fact in text_of(response)
+
+
+async def test_bad_input_is_named_on_the_page(shop, operator):
+    story = await shop.subscribe()
+    for label, field in (("Advance clock", "days"), ("Pause", "until"), ("Refund", "amount")):
+        response = await operator.press(page_of(story), label, **{field: "soon"})
+        assert (response.status_code, f"{field}:" in text_of(response)) == (400, True)
+    for path in ("subscriptions?q=%00", "renewals?page=0", "reports?since=x", "month-end/tax"):
+        assert (await operator.http.get(f"/console/{path}")).status_code == 400
+    assert (await operator.http.get("/console/subscriptions/nobody")).status_code == 404
+
+
+async def test_a_subscription_is_found_by_whatever_the_customer_quotes(shop, operator):
+    customer = {"id": "cus-zq", "email": "z_q@mail.example", "name": "Zoë van Quist"}
+    story = await shop.subscribe(customer=customer)
+    [cycle] = (await story.show()).cycles
+    references = (f"#{cycle.order_id}", cycle.attempts[0].payment_id)
+    for words in (story.id, "cus-zq", "quist zoë", "Z_Q@mail", *references):
+        response = await operator.http.get("/console/subscriptions", params={"q": words})
+        assert response.url.path == f"/console/subscriptions/{story.id}", words
+    assert "No subscription matches" in await operator.text("/subscriptions", q="%")
+
+
+async def test_the_lists_show_who_is_overdue_and_who_is_next(shop, operator):
+    then = {"start_at": "2020-01-15T09:00:00Z", "currency": "CHF"}
+    pays, fails = await asyncio.gather(shop.subscribe(**then), shop.subscribe(**then))
+    await fails.sandbox("/_script", tokens=[SOFT])
+    await fails.advance(days=31)
+
+    def named(text):
+        return [story for story in (pays, fails) if story.id in text]
+
+    assert named(await operator.text("/dunning")) == [fails]
+    assert named(await operator.text("/upcoming")) == [pays]
+    assert named(await operator.text("/renewals", currency="chf")) == [pays, fails]
+    assert named(await operator.text("/renewals", status="unpaid", gateway="stripe")) == [fails]
+    assert named(await operator.text("/renewals", since="2020-02-15", until="2020-02-15")) == [
+        fails
+    ]
+    assert named(await operator.text("/renewals", gateway="adyen")) == []
