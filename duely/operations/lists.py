@@ -120,10 +120,9 @@ async def renewals(services: Services, wanted: RenewalFilter) -> list[Renewal]:
         query = query.where(cycles.c.status == wanted.status)
     if wanted.status not in (None, CycleStatus.PAID):
         query = query.where(text(f"cycles.{NOT_PAID}"))
-    if wanted.gateway:
-        query = query.join(subscriptions).where(subscriptions.c.gateway == wanted.gateway)
-    if wanted.currency:
-        query = query.where(cycles.c.currency == wanted.currency)
+    # A cycle has a currency too, but a rare one is found sooner among the subscriptions.
+    if owner := wanted.model_dump(include={"gateway", "currency"}, exclude_none=True):
+        query = query.join(subscriptions).filter_by(**owner)
     if wanted.since:
         query = query.where(cycles.c.due_at >= midnight(wanted.since))
     if wanted.until:

@@ -14,14 +14,13 @@ from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.errors import Unavailable
 from duely.billing.methods import PaymentMethod
 from duely.billing.subscription import Subscription
-from duely.ledger import journal, mailbox, order_history, outbox, subscriptions
+from duely.ledger import mailbox, order_history, subscriptions
 from duely.ledger.outbox import Leased
 from duely.ledger.tables.journal import timeline
 from duely.notify import formats, smtp
 from duely.notify.letters import Letter, stationery
 from duely.operations import links
-from duely.operations.announce import announcements
-from duely.operations.apply_event import SYSTEM
+from duely.operations.announce import announce
 from duely.operations.mail import Queued, stays_local
 from duely.operations.relay import NotYet
 from duely.operations.services import Services
@@ -46,7 +45,7 @@ async def deliver(services: Services, message: Leased) -> None:
             return
         cycle = subscription.cycle(mail.cycle or 0, mail.change)
         order = cycle and await order_history.of_cycle(connection, id, cycle.number, cycle.change)
-    if not _still_true(mail, subscription, cycle):
+    if subscription.customer.is_erased or not _still_true(mail, subscription, cycle):
         return
 
     payment = next((a for a in cycle.attempts if a.holds_money), None) if cycle else None
@@ -169,8 +168,10 @@ async def _was_sent(connection: AsyncConnection, subscription: str, mail: Queued
 
 
 async def _record_sent(services: Services, subscription: Subscription, mail: Queued) -> None:
+    now = subscription.clock.reading(datetime.now(UTC))
     entry = Entry(
-        at=subscription.clock.reading(datetime.now(UTC)),
+        # A test clock may have run on by months while the mail was in the outbox.
+        at=mail.at if mail.at and subscription.clock.is_test else now,
         kind=Kind.MAIL_SENT,
         text=f"Mailed the customer: {mail.name.replace('_', ' ')}",
         cycle=mail.cycle,
@@ -178,7 +179,7 @@ async def _record_sent(services: Services, subscription: Subscription, mail: Que
         data={"mail": mail.name, "id": mail.id},
     )
     async with services.ledger.transaction() as connection:
-        await _note(services, connection, subscription, entry)
+        await announce(services, connection, subscription, [entry])
 
 
 async def _record_failure(
@@ -191,12 +192,4 @@ async def _record_failure(
         message=f"The customer did not get a mail ({mail.name.replace('_', ' ')}): {cause}",
     )
     async with services.ledger.transaction() as connection:
-        if entry := await journal.raise_alert(connection, subscription.id, alert):
-            await _note(services, connection, subscription, entry)
-
-
-async def _note(
-    services: Services, connection: AsyncConnection, subscription: Subscription, entry: Entry
-) -> None:
-    recorded = await journal.append(connection, subscription.id, [entry], SYSTEM)
-    await outbox.add(connection, announcements(services, subscription, recorded))
+        await announce(services, connection, subscription, [alert])

@@ -171,7 +171,9 @@ def _refunds_in(period: Period) -> AnySelect:
         before.c.status == RefundStatus.SUCCEEDED,
     )
     held = select(total(payment.c.amount)).where(
-        _same_cycle(payment, refunds), payment.c.outcome == Outcome.PAID
+        _same_cycle(payment, refunds),
+        payment.c.outcome == Outcome.PAID,
+        payment.c.reversal.is_(None),
     )
     refunded = _same_cycle(attempts, refunds) & (attempts.c.number == refunds.c.attempt)
     return (

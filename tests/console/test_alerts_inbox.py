@@ -76,6 +76,22 @@ async def test_an_overdue_transfer_is_marked_paid_from_the_inbox(own):
     assert (await story.show()).cycles[0].status == "paid"
 
 
+async def test_a_second_payment_is_refunded_from_the_inbox_and_undoes_no_sale(own):
+    shop, desk = own
+    line = {"name": "Club", "unit_price": "20.00", "tax_rate": "10"}
+    story = await shop.subscribe("sandbox_pending", lines=[line])
+    await desk.press(f"/subscriptions/{story.id}", "Mark cycle 1 paid")
+    await story.sandbox("/_settle", cycle=1)
+    await story.command("settle", cycle=1, attempt=1, outcome="paid")
+    assert "Double charge" in await desk.text("/alerts")
+
+    await desk.press("/alerts", "Refund attempt 1")
+    await story.shown_when(lambda view: not view.alerts)
+    dates = {"since": "2027-03-01", "until": "2027-03-01"}
+    refunds = await desk.http.get("/console/month-end/refunds", params=dates)
+    assert refunds.text.endswith(",succeeded,EUR,22.00,0.00\r\n")
+
+
 async def test_config_declines_are_retried_from_the_inbox(own):
     shop, desk = own
     story = await shop.subscribe()

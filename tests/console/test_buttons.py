@@ -1,6 +1,7 @@
 import asyncio
 
 from tests.console.conftest import text_of
+from tests.support.cli import run_cli
 from tests.support.signups import SOFT, STOLEN
 
 
@@ -62,6 +63,23 @@ async def test_the_schedule_and_the_details_can_be_changed(shop, operator):
     assert "<b>Bea" not in response.text
     for fact in ("<b>Bea</b>", "10 Apr 2027, 08:30", "Next payment €18.00", "Credits 18"):
         assert fact in text_of(response)
+
+
+async def test_an_import_is_activated_only_once_the_old_system_has_stopped(
+    shop, operator, tmp_path
+):
+    old = await shop.subscribe(currency="NOK", test_clock=None, start_at=None)
+    exported = (await run_cli(shop, "export")).out.splitlines()
+    file = tmp_path / "one.csv"
+    [row] = [row for row in exported if old.id in row]
+    file.write_text(f"{exported[0]}\n{row.replace(old.id, 'moved')}\n")
+    assert (await run_cli(shop, "import", file, "--json")).json["imported"] == 1
+
+    assert (await operator.press("/subscriptions/moved", "Activate")).status_code == 409
+    assert "Imported" not in await operator.text("/reports", currency="NOK")
+    response = await operator.press("/subscriptions/moved", "Activate", old_system="stopped")
+    assert "Done." in text_of(response)
+    assert "Imported" in await operator.text("/reports", currency="NOK")
 
 
 async def test_bad_input_is_named_on_the_page(shop, operator):

@@ -13,6 +13,7 @@ from rich.console import Group
 from rich.progress import BarColumn, Progress, TextColumn
 
 from duely.cli import shell
+from duely.cli.demo.crowd import CROWD
 from duely.cli.demo.stories import STORIES, Story
 from duely.cli.demo.subscriber import LAST_DAY, MONTHS, Subscriber
 from duely.cli.demo.summary import Tally, summary
@@ -21,6 +22,7 @@ from duely.cli.local.stack import LocalStack, local_stack
 from duely.cli.local.temporal import find_program
 from duely.cli.processes import RunningWorker, until_signalled, watch
 from duely.client import Client
+from duely.operations import staff
 from duely.operations.logs import configure_logging
 from duely.operations.services import Services
 from duely.operations.show import list_subscriptions, show
@@ -88,8 +90,9 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
         months=-MONTHS, day=1, hour=9, minute=0, second=0, microsecond=0
     )
     client = Client((await stack.services.client()).temporal, wait_seconds=PATIENCE_SECONDS)
+    cast = {s.__name__: s for s in STORIES} | {id: each.play for id, each in CROWD.items()}
     plays = asyncio.gather(
-        *(_play(s, Subscriber(s.__name__, start, client, stack.sandbox)) for s in STORIES),
+        *(_play(story, Subscriber(id, start, client, stack.sandbox)) for id, story in cast.items()),
         return_exceptions=True,
     )
     progress = asyncio.create_task(_show_progress(stack.services, start))
@@ -102,10 +105,14 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
 
     told = [(story.__doc__ or "", await show(stack.services, story.__name__)) for story in STORIES]
     tally = Tally.of((await stack.sandbox.get("/_charges")).raise_for_status().json())
-    report = {"charges": tally, "subscriptions": [view for _, view in told]}
+    views = [view for _, view in told] + [await show(stack.services, id) for id in CROWD]
+    sign_in = {"name": "demo", "password": staff.new_password()}
+    await staff.add_account(stack.services, role="operator", **sign_in)
+    signposts = stack.signposts("{name}, with the password {password}".format(**sign_in))
+    report = {"console_sign_in": sign_in, "charges": tally, "subscriptions": views}
     shell.emit_line(
         {"ready": True} | stack.addresses | report,
-        Group("", summary(start, told, tally), "", stack.signposts(), "", hint),
+        Group("", summary(start, told, tally), "", signposts, "", hint),
     )
 
 
@@ -116,7 +123,9 @@ async def _play(story: Story, subscriber: Subscriber) -> None:
 
 async def _show_progress(services: Services, start: datetime) -> None:
     console = shell.console(stderr=True)
-    console.print(f"Playing a year for {len(STORIES)} subscribers")
+    console.print(
+        f"Playing a year for {len(STORIES)} subscribers, with {len(CROWD)} more around them"
+    )
     if not console.is_terminal:
         return
     columns = TextColumn("{task.description}"), BarColumn(24), TextColumn("{task.fields[status]}")

@@ -27,7 +27,7 @@ class Subscriber:
 
     async def signs_up(self, item: str, price: str, **changes: Any) -> None:
         lines = [{"name": item, "unit_price": price}]
-        await self._signs_up(interval="1 month", lines=lines, **changes)
+        await self._signs_up(**{"interval": "1 month", "lines": lines} | changes)
 
     async def signs_up_for(self, plan: str, catalogue: Mapping[str, Any]) -> None:
         await self._client.apply_catalogue(catalogue, actor="demo")

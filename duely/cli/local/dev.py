@@ -11,6 +11,7 @@ from duely.cli.local.stack import local_stack
 from duely.cli.processes import RunningWorker, until_signalled, watch
 from duely.ledger import brake
 from duely.operations.logs import configure_logging
+from duely.operations.staff import list_accounts
 from duely.settings import load_settings
 
 
@@ -31,9 +32,9 @@ async def run_dev(running_worker: RunningWorker) -> None:
                     shell.console(stderr=True).print(warning)
             heading = Text(f"Duely is running with its data in {settings.home}\n", "bold")
             hint = Text("\nTry `duely subscribe --help` in another terminal. Ctrl-C stops it.")
-            shell.emit_line(
-                {"ready": True} | stack.addresses, Group(heading, stack.signposts(), hint)
-            )
+            names = ", ".join(account.name for account in await list_accounts(stack.services))
+            signposts = stack.signposts(names or "nobody yet: duely staff add NAME --role operator")
+            shell.emit_line({"ready": True} | stack.addresses, Group(heading, signposts, hint))
             await watch(stack.tasks)
 
     with holding(settings.home):

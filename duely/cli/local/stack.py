@@ -38,12 +38,13 @@ class LocalStack:
     """The settings by which other commands reach it."""
     tasks: list[asyncio.Task[None]]
 
-    def signposts(self) -> Table:
+    def signposts(self, sign_in: str) -> Table:
         addresses = self.addresses
         grid = Table.grid(padding=(0, 2))
         for label, value in {
             "Temporal UI": addresses["temporal_ui"],
             "Staff console": f"{addresses['web']}/console",
+            "Sign in as": sign_in,
             "Mail sent": f"{addresses['web']}/mail",
             "API": f"{addresses['web']}/openapi.json",
             "API key": addresses["api_key"],

@@ -85,7 +85,7 @@ class Offers:
             "charged to it at once.",
             inputs=(
                 Input("payment_method.gateway", "Gateway", value=method.gateway, choices=gateways),
-                Input("payment_method.customer", "Customer at the gateway", required=False),
+                Input("payment_method.customer", "Customer", value=method.customer, required=False),
                 Input("payment_method.token", "Token", required=False),
                 Input("payment_method.rail", "Kind", value=method.rail, choices=rails),
                 Input("payment_method.mandate", "Mandate", required=False),
@@ -131,25 +131,26 @@ class Offers:
                 tone="primary" if cycle.is_overdue else "plain",
             )
         if subscription.dormant:
-            past_due = {"": "Refuse", "charge": "Charge now", "skip": "Wait for the next one"}
-            yield from self._activation(past_due)
+            yield from self._activation()
         elif self.outlook.awaits_method:
             yield self._link("checkout")
         elif subscription.status in OVERDUE and self.outlook.has_hosted_page:
             yield self._link("recovery")
 
-    def _activation(self, past_due: dict[str, str]) -> Iterator[Button]:
+    def _activation(self) -> Iterator[Button]:
+        old = {"ask": "Check that it has stopped", "stop": "Stop it", "stopped": "It has stopped"}
+        past_due = {"": "Do not activate", "charge": "Charge now", "skip": "Wait for the next"}
         if not self.subscription.has_ended:
-            yield command_button(
-                self.id,
+            yield Button(
                 "Activate",
-                commands.Activate(),
-                explains="Duely starts billing. Stop the old system first, or both will charge. "
-                "Unlike `duely activate`, this asks neither the old system nor the gateway.",
+                f"/subscriptions/{self.id}/activate",
+                explains="Duely takes over the billing. If the old system goes on too, the "
+                "customer pays twice.",
                 inputs=(
+                    Input("old_system", "The old system", choices=old),
                     Input("past_due", "If its date has passed", required=False, choices=past_due),
                 ),
-                tone="danger",
+                tone="primary",
             )
 
     def _schedule(self) -> Iterator[Button]:

@@ -58,7 +58,7 @@ def _charts(report: reports.Report, currency: str) -> dict[str, Chart | None]:
 
     charts = {}
     if report.forecast and (expected := report.forecast.currencies.get(currency)):
-        weeks = [f"{week.starts_on.day}/{week.starts_on.month}" for week in expected.weeks]
+        weeks = [f"{week.starts_on.day} {week.starts_on:%b}" for week in expected.weeks]
         due = {"due": [week.amount for week in expected.weeks]}
         charts["forecast"] = stacked(weeks, due, in_money)
     if figures := report.currencies.get(currency):

@@ -31,7 +31,8 @@ async def subscription(visit: WithVisit, id: str) -> Response:
 async def subscription_page(visit: Visit, id: str, error: DuelyError | None = None) -> Response:
     case = await case_file(visit.services, id)
     outlook = Outlook(visit.services, case.subscription, visit.account.actor)
-    cycles, timeline = case.cycles[::-1], case.view.timeline[::-1]
+    cycles = case.cycles[::-1]
+    timeline = sorted(case.view.timeline, key=lambda entry: entry.at.timestamp())[::-1]
     if "all" not in visit.asked:
         cycles = [c for place, c in enumerate(cycles) if place < LATEST_CYCLES or c.is_live]
         timeline = timeline[:LATEST_ENTRIES]

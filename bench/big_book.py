@@ -1,0 +1,114 @@
+"""A large ledger with ten months of history, written by SQL because billing it would take hours.
+
+Every row is a copy of one that the rules wrote for `seed`, with its own ID, dates and outcome.
+"""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import text
+
+from bench.book import PERIOD, console, store
+from duely.operations.services import Services
+
+CYCLES = 10
+WITH_TIMELINES = 10
+"""One subscription in this many has a timeline. The rest are never opened."""
+
+_DECLINE = """'{"decline_class": "soft", "code": "insufficient_funds", "reason": "other"}'"""
+
+# One in 25 is overdue and one in 25 cancelled. One cycle in 12 is declined before it is paid.
+_STATEMENTS = {
+    "a plan": """
+        CREATE TEMPORARY TABLE book AS
+        SELECT n, 'sub_' || n AS id,
+               CASE n % 25 WHEN 1 THEN 'past_due' WHEN 2 THEN 'cancelled' ELSE 'active' END
+                   AS status,
+               CASE WHEN n % 7 = 0 THEN 'USD' ELSE 'EUR' END AS currency,
+               CASE WHEN n % 3 = 0 THEN 'adyen' ELSE 'stripe' END AS gateway,
+               date_trunc('second', now()) - ({cycles} - 1) * interval '30 days'
+                   - (n::bigint * 7919 % 2500000) * interval '1 second' AS start
+        FROM generate_series(1, {count}) n""",
+    "its cycles": """
+        CREATE TEMPORARY TABLE due AS
+        SELECT book.*, k, start + (k - 1) * interval '30 days' AS at,
+               status = 'past_due' AND k = {cycles} AS is_unpaid, (n + k) % 12 = 0 AS is_retried
+        FROM book, generate_series(1, {cycles}) k ORDER BY at""",
+    "subscriptions": """
+        INSERT INTO subscriptions (id, signup_digest, state, revision, status, customer_id, email,
+            name, currency, gateway, token, created_at, next_action, next_action_at)
+        SELECT b.id, '',
+               (replace(replace(s.state::text, 'seed', b.id), 'EUR', b.currency)::jsonb
+                || jsonb_build_object('status', b.status, 'next_cycle', {cycles} + 1,
+                       'anchor', jsonb_build_object('at', start, 'cycle', 1)))::json,
+               1, b.status, b.id, b.id || '@example.com', 'Ada ' || left(md5(b.id), 9), b.currency,
+               b.gateway, 'pm_' || n, start, s.next_action, start + {cycles} * interval '30 days'
+        FROM book b, subscriptions s WHERE s.id = 'seed'""",
+    "cycles": """
+        INSERT INTO cycles (subscription_id, number, change, status, due_at, period_start,
+            period_end, currency, total, bill, round, ordered, dunning, is_live)
+        SELECT id, k, 0, CASE WHEN is_unpaid THEN 'unpaid' ELSE 'paid' END, at, at,
+               at + interval '30 days', due.currency, total,
+               replace(bill::text, 'EUR', due.currency)::json, 0, NOT is_unpaid,
+               CASE WHEN is_unpaid THEN json_build_object('decline', {decline}::json, 'failures', 1,
+                   'retry_at', at + interval '1 day') END, is_unpaid
+        FROM due, cycles WHERE subscription_id = 'seed'""",
+    "attempts": """
+        INSERT INTO attempts (subscription_id, cycle, change, number, at, trigger, on_page, gateway,
+            method, currency, amount, outcome, decline_class, decline, payment_id, withdrawn,
+            paid_at, reference, opened_at, sends, first_sent_at, account, handle)
+        SELECT id, k, 0, try, at + (try - 1) * interval '1 day', 'schedule', false, gateway,
+               json_build_object('gateway', gateway, 'customer', 'cus_' || n, 'token', 'pm_' || n),
+               currency, 2380, CASE WHEN fails THEN 'declined' ELSE 'paid' END,
+               CASE WHEN fails THEN 'soft' END, CASE WHEN fails THEN {decline}::json END,
+               'pi_' || name, false, CASE WHEN NOT fails THEN at END, 'DLY' || name, at, 1, at,
+               'acct_bench', 'pi_' || name
+        FROM due, generate_series(1, CASE WHEN is_retried THEN 2 ELSE 1 END) try,
+             LATERAL (SELECT is_unpaid OR (is_retried AND try = 1) AS fails,
+                             k || '_' || n || '_' || try AS name) facts""",
+    "orders": """
+        INSERT INTO orders (subscription_id, cycle, change, placed_at, period_start, period_end,
+            currency, total, bill, at_checkout, customer, billing_address)
+        SELECT id, k, 0, at, at, at + interval '30 days', due.currency, total,
+               replace(bill::text, 'EUR', due.currency)::json, false,
+               replace(customer::text, 'seed', id)::json,
+               json_build_object('country', (ARRAY['DE', 'FR', 'NL', 'AT'])[n % 4 + 1])
+        FROM due, orders WHERE subscription_id = 'seed' AND NOT is_unpaid""",
+    "refunds": """
+        INSERT INTO refunds (subscription_id, cycle, change, number, at, attempt, currency, amount,
+            status, gateway_id, origin, reference, opened_at)
+        SELECT id, k, 0, 1, at + interval '2 days', 1, currency, 500, 'succeeded',
+               're_' || k || '_' || n, 'duely', 'DLYR' || k || '_' || n, at
+        FROM due WHERE (n + k) % 96 = 1 AND NOT is_unpaid""",
+    "timelines": """
+        INSERT INTO timeline (uid, subscription_id, at, recorded_at, actor, kind, text, cycle,
+            change, data)
+        SELECT uid, due.id, due.at, due.at, actor, kind, text, k, 0, data
+        FROM due, timeline WHERE subscription_id = 'seed' AND n % {timelines} = 0""",
+    "revenue": """
+        INSERT INTO mrr_changes (subscription_id, day, currency, movement, amount, subscribers)
+        SELECT id, start::date, currency, 'new', 2000, 1 FROM book
+        UNION ALL SELECT id, at::date, currency, 'voluntary_churn', -2000, -1 FROM due
+            WHERE status = 'cancelled' AND k = {cycles}
+        UNION ALL SELECT id, at::date, currency,
+            CASE k WHEN 4 THEN 'expansion' ELSE 'contraction' END, (5 - k) * 500, 0 FROM due
+            WHERE k IN (4, 6) AND n % 2 = 0""",
+    "alerts": """
+        INSERT INTO alerts (key, kind, message, subscription_id, cycle, change, raised_at)
+        SELECT id, CASE n % 4 WHEN 0 THEN 'dispute' ELSE 'missed_cycle' END, 'Look at cycle 2.',
+               id, 2, 0, now()
+        FROM book WHERE n % 201 = 0""",
+}
+
+
+async def fill(services: Services, count: int) -> None:
+    await store(services, "seed", datetime.now(UTC) + PERIOD)
+    values = {"count": count, "cycles": CYCLES, "decline": _DECLINE, "timelines": WITH_TIMELINES}
+    async with services.ledger.statement() as connection:
+        # Passes over the foreign keys, which would take most of the time.
+        await connection.execute(text("SET session_replication_role = replica"))
+        for what, statement in _STATEMENTS.items():
+            console.print(f"Writing {what}")
+            await connection.exec_driver_sql(statement.format(**values))
+        await connection.execute(text("DISCARD TEMP"))
+        await connection.execute(text("RESET session_replication_role"))
+        await connection.execute(text("VACUUM ANALYZE"))
