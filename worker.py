@@ -19,6 +19,7 @@ from duely.ledger.subscriptions import gateways_in_use
 from duely.operations.channels import channels
 from duely.operations.forecasts import run_forecaster
 from duely.operations.guards import require_own_namespace
+from duely.operations.metrics import run_gauges
 from duely.operations.relay import run_relay
 from duely.operations.search_attributes import register_search_attributes
 from duely.operations.services import Services
@@ -89,10 +90,13 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
             server, _ = start_http_server(options.metrics_port, options.metrics_host)
             exits.callback(server.shutdown)
         polling = [asyncio.create_task(worker.run()) for worker in workers]
-        chores = [asyncio.create_task(run_relay(services, channels(services.settings)))]
+        lanes = channels(services.settings)
+        chores = [asyncio.create_task(run_relay(services, lanes))]
         chores.append(asyncio.create_task(run_sweeper(services)))
         chores.append(asyncio.create_task(run_forecaster(services)))
         chores.append(asyncio.create_task(run_shop_poller(services)))
+        if options.metrics_port:
+            chores.append(asyncio.create_task(run_gauges(services, (lane.name for lane in lanes))))
         try:
             yield polling + chores
         finally:

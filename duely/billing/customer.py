@@ -8,6 +8,8 @@ from pydantic import AfterValidator, StringConstraints
 
 from duely.billing.values import Id, Text, Value
 
+ERASED_EMAIL = "erased@erased.invalid"
+
 _ADDRESS = re.compile(r'[^\s@<>(),;:"\[\]\\]+@[^\s@<>(),;:"\[\]\\.]+(\.[^\s@<>(),;:"\[\]\\.]+)+')
 
 
@@ -52,3 +54,7 @@ class Customer(Value):
     locale: LocaleName | None = None
     group: Id | None = None
     """Chooses among a plan's prices."""
+
+    @property
+    def is_erased(self) -> bool:
+        return self.email == ERASED_EMAIL

@@ -13,10 +13,11 @@ from duely.ledger.tables.installation import stops
 
 Cause = Literal["staff", "too_often", "restored", "foreign"]
 UNTRUSTED: tuple[Cause, ...] = ("restored", "foreign")
-"""The ledger itself is in doubt, so nothing at all goes out, and only `duely repair` lifts it."""
+"""The ledger itself is in doubt, so the outbox is held too, and only `duely repair` lifts it."""
 
 IS_STOPPED = select(stops.c.cause).exists()
 IS_UNTRUSTED = select(stops.c.cause).where(stops.c.cause.in_(UNTRUSTED)).exists()
+IS_FOREIGN = select(stops.c.cause).where(stops.c.cause == "foreign").exists()
 
 
 class Stop(Value):

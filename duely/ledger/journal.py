@@ -47,6 +47,10 @@ async def store_receipt(
     await connection.execute(_NEW_RECEIPT, row | {"receipt": receipt})
 
 
+def new_event_id() -> str:
+    return f"evt_{uuid4().hex}"
+
+
 async def append(
     connection: AsyncConnection, subscription: str, entries: Sequence[Entry], actor: str
 ) -> list[Recorded]:
@@ -54,7 +58,7 @@ async def append(
     recorded = [
         Recorded(
             **dict(entry),
-            uid=f"evt_{uuid4().hex}",
+            uid=new_event_id(),
             subscription_id=subscription,
             actor=actor,
             recorded_at=now,

@@ -1,20 +1,23 @@
 """Work that is committed with its cause and delivered afterwards, at least once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from uuid import uuid4
 
 from sqlalchemy import delete, insert, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.ledger.brake import IS_UNTRUSTED
+from duely.ledger.brake import IS_FOREIGN, IS_UNTRUSTED
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.journal import outbox
 
 WAKE = "wake"
 REFUND = "refund"
 
+_ALARM = "alarm/"
+_MAY_GO_OUT = ~IS_UNTRUSTED | (outbox.c.key.startswith(_ALARM) & ~IS_FOREIGN)
 _NEW = insert(outbox)
 
 
@@ -41,6 +44,11 @@ class Leased:
 
 def wake_up(subscription: str) -> Outgoing:
     return Outgoing(WAKE, subscription)
+
+
+def as_alarm(message: Outgoing) -> Outgoing:
+    """It goes out even from a restored ledger, though never from another namespace's."""
+    return replace(message, key=f"{_ALARM}{uuid4().hex}")
 
 
 async def add(connection: AsyncConnection, messages: Sequence[Outgoing]) -> None:
@@ -112,7 +120,7 @@ async def put_off(ledger: Ledger, message: Leased, wait: timedelta, error: str) 
 
 def _ready(channel: str, now: datetime) -> tuple[Any, ...]:
     return (
-        true() if channel == WAKE else ~IS_UNTRUSTED,
+        true() if channel == WAKE else _MAY_GO_OUT,
         outbox.c.channel == channel,
         outbox.c.delivered_at.is_(None),
         outbox.c.available_at <= now,

@@ -17,11 +17,12 @@ from duely.billing.errors import DuelyError, NotFound, Problem
 from duely.billing.subscription import Subscription
 from duely.ledger import brake, catalogue, journal, subscriptions
 from duely.messages import Call, Receipt, Reply
+from duely.operations.announce import SYSTEM
 from duely.operations.guards import LedgerBehind
+from duely.operations.metrics import report_outcomes
 from duely.operations.record import record_effects
 from duely.operations.services import Services
 
-SYSTEM = "duely"
 KEY_REUSED = Problem(code="key_reused", message="This ID was used for a different command")
 
 
@@ -132,6 +133,7 @@ async def _apply(
             return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
         await subscriptions.save(connection, before, decision, services.installation)
         has_outgoing = await record_effects(services, connection, decision, envelope.actor)
+    report_outcomes(before, decision.subscription)
     if has_outgoing:
         services.outbox_filled.set()
     return Applied(Reply(receipt=receipt, standing=decision.standing), decision.subscription)

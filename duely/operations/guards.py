@@ -10,9 +10,9 @@ from temporalio.service import RPCError
 
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import Unavailable
-from duely.ledger import brake, journal, outbox
+from duely.ledger import brake
 from duely.ledger.tables.installation import installation
-from duely.operations.mail import staff_mail
+from duely.operations.announce import announce
 from duely.operations.services import Services
 
 _RESTORED = (
@@ -38,8 +38,7 @@ async def stop_charging(
         kind = AlertKind.CHARGING_STOPPED
         text = f"Charging is stopped. {message}"
         alert = RaiseAlert(datetime.now(UTC), f"{kind}/{cause}", kind, text)
-        await journal.raise_alert(connection, None, alert)
-        await outbox.add(connection, staff_mail(services, text))
+        await announce(services, connection, None, [alert], actor)
 
 
 async def stop_for_restore(services: Services) -> Unavailable:

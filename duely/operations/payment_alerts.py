@@ -3,10 +3,9 @@
 from datetime import UTC, datetime
 
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.ledger import journal, news_subjects, outbox
+from duely.ledger import news_subjects
 from duely.ledger.sends import Sending
-from duely.operations.announce import announcements
-from duely.operations.apply_event import SYSTEM
+from duely.operations.announce import announce
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
 
@@ -19,8 +18,5 @@ async def alert_once(
     now = subscription.clock.reading(datetime.now(UTC))
     alert = RaiseAlert(now, key, kind, message, payment.ticket)
     async with services.ledger.transaction() as connection:
-        if await news_subjects.has_had_alert(connection, subscription.id, key):
-            return
-        if entry := await journal.raise_alert(connection, subscription.id, alert):
-            recorded = await journal.append(connection, subscription.id, [entry], SYSTEM)
-            await outbox.add(connection, announcements(services, subscription, recorded))
+        if not await news_subjects.has_had_alert(connection, subscription.id, key):
+            await announce(services, connection, subscription, [alert])

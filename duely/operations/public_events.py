@@ -9,7 +9,7 @@ from sqlalchemy import Row, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.calendar import local
-from duely.billing.effects import Kind
+from duely.billing.effects import Entry, Kind
 from duely.billing.subscription import Subscription
 from duely.billing.values import Value
 from duely.ledger.tables.subscriptions import orders, subscriptions
@@ -31,7 +31,9 @@ class EventData(Value):
     cycle: int | None
     change: int
     details: dict[str, Any]
-    subscription: EventSubscription
+    subscription: Annotated[
+        EventSubscription | None, Field(description="Null for an alert about the installation.")
+    ]
     order: OrderView | None
 
 
@@ -40,6 +42,19 @@ class PublicEvent(Value):
     type: Kind
     timestamp: Annotated[datetime, Field(description="In the subscription's zone, on its clock.")]
     data: EventData
+
+
+def installation_event(id: str, entry: Entry, actor: str) -> PublicEvent:
+    data = EventData(
+        text=entry.text,
+        actor=actor,
+        cycle=None,
+        change=0,
+        details=entry.data,
+        subscription=None,
+        order=None,
+    )
+    return PublicEvent(id=id, type=entry.kind, timestamp=entry.at, data=data)
 
 
 async def public_events(

@@ -25,6 +25,7 @@ from duely.ledger.subscriptions import gateways_in_use
 from duely.notify.smtp import check_smtp
 from duely.operations.search_attributes import are_known
 from duely.operations.services import open_services
+from duely.operations.shop_status import check_shop
 from duely.settings import Settings
 
 PROBE_SECONDS = 25
@@ -51,6 +52,8 @@ def _probes(settings: Settings) -> Iterator[tuple[str, Probe]]:
     yield "temporal", _temporal
     yield "workers", _workers
     yield "mail", _mail
+    if settings.shop.kind:
+        yield "shop", _shop
     for name in settings.gateways:
         yield name, partial(_gateway, name)
 
@@ -132,6 +135,11 @@ async def _mail(settings: Settings) -> str:
     if settings.mode == "live":
         raise Unavailable("Set mail.smtp_host, or mail.enabled = false if the shop sends its own.")
     return "No server is set, so mail stays in the test mailbox"
+
+
+async def _shop(settings: Settings) -> str:
+    async with open_services(settings) as services:
+        return await check_shop(services)
 
 
 async def _gateway(name: str, settings: Settings) -> str:

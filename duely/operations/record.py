@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from duely.billing import effects
 from duely.billing.decide import Decision
 from duely.ledger import credits, figures, journal, outbox, reservations
-from duely.operations.announce import announcements
+from duely.operations.announce import announce
 from duely.operations.guards import stop_charging
 from duely.operations.services import Services
 
@@ -17,23 +17,20 @@ async def record_effects(
 ) -> bool:
     """Says whether anything went into the outbox."""
     subscription = decision.subscription
-    entries: list[effects.Entry] = []
+    news: list[effects.Entry | effects.RaiseAlert] = []
     outgoing: list[outbox.Outgoing] = []
     for effect in decision.effects:
         match effect:
-            case effects.Entry():
-                entries.append(effect)
+            case effects.Entry() | effects.RaiseAlert():
+                news.append(effect)
             case effects.PlaceOrder():
-                entries.append(await journal.place_order(connection, subscription, effect))
-            case effects.RaiseAlert():
-                if raised := await journal.raise_alert(connection, subscription.id, effect):
-                    entries.append(raised)
+                news.append(await journal.place_order(connection, subscription, effect))
             case effects.ClearAlert():
                 await journal.clear_alert(connection, effect.key)
             case effects.SendRefund():
                 outgoing.append(outbox.Outgoing(outbox.REFUND, subscription.id, effect))
             case effects.Reserve():
-                entries += await _reserve(connection, subscription.id, effect)
+                news += await _reserve(connection, subscription.id, effect)
             case effects.GrantCredits():
                 grant = credits.CreditEntry(
                     customer_id=subscription.customer.id,
@@ -50,21 +47,17 @@ async def record_effects(
                 await figures.move_revenue(connection, subscription, effect)
             case _:
                 assert_never(effect)
-    recorded = await journal.append(connection, subscription.id, entries, actor)
-    outgoing += announcements(services, subscription, recorded)
     await outbox.add(connection, outgoing)
-    return bool(outgoing)
+    return await announce(services, connection, subscription, news, actor) or bool(outgoing)
 
 
 async def _reserve(
     connection: AsyncConnection, id: str, wanted: effects.Reserve
-) -> list[effects.Entry]:
+) -> list[effects.RaiseAlert]:
     ends_on = await reservations.reserve(connection, id, wanted)
     kind = effects.AlertKind.RESERVATION_BLOCKED
     if ends_on == wanted.ends_on:
         await journal.clear_alert(connection, f"{kind}/{id}")
         return []
     message = f"Another booking of {wanted.item} stops this rental's reservation at {ends_on}."
-    alert = effects.RaiseAlert(wanted.at, f"{kind}/{id}", kind, message)
-    raised = await journal.raise_alert(connection, id, alert)
-    return [raised] if raised else []
+    return [effects.RaiseAlert(wanted.at, f"{kind}/{id}", kind, message)]

@@ -12,6 +12,7 @@ from duely.billing.events import Event, RefundReported
 from duely.billing.reversals import refundable
 from duely.ledger import journal, shop_orders, subscriptions
 from duely.ledger.outbox import Leased
+from duely.operations.announce import announce
 from duely.operations.relay import NotYet
 from duely.operations.services import Services
 from duely.operations.shop_orders import SHOP_ORDERS
@@ -53,8 +54,8 @@ async def deliver(services: Services, message: Leased) -> None:
 
 async def alert_about_the_shop(services: Services, key: str, message: str) -> None:
     alert = RaiseAlert(datetime.now(UTC), key, AlertKind.SHOP_ORDER, message)
-    async with services.ledger.statement() as connection:
-        await journal.raise_alert(connection, None, alert)
+    async with services.ledger.transaction() as connection:
+        await announce(services, connection, None, [alert])
 
 
 async def _take_turn(services: Services, message: Leased) -> Turn | None:

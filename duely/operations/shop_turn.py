@@ -16,11 +16,10 @@ from duely.billing.events import Event
 from duely.billing.methods import MANUAL
 from duely.billing.pricing import Bill
 from duely.billing.subscription import Subscription
-from duely.ledger import inbox, journal, outbox, shop_orders
+from duely.ledger import inbox, journal, shop_orders
 from duely.ledger.shop_orders import Link
 from duely.ledger.subscriptions import reference_of
-from duely.operations.announce import announcements
-from duely.operations.apply_event import SYSTEM
+from duely.operations.announce import announce
 from duely.operations.relay import NotYet
 from duely.operations.services import Services
 from duely.operations.shop_orders import SHOP_ORDERS
@@ -146,17 +145,14 @@ class Turn:
                 await inbox.post(connection, id, inbox.Posted(event_id, event, SHOP))
 
     async def end(self) -> None:
-        services, id = self.services, self.subscription.id
+        services = self.services
         until = datetime.now(UTC) + self._patience if self._unanswered else None
         async with services.ledger.transaction() as connection:
             if not await shop_orders.store(connection, replace(self.link, held_until=until)):
                 return
             if self._mended:
                 await journal.clear_alert(connection, self._key(str(self.placed.number)))
-            raised = [await journal.raise_alert(connection, id, alert) for alert in self._alerts]
-            entries = [*self._entries, *filter(None, raised)]
-            recorded = await journal.append(connection, id, entries, SYSTEM)
-            await outbox.add(connection, announcements(services, self.subscription, recorded))
+            await announce(services, connection, self.subscription, [*self._entries, *self._alerts])
         services.outbox_filled.set()
 
     def _key(self, about: str) -> str:

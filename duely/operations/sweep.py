@@ -4,7 +4,6 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import structlog
-from prometheus_client import Gauge
 
 from duely.billing.errors import Unavailable
 from duely.billing.events import RemindersDue
@@ -17,8 +16,6 @@ from duely.operations.relay import Channel
 from duely.operations.services import Services
 
 BATCH = 200
-
-RENEWAL_LAG = Gauge("duely_renewal_lag_seconds", "How overdue the most overdue subscription is")
 
 log = structlog.get_logger()
 
@@ -34,7 +31,6 @@ async def run_sweeper(services: Services) -> None:
 
 async def sweep(services: Services) -> None:
     await require_own_namespace(services)
-    RENEWAL_LAG.set((await overdue.lag(services.ledger)).total_seconds())
     late_by = timedelta(seconds=services.settings.worker.overdue_seconds)
     if woken := await overdue.wake_overdue(services.ledger, late_by, BATCH):
         log.info("waking overdue subscriptions", count=len(woken))

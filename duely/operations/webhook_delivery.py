@@ -5,13 +5,13 @@ from functools import partial
 
 from sqlalchemy import bindparam, select
 
-from duely.billing.effects import AlertKind, RaiseAlert
-from duely.ledger import journal, outbox
+from duely.billing.effects import AlertKind, Entry, RaiseAlert
+from duely.ledger import journal
 from duely.ledger.outbox import Leased
 from duely.ledger.tables.journal import timeline
 from duely.notify.webhooks import NotTaken, WebhookSender
-from duely.operations.mail import staff_mail
-from duely.operations.public_events import public_events
+from duely.operations.announce import announce
+from duely.operations.public_events import PublicEvent, installation_event, public_events
 from duely.operations.relay import Channel, NotYet
 from duely.operations.services import Services
 from duely.operations.webhooks import channel_of
@@ -34,9 +34,7 @@ def channels(settings: Settings) -> list[Channel]:
 
 async def _deliver(endpoint: str, services: Services, message: Leased) -> None:
     options = services.settings.webhooks
-    async with services.ledger.reading() as connection:
-        which = {"subscription": message.subscription_id, "event": message.payload["event"]}
-        [event] = await public_events(connection, (await connection.execute(_ENTRY, which)).all())
+    event = await _event(services, message)
     body = event.model_dump_json().encode()
     try:
         await services.shared(WebhookSender).send(options.endpoints[endpoint], event.id, body)
@@ -51,6 +49,17 @@ async def _deliver(endpoint: str, services: Services, message: Leased) -> None:
             await journal.clear_alert(connection, channel_of(endpoint))
 
 
+async def _event(services: Services, message: Leased) -> PublicEvent:
+    queued = message.payload
+    if message.subscription_id is None:
+        entry = Entry.model_validate(queued["entry"])
+        return installation_event(queued["event"], entry, queued["actor"])
+    async with services.ledger.reading() as connection:
+        which = {"subscription": message.subscription_id, "event": queued["event"]}
+        [event] = await public_events(connection, (await connection.execute(_ENTRY, which)).all())
+    return event
+
+
 async def _raise_alert(services: Services, endpoint: str, error: NotTaken) -> None:
     alert = RaiseAlert(
         at=datetime.now(UTC),
@@ -60,5 +69,4 @@ async def _raise_alert(services: Services, endpoint: str, error: NotTaken) -> No
         f"Mend it, then run `duely webhooks retry {endpoint}`.",
     )
     async with services.ledger.transaction() as connection:
-        if await journal.raise_alert(connection, None, alert):
-            await outbox.add(connection, staff_mail(services, alert.message))
+        await announce(services, connection, None, [alert])

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from duely.billing.effects import Entry
 from duely.billing.subscription import Subscription
-from duely.ledger.journal import Recorded
+from duely.ledger.journal import Recorded, new_event_id
 from duely.ledger.outbox import Outgoing
 from duely.operations.services import Services
 
@@ -15,6 +16,16 @@ def outgoing(
         webhook(name, subscription.id, entry.uid)
         for name, endpoint in services.settings.webhooks.endpoints.items()
         for entry in entries
+        if entry.kind in endpoint.events
+    ]
+
+
+def about_the_installation(services: Services, entry: Entry, actor: str) -> list[Outgoing]:
+    """No timeline holds this entry, so it travels in the message."""
+    payload = {"event": new_event_id(), "entry": entry, "actor": actor}
+    return [
+        Outgoing(channel_of(name), None, payload)
+        for name, endpoint in services.settings.webhooks.endpoints.items()
         if entry.kind in endpoint.events
     ]
 

@@ -1,14 +1,8 @@
-import asyncio
-import base64
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import func, select, update
-from standardwebhooks import Webhook
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
 
 from duely.billing.errors import InvalidInput, checked
 from duely.ledger.tables.journal import outbox
@@ -17,44 +11,9 @@ from duely.settings.webhooks import WebhookSettings
 from tests.support.api import error_of, open_api
 from tests.support.cli import run_cli
 from tests.support.servers import eventually, free_port, serving
+from tests.support.webhooks import OLD_SECRET, SECRET, Receiver
 
-SECRET, OLD_SECRET = ("whsec_" + base64.b64encode(c * 32).decode() for c in (b"n", b"o"))
 OWED = outbox.c.channel == "webhook/shop"
-
-
-class Receiver:
-    """Checks each signature with the specification's own library."""
-
-    def __init__(self, secret=SECRET):
-        self.secret, self.status, self.events, self.calls = secret, 204, [], 0
-        self.awake = asyncio.Event()
-        self.awake.set()
-        self.app = Starlette(routes=[Route("/", self.take, methods=["POST"])])
-
-    async def take(self, request):
-        event = Webhook(self.secret).verify(await request.body(), dict(request.headers))
-        assert event["id"] == request.headers["webhook-id"]
-        self.calls += 1
-        await self.awake.wait()
-        if self.status == 204:
-            self.events.append(event)
-        return Response(status_code=self.status, headers={"Location": "/"})
-
-    async def has(self, count):
-        async def enough():
-            return len(self.events) >= count
-
-        await eventually(enough)
-        return self.events
-
-    async def has_all(self, api):
-        feed = (await api.get("/v1/events?limit=500")).json()["data"]
-        assert len(feed) > 3
-
-        async def nothing_missing():
-            return {event["id"] for event in self.events} == {event["id"] for event in feed}
-
-        await eventually(nothing_missing)
 
 
 @pytest.fixture

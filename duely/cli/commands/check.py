@@ -9,7 +9,7 @@ app = typer.Typer(rich_help_panel=shell.Panel.OPERATE)
 
 @app.command()
 def check() -> None:
-    """Check the database, Temporal, workers, mail and each gateway, and say what to mend."""
+    """Check the database, Temporal, workers, mail, shop and each gateway, and say what to mend."""
     from rich.text import Text
 
     from duely.operations.readiness import check_readiness

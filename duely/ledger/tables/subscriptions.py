@@ -19,6 +19,8 @@ from sqlalchemy import (
 from duely.ledger.columns import Json, Serial, Utc, metadata
 from duely.ledger.engine import partial
 
+IS_OPEN = "outcome IN ('unknown', 'pending')"
+
 
 def _of_cycle(*, in_primary_key: bool) -> list[Any]:
     return [
@@ -124,7 +126,7 @@ attempts = Table(
         "cycle",
         "change",
         unique=True,
-        **partial("outcome IN ('unknown', 'pending')"),
+        **partial(IS_OPEN),
     ),
 )
 
