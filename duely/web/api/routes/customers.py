@@ -1,0 +1,24 @@
+from fastapi import APIRouter
+
+from duely.billing.values import Id
+from duely.operations import customers
+from duely.operations.customers import CustomerExport, Erased
+from duely.web.api.access import Caller
+from duely.web.dependencies import WithServices
+
+router = APIRouter(tags=["Customers"])
+
+
+@router.get("/customers/{id}/export")
+async def export_customer(services: WithServices, id: Id) -> CustomerExport:
+    """The customer's subscriptions, orders, credits and allowances, in one answer."""
+    return await customers.export_customer(services, id)
+
+
+@router.post("/customers/{id}/erase")
+async def erase_customer(services: WithServices, key: Caller, id: Id) -> Erased:
+    """Removes names, addresses, tokens and metadata for good, and keeps the amounts.
+
+    Answers 409 while a subscription is open or money is unresolved. Safe to repeat.
+    """
+    return await customers.erase_customer(services, id, key.name)
