@@ -70,6 +70,10 @@ class Process:
     def is_running(self) -> bool:
         return self._running is not None and self._running.poll() is None
 
+    @property
+    def pid(self) -> int | None:
+        return self._running.pid if self._running else None
+
     async def start(self) -> None:
         with self.log.open("ab") as output:
             already = output.tell()

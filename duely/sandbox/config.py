@@ -20,6 +20,7 @@ class Config(Strict):
     webhook_delay: Seconds = 0
     webhook_double: Share = 0
     webhook_reorder: Share = 0
+    webhook_late: Share = 0
     webhook_drop: Share = 0
     webhook_early: Share = 0
     seed: int | None = None

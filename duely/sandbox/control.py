@@ -21,7 +21,7 @@ from duely.sandbox.world import World
 _PUBLIC_FIELDS = ("subscription", "cycle", "amount", "currency", "key", "outcome")
 
 
-class _Missing(Exception):
+class Missing(Exception):
     pass
 
 
@@ -42,8 +42,12 @@ def _declining(token: str) -> str:
     return token
 
 
-class _Whose(Strict):
+class Whose(Strict):
     subscription: str | None = None
+
+
+class _Charges(Whose):
+    ids: bool = False
 
 
 class _Script(Strict):
@@ -90,13 +94,14 @@ class Control:
     def routes(self) -> list[Route]:
         world = self._world
         actions: list[tuple[str, str, type[Strict], Callable[[Any], Any]]] = [
-            ("GET", "/_charges", _Whose, self._charges),
-            ("GET", "/_refunds", _Whose, self._refunds),
+            ("GET", "/_charges", _Charges, self._charges),
+            ("GET", "/_refunds", Whose, self._refunds),
             ("GET", "/_faults", Strict, lambda _: [f.model_dump() for f in world.faults.waiting()]),
             ("POST", "/_faults", Fault, self._add_fault),
-            ("DELETE", "/_faults", _Whose, lambda whose: world.faults.clear(whose.subscription)),
+            ("DELETE", "/_faults", Whose, lambda whose: world.faults.clear(whose.subscription)),
             ("POST", "/_script", _Script, lambda s: world.bank.script(s.subscription, s.tokens)),
-            ("POST", "/_expire_keys", _Whose, lambda whose: world.keys.expire(whose.subscription)),
+            ("POST", "/_expire_keys", Whose, lambda whose: world.keys.expire(whose.subscription)),
+            ("GET", "/_webhooks", Strict, lambda _: +world.webhooks.mishaps),
             ("POST", "/_config", Config, self._configure),
             ("POST", "/_settle", _Settle, self._settle),
             ("POST", "/_bounce", _Failure, self._bounce),
@@ -121,17 +126,17 @@ class Control:
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
             return _error(400, "invalid_input", "; ".join(faults))
-        except _Missing as missing:
+        except Missing as missing:
             return _error(404, "not_found", str(missing))
         await self._world.commit()
         return JSONResponse({} if result is None else result)
 
-    def _charges(self, whose: _Whose) -> list[Row]:
-        if whose.subscription:
-            return _public(self._bank.charges_of(whose.subscription))
-        return _public(self._bank.charges.values())
+    def _charges(self, query: _Charges) -> list[Row]:
+        bank, whose = self._bank, query.subscription
+        charges = bank.charges_of(whose) if whose else bank.charges.values()
+        return _public(charges, "id") if query.ids else _public(charges)
 
-    def _refunds(self, whose: _Whose) -> list[Row]:
+    def _refunds(self, whose: Whose) -> list[Row]:
         if whose.subscription:
             return _public(self._refunds_of(whose.subscription))
         return _public(self._bank.refunds.values())
@@ -170,7 +175,7 @@ class Control:
         left = self._bank.refundable(charge)
         amount = order.amount or left
         if not 0 < amount <= left:
-            raise _Missing(f"only {left} {charge['currency']} is left to refund")
+            raise Missing(f"only {left} {charge['currency']} is left to refund")
         self._gateway(charge["gateway"]).refund_in_dashboard(charge, amount)
 
     def _fail_refund(self, order: _Cycle) -> None:
@@ -195,11 +200,11 @@ class Control:
     def _saved_card(self, order: _Token) -> Card:
         if card := self._bank.card(self._gateway(order.gateway).name, order.token):
             return card
-        raise _Missing(f"{order.gateway} has no such token")
+        raise Missing(f"{order.gateway} has no such token")
 
     def _gateway(self, name: str) -> StandIn:
         if name not in self._gateways:
-            raise _Missing(f"gateway: must be one of {', '.join(self._gateways)}")
+            raise Missing(f"gateway: must be one of {', '.join(self._gateways)}")
         return self._gateways[name]
 
 
@@ -207,11 +212,11 @@ def _latest(rows: list[Row], order: _Cycle, outcome: str) -> Row:
     for row in reversed(rows):
         if order.cycle in (None, row["cycle"]) and row["outcome"] == outcome:
             return row
-    raise _Missing(f"that cycle of {order.subscription} has nothing with the outcome {outcome}")
+    raise Missing(f"that cycle of {order.subscription} has nothing with the outcome {outcome}")
 
 
-def _public(rows: Iterable[Row]) -> list[Row]:
-    return [{field: row[field] for field in _PUBLIC_FIELDS} for row in rows]
+def _public(rows: Iterable[Row], *also: str) -> list[Row]:
+    return [{field: row[field] for field in (*_PUBLIC_FIELDS, *also)} for row in rows]
 
 
 def _error(status: int, code: str, message: str) -> JSONResponse:

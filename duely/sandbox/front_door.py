@@ -21,7 +21,7 @@ _hanging_up = ContextVar("hanging_up", default=False)
 logging.getLogger("uvicorn.error").addFilter(lambda _: not _hanging_up.get())
 
 
-class _HangUp(Response):
+class HangUp(Response):
     """ASGI cannot close a connection, but a server must when a response is left unfinished."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -83,8 +83,8 @@ class FrontDoor:
 
         response = await self._once_per_key(endpoint, call, fault)
         await world.commit()
-        await _wait(_hang(fault, "after"))
-        return _HangUp() if fault and fault.fault == "lose_reply" else response
+        await _wait(hang_seconds(fault, "after"))
+        return HangUp() if fault and fault.fault == "lose_reply" else response
 
     async def _once_per_key(self, endpoint: Endpoint, call: Call, fault: Fault | None) -> Response:
         gateway, keys = self._gateway, self._world.keys
@@ -116,7 +116,7 @@ class FrontDoor:
         self, endpoint: Endpoint, call: Call, fault: Fault | None
     ) -> tuple[Response, bool]:
         """The response, and whether the request got far enough for its key to be used up."""
-        await _wait(self._world.config.latency + _hang(fault, "before"))
+        await _wait(self._world.config.latency + hang_seconds(fault, "before"))
         name = fault and fault.fault
         if name == "error_500":
             return self._response(self._gateway.trouble("error_500")), True
@@ -133,7 +133,7 @@ class FrontDoor:
         return Response(body, reply.status, reply.headers, self._gateway.media_type)
 
 
-def _hang(fault: Fault | None, when: str) -> float:
+def hang_seconds(fault: Fault | None, when: str) -> float:
     return fault.seconds if fault and fault.fault == "hang" and fault.when == when else 0
 
 

@@ -1,6 +1,7 @@
 """Tables in memory, with an optional journal that survives kill -9."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,22 @@ class Table(dict[str, Row]):
         return self.put(row)
 
 
+class Index:
+    """Finds the rows of a table by something other than their ID."""
+
+    def __init__(self, rows: Table, entries: Table) -> None:
+        self._rows, self._entries = rows, entries
+
+    def file(self, id: str, under: str) -> None:
+        self._entries.put({"id": under, "ids": [*self._ids(under), id]})
+
+    def find(self, keys: Iterable[str]) -> list[Row]:
+        return [self._rows[id] for key in dict.fromkeys(keys) for id in self._ids(key)]
+
+    def _ids(self, key: str) -> list[str]:
+        return list(self._entries.get(key, {}).get("ids", ()))
+
+
 class Store:
     def __init__(self, path: Path | None) -> None:
         self._tables: dict[str, Table] = {}
@@ -42,6 +59,9 @@ class Store:
         if name not in self._tables:
             self._tables[name] = Table(name, self._changed)
         return self._tables[name]
+
+    def index(self, table: str, field: str) -> Index:
+        return Index(self.table(table), self.table(f"{table}_by_{field}"))
 
     def commit(self) -> None:
         """One line holds all that a request changed, so a crash keeps all of it or none."""

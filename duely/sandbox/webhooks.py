@@ -3,11 +3,12 @@
 import asyncio
 import json
 import random
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import httpx2
 
@@ -15,6 +16,7 @@ from duely.sandbox.config import Config
 
 _WAITS_AFTER_FAILURE = (0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 0)
 _LONGEST_HOLD_BACK = 0.5
+_LATE_BY = 10
 
 Signer = Callable[[bytes], dict[str, str]]
 """Gives a delivery's headers. It runs for each try, since a signature can go stale."""
@@ -33,6 +35,7 @@ class Webhooks:
         self._queued: list[_Webhook] = []
         self._deliveries: set[asyncio.Task[None]] = set()
         self.random = random.Random()
+        self.mishaps: Counter[str] = Counter()
 
     @cached_property
     def _client(self) -> httpx2.AsyncClient:
@@ -47,21 +50,24 @@ class Webhooks:
     async def release(self) -> None:
         """Sends what is queued, and waits for those that are to overtake the API's reply."""
         queued, self._queued = self._queued, []
-        config = self._config
         for webhook in queued:
-            if self._chance(config.webhook_drop):
+            if self._befalls("drop"):
                 continue
-            for _ in range(1 + self._chance(config.webhook_double)):
-                if self._chance(config.webhook_early) and await self._post(webhook):
+            for _ in range(1 + self._befalls("double")):
+                if self._befalls("early") and await self._post(webhook):
                     continue
-                hold_back = self._chance(config.webhook_reorder) * _LONGEST_HOLD_BACK
-                delay = config.webhook_delay + self.random.uniform(0, hold_back)
+                hold_back = self._befalls("reorder") * _LONGEST_HOLD_BACK
+                delay = self._config.webhook_delay + self.random.uniform(0, hold_back)
+                delay += self._befalls("late") * _LATE_BY
                 delivery = asyncio.create_task(self._deliver(webhook, delay))
                 self._deliveries.add(delivery)
                 delivery.add_done_callback(self._deliveries.discard)
 
-    def _chance(self, share: float) -> bool:
-        return self.random.random() < share
+    def _befalls(self, mishap: Literal["drop", "double", "early", "reorder", "late"]) -> bool:
+        share: float = getattr(self._config, f"webhook_{mishap}")
+        happens = self.random.random() < share
+        self.mishaps[mishap] += happens
+        return happens
 
     async def _deliver(self, webhook: _Webhook, delay: float) -> None:
         await asyncio.sleep(delay)

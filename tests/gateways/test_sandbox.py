@@ -72,6 +72,15 @@ async def test_webhooks_can_be_dropped(rig):
     assert rig.tap.webhooks == []
 
 
+async def test_late_webhooks_are_held_back_and_counted(rig):
+    await rig.control("config", webhook_early=False, webhook_late=True)
+
+    await rig.send()
+
+    assert rig.tap.webhooks == []
+    assert (await rig.http.get(f"{rig.url}/_webhooks")).json()["late"] >= 1
+
+
 async def test_webhooks_can_be_reordered(rig):
     await rig.control("config", webhook_early=False, webhook_reorder=True, seed=1)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from starlette.routing import Route
 
 from duely.sandbox.config import Strict
-from duely.sandbox.control import Control, _Missing, _Whose
+from duely.sandbox.control import Control, Missing, Whose
 from duely.sandbox.faults import Faults
 from duely.sandbox.shops.door import Refusal, ShopFault, StandInShop
 from duely.sandbox.shops.woocommerce import WooCommerce
@@ -48,10 +48,10 @@ class ShopControl(Control):
     def routes(self) -> list[Route]:
         faults = self._faults
         actions: list[tuple[str, str, type[Strict], Callable[[Any], Any]]] = [
-            ("GET", "orders", _Whose, lambda whose: self._record(whose.subscription)),
+            ("GET", "orders", Whose, lambda whose: self._record(whose.subscription)),
             ("GET", "faults", Strict, lambda _: [f.model_dump() for f in faults.waiting()]),
             ("POST", "faults", ShopFault, faults.add),
-            ("DELETE", "faults", _Whose, lambda whose: faults.clear(whose.subscription)),
+            ("DELETE", "faults", Whose, lambda whose: faults.clear(whose.subscription)),
             ("POST", "mark_paid", _Payment, self._mark_paid),
             ("POST", "cancel", _Order, self._cancel),
             ("POST", "refund", _Refund, self._refund),
@@ -74,7 +74,7 @@ class ShopControl(Control):
         for row in reversed(self._record(order.subscription)):
             if order.cycle in (None, row["cycle"]):
                 return self._shops[row["shop"]], row["id"]
-        raise _Missing(f"no shop has an order for that cycle of {order.subscription}")
+        raise Missing(f"no shop has an order for that cycle of {order.subscription}")
 
     def _mark_paid(self, order: _Payment) -> None:
         shop, id = self._find(order)
@@ -89,7 +89,7 @@ class ShopControl(Control):
         try:
             shop.refund_by_staff(id, str(order.amount), order.through_gateway)
         except Refusal:
-            raise _Missing("that much is not left to refund") from None
+            raise Missing("that much is not left to refund") from None
 
     def _seed(self, seed: _Subscriptions) -> list[Row]:
         return [self._woocommerce.seed_subscription(row) for row in seed.subscriptions]

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from duely.sandbox.faults import CallKind, Fault, Faults
-from duely.sandbox.front_door import _hang, _HangUp
+from duely.sandbox.front_door import HangUp, hang_seconds
 from duely.sandbox.store import Row
 from duely.sandbox.world import World
 
@@ -121,10 +121,10 @@ class Door:
         except Refusal as refusal:
             response = refusal.response
         await self._world.commit()
-        await asyncio.sleep(_hang(fault, "after"))
+        await asyncio.sleep(hang_seconds(fault, "after"))
         if fault and fault.fault == "error_500_after_charge":
             return self._shop.trouble("error_500").response
-        return _HangUp() if fault and fault.fault == "lose_reply" else response
+        return HangUp() if fault and fault.fault == "lose_reply" else response
 
     async def _body(self, request: Request) -> Row:
         with suppress(ValueError, TypeError, ClientDisconnect):
@@ -141,4 +141,4 @@ class Door:
     async def _strike(self, fault: ShopFault) -> None:
         if fault.fault in ("unauthorized", "rate_limit", "down", "error_500"):
             raise self._shop.trouble(fault.fault)
-        await asyncio.sleep(_hang(fault, "before"))
+        await asyncio.sleep(hang_seconds(fault, "before"))

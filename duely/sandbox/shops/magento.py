@@ -43,6 +43,7 @@ class Magento(StandInShop):
 
     def __init__(self, world: World) -> None:
         self._orders = world.store.table("magento_orders")
+        self._by_number = world.store.index("magento_orders", "increment_id")
         self._memos = world.store.table("magento_creditmemos")
 
     def endpoints(self) -> list[Endpoint]:
@@ -67,8 +68,7 @@ class Magento(StandInShop):
             raise _error(401, "The signature is invalid. Verify and try again.")
 
     def subscription_of(self, call: Call) -> str | None:
-        named = call.query.values()
-        found = (order for order in self._orders.values() if order["increment_id"] in named)
+        found = iter(self._by_number.find(call.query.values()))
         return _whose(self._orders.get(call.id) or next(found, call.body.get("entity", {})))[0]
 
     def trouble(self, trouble: Trouble) -> Refusal:
@@ -140,18 +140,22 @@ class Magento(StandInShop):
             raise self.trouble("error_500")
         id = len(self._orders) + 1
         order = {"increment_id": f"{id:09}", **sent, "id": str(id), "entity_id": id}
-        key = (order["increment_id"], order.get("store_id"))
-        if any(key == (o["increment_id"], o.get("store_id")) for o in self._orders.values()):
+        namesakes = self._by_number.find([order["increment_id"]])
+        if any(other.get("store_id") == order.get("store_id") for other in namesakes):
             raise _error(400, "Unique constraint violation found")
         items = [item | {"item_id": id * 1000 + n} for n, item in enumerate(sent["items"])]
         self._change(order, items=items, grand_total=float(sent["grand_total"]))
+        self._by_number.file(order["id"], under=order["increment_id"])
         return JSONResponse(order)
 
     async def _read(self, call: Call) -> Response:
         return JSONResponse(self._order(call.id))
 
     async def _search_orders(self, call: Call) -> Response:
-        return _search(list(self._orders.values()), call.query)
+        named = call.query.values()
+        is_by_number = "increment_id" in named and "gteq" not in named
+        orders = self._by_number.find(named) if is_by_number else list(self._orders.values())
+        return _search(orders, call.query)
 
     async def _search_memos(self, call: Call) -> Response:
         return _search(list(self._memos.values()), call.query)

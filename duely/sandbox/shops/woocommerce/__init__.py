@@ -46,8 +46,7 @@ class WooCommerce(StandInShop):
         self._keys.authenticate(request)
 
     def subscription_of(self, call: Call) -> str | None:
-        via = call.query.get("created_via", "").split(",")
-        found = (order for order in self._orders.all() if order["created_via"] in via)
+        found = iter(self._orders.created_via(call.query.get("created_via", "")))
         order = self._orders.get(call.id) or next(found, call.body)
         return meta_of(order).get("_duely_subscription")
 
@@ -118,7 +117,8 @@ class WooCommerce(StandInShop):
         return JSONResponse(order, 201)
 
     async def _list(self, call: Call) -> Response:
-        return page_of(self._orders.all(), call.query)
+        via = call.query.get("created_via")
+        return page_of(self._orders.created_via(via) if via else self._orders.all(), call.query)
 
     async def _read(self, call: Call) -> Response:
         return JSONResponse(self._order(call.id))

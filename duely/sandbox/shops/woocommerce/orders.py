@@ -22,6 +22,7 @@ class Orders:
     def __init__(self, world: World) -> None:
         self._world = world
         self._orders = world.store.table("woocommerce_orders")
+        self._by_origin = world.store.index("woocommerce_orders", "created_via")
         self._counters = world.store.table("woocommerce_counters")
 
     def get(self, id: int | str) -> Row | None:
@@ -31,6 +32,11 @@ class Orders:
 
     def all(self) -> list[Row]:
         return [stored["order"] for stored in self._orders.values()]
+
+    def created_via(self, origins: str) -> list[Row]:
+        """Any of these, between commas. Oldest first."""
+        found = (stored["order"] for stored in self._by_origin.find(origins.split(",")))
+        return sorted(found, key=lambda order: order["id"])
 
     def refunds(self, order: Row) -> list[Row]:
         return list(self._orders[str(order["id"])]["refunds"])
@@ -56,6 +62,7 @@ class Orders:
         order |= {"date_modified_gmt": now(), "needs_payment": False}
         recalculate(order)
         self._orders.put({"id": str(id), "order": order, "refunds": [], "mails": []})
+        self._by_origin.file(str(id), under=order["created_via"])
         self._take_details(order, sent)
         return order
 

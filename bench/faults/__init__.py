@@ -1,0 +1,1 @@
+"""The fault campaign. docs/faults.md gives the method."""

@@ -1,0 +1,181 @@
+"""Plays the plan against a fresh installation, lets it come to rest, and has it judged."""
+
+import asyncio
+import shutil
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from sqlalchemy import select
+
+from bench import book
+from bench.faults.arena import Arena
+from bench.faults.episodes import EPISODES, GATEWAY_TIMEOUT, SHOP_TIMEOUT, WEBHOOK_MISHAPS
+from bench.faults.judge import COUNTS, Finding, judge
+from bench.faults.plan import Script, make_plan
+from bench.faults.strikes import NotReached
+from bench.faults.subscriber import Subscriber
+from bench.processes import until
+from bench.stack import open_stack
+from duely.ledger.tables.subscriptions import attempts
+from duely.operations.shop_status import shop_status
+from duely.operations.show import show
+from duely.operations.verify import verify
+from duely.sandbox.accounts import STAND_INS
+from duely.sandbox.shops import shop_settings
+
+GATEWAYS = tuple(stand_in.name for stand_in in STAND_INS)
+SHOPS = ("woocommerce", "magento")
+MUST_BE_ZERO = (*COUNTS, "needless_staff", "stuck", "crashes", "verify_differences")
+
+AT_ONCE = 64
+REST_SECONDS = 240
+STORIES_TOLD = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    cycles: int
+    seed: int
+    shop: str
+    only: tuple[str, ...] = ("",)
+    """Plays the episodes whose names start with one of these."""
+    guarded: bool = True
+    logs: Path | None = None
+
+
+async def run_campaign(options: Options) -> dict[str, Any]:
+    started = time.monotonic()
+    episodes = {name: each for name, each in EPISODES.items() if name.startswith(options.only)}
+    scripts = make_plan(options.cycles, GATEWAYS, episodes, Random(options.seed))
+    settings = _settings(options.shop)
+    async with open_stack(gateways=GATEWAYS, file_backed=True, settings=settings) as stack:
+        try:
+            arena = Arena(stack)
+            await arena.open(guarded=options.guarded)
+            everyone = {each.id: Subscriber(arena, each, options.seed) for each in scripts}
+            stuck = await _play(arena, everyone, options.seed)
+            report = await _report(arena, everyone, stuck, options.shop)
+        finally:
+            if options.logs:
+                options.logs.mkdir(parents=True, exist_ok=True)
+                for log in stack.folder.glob("*.log"):
+                    shutil.copy(log, options.logs)
+    head = {"cycles": options.cycles, "seed": options.seed, "shop": options.shop}
+    return head | {"seconds": round(time.monotonic() - started)} | report
+
+
+def _settings(shop: str) -> dict[str, Any]:
+    waits = {"timeout": SHOP_TIMEOUT, "lost_reply_wait": 2 * SHOP_TIMEOUT, "poll_seconds": 300}
+    return {name: {"timeout": GATEWAY_TIMEOUT} for name in GATEWAYS} | {
+        "billing": {"cycle_watch_seconds": 30},
+        "worker": {"sweep_seconds": 2, "overdue_seconds": 10},
+        "shop": shop_settings("{sandbox}", shop) | waits,
+    }
+
+
+async def _play(arena: Arena, everyone: dict[str, Subscriber], seed: int) -> list[str]:
+    """Gives the subscriptions that stopped moving."""
+    stuck: list[str] = []
+
+    async def live(id: str) -> None:
+        try:
+            await _live(everyone[id], everyone[id].script)
+        except TimeoutError:
+            stuck.append(id)
+        arena.revisions.pop(id, None)
+
+    async def shop_is_written() -> bool:
+        return not (await shop_status(arena.services)).waiting
+
+    mishaps = {f"webhook_{name}": share for name, share in WEBHOOK_MISHAPS.items()}
+    web = arena.services.settings.web.base_url
+    await arena.tell_sandbox("/_config", webhook_base=web, seed=seed, **mishaps)
+    async with asyncio.TaskGroup() as group:
+        chores = [group.create_task(arena.watch()), group.create_task(arena.supervise())]
+        await book.for_each("Subscriptions", list(everyone), live, AT_ONCE)
+        with suppress(TimeoutError):
+            await until(shop_is_written, REST_SECONDS, 1)
+        for chore in chores:
+            chore.cancel()
+    return stuck
+
+
+async def _live(who: Subscriber, script: Script) -> None:
+    await who.sign_up()
+    for number in script.cycles:
+        who.begin(number)
+        if name := script.episodes.get(number):
+            with suppress(NotReached):
+                await EPISODES[name].play(who)
+                who.arena.faults[name] += EPISODES[name].is_fault
+        await who.pay()
+    if script.revokes:
+        who.begin(script.cycles.stop)
+        await who.sandbox("/_script", tokens=["sandbox_revoked"] * 3)
+        await who.live_until(who.is_answered)
+
+
+async def _report(
+    arena: Arena, everyone: dict[str, Subscriber], stuck: list[str], shop: str
+) -> dict[str, Any]:
+    orders = [row for row in await arena.ask_sandbox("/_shop/orders") if row["shop"] == shop]
+    scripts = [who.script for who in everyone.values()]
+    findings = judge(scripts, await arena.ask_sandbox("/_charges"), orders)
+    cases = [case for who in everyone.values() for case in who.cases]
+    findings += [Finding("stuck", id, everyone[id].cycle) for id in stuck]
+    findings += [
+        Finding("needless_staff", case.subscription, case.cycle)
+        for case in cases
+        if case.gateway_could_tell
+    ]
+    differences = (await verify(arena.services, lambda _: None)).differences
+    counts = Counter(finding.count for finding in findings)
+    counts.update(crashes=len(arena.crashes), verify_differences=len(differences))
+    faults = await _faults_that_struck(arena)
+    return {
+        "faults": faults.total(),
+        **{name: counts[name] for name in MUST_BE_ZERO},
+        "needs_staff": len(cases),
+        "needs_staff_by_gateway": dict(Counter(case.gateway for case in cases)),
+        "longest_settling_after_kill": round(max(arena.settled_after_kill, default=0), 1),
+        "faults_by_kind": dict(sorted(faults.items())),
+        "declines_by_class": await _declines(arena),
+        "findings": [
+            *[await _story(everyone[f.subscription], f) for f in findings[:STORIES_TOLD]],
+            *[difference.model_dump(mode="json") for difference in differences[:STORIES_TOLD]],
+            *arena.crashes,
+        ],
+    }
+
+
+async def _faults_that_struck(arena: Arena) -> Counter[str]:
+    mishaps = await arena.ask_sandbox("/_webhooks")
+    unused = Counter(f"shop.{each['fault']}" for each in await arena.ask_sandbox("/_shop/faults"))
+    return arena.faults + Counter({f"webhook.{k}": n for k, n in mishaps.items()}) - unused
+
+
+async def _declines(arena: Arena) -> dict[str, int]:
+    async with arena.services.ledger.reading() as connection:
+        declines = await connection.scalars(
+            select(attempts.c.decline).where(attempts.c.outcome == "declined")
+        )
+    return dict(Counter(decline["decline_class"] for decline in declines))
+
+
+async def _story(who: Subscriber, finding: Finding) -> dict[str, Any]:
+    view, arena = await show(who.arena.services, who.id), who.arena
+    charges = await arena.ask_sandbox("/_charges", subscription=who.id)
+    orders = await arena.ask_sandbox("/_shop/orders", subscription=who.id)
+    return asdict(finding) | {
+        "gateway": who.script.gateway,
+        "episodes": who.script.episodes,
+        "charges": [row["outcome"] for row in charges if row["cycle"] == finding.cycle],
+        "orders": [row["state"] for row in orders if row["cycle"] == finding.cycle],
+        "timeline": [entry.text for entry in view.timeline if entry.cycle == finding.cycle],
+        "next_action": view.next_action,
+    }

@@ -1,0 +1,102 @@
+"""All that can befall a cycle, and how often in 10,000."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bench.faults import races, strikes
+from bench.faults.subscriber import Subscriber
+from bench.faults.traps import Step
+
+GATEWAY_TIMEOUT = 5
+SHOP_TIMEOUT = 5
+WEBHOOK_MISHAPS = dict.fromkeys(("double", "late", "reorder", "early", "drop"), 0.02)
+
+_PAGES_WITHOUT_SCRIPTS = ("stripe", "adyen", "mollie", "woopayments", "paypal", "http")
+_DECLINES = ("soft", "hard", "stolen", "action_required", "config")
+
+
+@dataclass(frozen=True)
+class Episode:
+    play: Callable[[Subscriber], Awaitable[None]]
+    """Whatever it leaves undone, the subscriber then does until the cycle is paid."""
+    per_10_000: int
+    gateways: Sequence[str] | None = None
+    is_fault: bool = True
+
+
+def _at_gateway(fault: str, per_10_000: int, **details: Any) -> Episode:
+    async def play(who: Subscriber) -> None:
+        who.key_is_spent = fault.startswith("error_500")
+        await who.sandbox("/_faults", fault=fault, **details)
+        await who.pay()
+        await _require_struck(who)
+
+    return Episode(play, per_10_000)
+
+
+def _at_shop(fault: str, per_10_000: int, **details: Any) -> Episode:
+    async def play(who: Subscriber) -> None:
+        await who.sandbox("/_shop/faults", fault=fault, **details)
+
+    return Episode(play, per_10_000)
+
+
+async def _require_struck(who: Subscriber) -> None:
+    if any(fault["subscription"] == who.id for fault in await who.arena.ask_sandbox("/_faults")):
+        await who.arena.stack.sandbox.delete("/_faults", params={"subscription": who.id})
+        raise strikes.NotReached
+
+
+async def _decline(token: str, who: Subscriber) -> None:
+    times = who.random.randint(1, 2) if token == "soft" else 1
+    await who.sandbox("/_script", tokens=[f"sandbox_{token}"] * times)
+
+
+async def _lose_decline(who: Subscriber) -> None:
+    await _decline(who.random.choice(("soft", "hard")), who)
+    await _at_gateway("lose_reply", 0).play(who)
+
+
+async def _pending(who: Subscriber) -> None:
+    await who.sandbox("/_script", tokens=["sandbox_pending"])
+    await who.live_until(who.is_answered)
+    # Duely now takes the method for a bank account, which the sandbox's card is not.
+    await who.replace_card()
+    if "pending" in await who.outcomes():
+        outcome = who.random.choice(("paid", "declined"))
+        await who.sandbox("/_settle", cycle=who.cycle, outcome=outcome)
+
+
+EPISODES: dict[str, Episode] = {
+    **{f"kill.{step}": Episode(partial(strikes.kill, step), 4) for step in Step},
+    **{f"freeze.{step}": Episode(partial(strikes.freeze, step), 1) for step in Step},
+    **{
+        f"restart.{server}": Episode(partial(strikes.restart, server), 2)
+        for server in ("temporal", "postgres", "web")
+    },
+    **{
+        f"{strike.__name__}.{workflow}": Episode(partial(strike, workflow), 40)
+        for strike in (strikes.terminate, strikes.reset)
+        for workflow in ("subscription", "cycle")
+    },
+    "gateway.lost_reply": _at_gateway("lose_reply", 120),
+    "gateway.lost_decline": Episode(_lose_decline, 30),
+    "gateway.replayed_500": _at_gateway("error_500", 30),
+    "gateway.replayed_500_after_charge": _at_gateway("error_500_after_charge", 70),
+    "gateway.429": _at_gateway("rate_limit", 120, times=2),
+    "gateway.503": _at_gateway("down", 20),
+    "gateway.charge_after_timeout": _at_gateway("hang", 40, seconds=GATEWAY_TIMEOUT + 2),
+    "gateway.expired_key": Episode(strikes.expire_key, 60),
+    "shop.lose_reply": _at_shop("lose_reply", 50),
+    "shop.error_500": _at_shop("error_500", 30),
+    "shop.error_500_after_charge": _at_shop("error_500_after_charge", 30),
+    "race.commands": Episode(races.commands, 120),
+    "race.link_payment": Episode(races.link_payment, 90, _PAGES_WITHOUT_SCRIPTS),
+    **{
+        f"decline.{token}": Episode(partial(_decline, token), 54, is_fault=False)
+        for token in _DECLINES
+    },
+    "pending": Episode(_pending, 54, is_fault=False),
+}

@@ -1,0 +1,81 @@
+"""Who subscribes, and what befalls which cycle. The seed decides all of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import cycle as in_turn
+from random import Random
+from typing import Protocol
+
+from bench.book import PERIOD
+
+START = datetime(2030, 1, 1, 9, tzinfo=UTC)
+TOTAL = "23.80"
+MOST_CYCLES_EACH = 20
+FEWEST_ON_A_GATEWAY = 4
+
+
+@dataclass
+class Script:
+    """One subscription. Checkout took cycle 1, so Duely owes a charge for each later one."""
+
+    id: str
+    gateway: str
+    cycles: range
+    episodes: dict[int, str] = field(default_factory=dict)
+    revokes: bool = False
+    """After the last cycle the customer withdraws permission, and nothing more may be taken."""
+
+
+class Odds(Protocol):
+    @property
+    def per_10_000(self) -> int: ...
+
+    @property
+    def gateways(self) -> Sequence[str] | None: ...
+
+
+def due_at(cycle: int) -> datetime:
+    return START + (cycle - 1) * PERIOD
+
+
+def just_after(moment: datetime) -> datetime:
+    return moment + timedelta(minutes=1)
+
+
+def make_plan(
+    cycles: int, gateways: Sequence[str], episodes: Mapping[str, Odds], random: Random
+) -> list[Script]:
+    """Each episode comes at least once if there is room, and goes round the gateways."""
+    count = min(cycles, max(-(-cycles // MOST_CYCLES_EACH), FEWEST_ON_A_GATEWAY * len(gateways)))
+    scripts = [
+        Script(
+            id=f"sub_{index:05}",
+            gateway=gateways[index % len(gateways)],
+            cycles=range(2, 2 + len(range(index, cycles, count))),
+            revokes=index // len(gateways) % FEWEST_ON_A_GATEWAY == 0,
+        )
+        for index in range(count)
+    ]
+    free = {
+        name: [(s, n) for s in scripts if s.gateway == name for n in s.cycles] for name in gateways
+    }
+    for slots in free.values():
+        random.shuffle(slots)
+    turns = {}
+    for name, odds in episodes.items():
+        suitable = [each for each in gateways if each in (odds.gateways or gateways)]
+        turns[name] = in_turn(random.sample(suitable, len(suitable)))
+    for name in _deck(cycles, episodes):
+        for gateway, _ in zip(turns[name], gateways, strict=False):
+            if free[gateway]:
+                script, number = free[gateway].pop()
+                script.episodes[number] = name
+                break
+    return scripts
+
+
+def _deck(cycles: int, episodes: Mapping[str, Odds]) -> list[str]:
+    more = {name: round(odds.per_10_000 * cycles / 10_000) - 1 for name, odds in episodes.items()}
+    once = [name for name, odds in episodes.items() if odds.per_10_000]
+    return once + [name for name, times in more.items() for _ in range(times)]

@@ -1,0 +1,170 @@
+"""Faults that land at a chosen step of a charge: on a process, a workflow or a key."""
+
+import asyncio
+import signal
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import update
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.enums.v1 import EventType
+from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
+from temporalio.client import WorkflowHandle
+from temporalio.service import RPCError
+
+from bench.faults.arena import patiently
+from bench.faults.subscriber import Subscriber
+from bench.faults.traps import POLL_SECONDS, Step
+from bench.processes import until
+from duely import messages
+from duely.ledger.tables.subscriptions import attempts
+
+REACH_SECONDS = 60
+FREEZE_SECONDS = 20
+"""Past the charge's heartbeat timeout of 15 seconds, and a workflow task's 10."""
+RESUME_SECONDS = 3
+DOWN_SECONDS = 2
+PAST_EVERY_KEY_WINDOW = timedelta(days=8)
+
+
+class NotReached(Exception):
+    """Another fault took the charge round this step, so this one is not counted."""
+
+
+@asynccontextmanager
+async def held_at(who: Subscriber, step: Step) -> AsyncIterator[int]:
+    """Lets the cycle fall due, and gives the ID of the worker whose charge is now at that step."""
+    in_flight = step is Step.AWAITING_REPLY
+    trap = who.arena.trap(who.id, Step.BEFORE_SEND if in_flight else step)
+
+    async def is_caught() -> bool:
+        return trap.caught() is not None
+
+    try:
+        trap.set()
+        await who.fall_due()
+        with suppress(TimeoutError):
+            await until(is_caught, REACH_SECONDS, POLL_SECONDS)
+        if (pid := trap.caught()) is None:
+            raise NotReached
+        if in_flight:
+            await who.sandbox("/_faults", fault="hang", when="after", seconds=FREEZE_SECONDS)
+            trap.release()
+            try:
+                await until(who.outcomes, FREEZE_SECONDS)
+            except TimeoutError:
+                raise NotReached from None
+        yield pid
+    finally:
+        trap.release()
+
+
+async def kill(step: Step, who: Subscriber) -> None:
+    arena = who.arena
+    async with arena.upheaval:
+        async with held_at(who, step) as pid:
+            worker = arena.process(pid)
+            await worker.stop(signal.SIGKILL)
+        killed_at, cases = time.monotonic(), len(who.cases)
+        await worker.start()
+    await who.pay()
+    if len(who.cases) == cases:
+        arena.settled_after_kill.append(time.monotonic() - killed_at)
+
+
+async def freeze(step: Step, who: Subscriber) -> None:
+    async with who.arena.upheaval:
+        async with held_at(who, step) as pid:
+            worker = who.arena.process(pid)
+            worker.send(signal.SIGSTOP)
+        await asyncio.sleep(FREEZE_SECONDS)
+        worker.send(signal.SIGCONT)
+        await asyncio.sleep(RESUME_SECONDS)
+
+
+async def restart(server: str, who: Subscriber) -> None:
+    arena = who.arena
+    async with arena.upheaval:
+        async with held_at(who, _any_step(who)):
+            await arena.crash(server)
+        await asyncio.sleep(DOWN_SECONDS)
+        await arena.processes[server].start()
+
+
+async def terminate(workflow: str, who: Subscriber) -> None:
+    async with held_at(who, _any_step(who)):
+        try:
+            await (await _handle(workflow, who)).terminate("Fault campaign")
+        except RPCError:
+            raise NotReached from None
+
+
+async def reset(workflow: str, who: Subscriber) -> None:
+    """To any earlier workflow task, as the Temporal UI offers: mid-charge, or once it is paid."""
+    try:
+        if who.random.random() < 0.5:
+            async with held_at(who, _any_step(who)):
+                await _reset(workflow, who)
+        else:
+            await who.pay()
+            await _reset(workflow, who)
+    except RPCError:
+        raise NotReached from None
+
+
+async def expire_key(who: Subscriber) -> None:
+    """A reply is lost, and by the next try days have passed, for the gateway and for Duely."""
+    its_attempts = (attempts.c.subscription_id == who.id) & (attempts.c.cycle == who.cycle)
+    earlier = datetime.now(UTC) - PAST_EVERY_KEY_WINDOW
+
+    async def backdate() -> None:
+        async with who.arena.services.ledger.statement() as connection:
+            await connection.execute(
+                update(attempts).where(its_attempts).values(first_sent_at=earlier)
+            )
+
+    next_try = who.arena.trap(who.id, Step.BEFORE_PREPARE)
+    who.key_is_spent = True
+    try:
+        async with held_at(who, Step.BEFORE_SEND):
+            await who.sandbox("/_faults", fault="lose_reply")
+            await patiently(backdate)
+            next_try.set()
+        await until(who.outcomes, FREEZE_SECONDS)
+        await who.sandbox("/_expire_keys")
+    except TimeoutError:
+        raise NotReached from None
+    finally:
+        next_try.release()
+
+
+def _any_step(who: Subscriber) -> Step:
+    return who.random.choice(list(Step))
+
+
+async def _handle(workflow: str, who: Subscriber) -> WorkflowHandle[object, object]:
+    id = messages.subscription_workflow_id(who.id)
+    temporal = (await who.arena.services.client()).temporal
+    return temporal.get_workflow_handle(f"{id}/cycle/{who.cycle}" if workflow == "cycle" else id)
+
+
+async def _reset(workflow: str, who: Subscriber) -> None:
+    temporal = (await who.arena.services.client()).temporal
+    id = (handle := await _handle(workflow, who)).id
+    run = (await handle.describe()).run_id
+    history = temporal.get_workflow_handle(id, run_id=run).fetch_history_events()
+    completed = EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
+    tasks = [event.event_id async for event in history if event.event_type == completed]
+    if not tasks:
+        raise NotReached
+    await temporal.workflow_service.reset_workflow_execution(
+        ResetWorkflowExecutionRequest(
+            namespace=temporal.namespace,
+            workflow_execution=WorkflowExecution(workflow_id=id, run_id=run),
+            reason="Fault campaign",
+            workflow_task_finish_event_id=who.random.choice(tasks),
+            request_id=f"{run}/{who.cycle}",
+        )
+    )

@@ -1,0 +1,147 @@
+"""The people around one subscription: they move its clock, replace cards and settle attempts.
+
+They never wake a workflow that has work in hand, so whatever is stuck stays stuck.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from random import Random
+from typing import Any
+
+from bench import book
+from bench.faults import staff
+from bench.faults.arena import WATCH_SECONDS, Arena, patiently
+from bench.faults.plan import START, Script, due_at, just_after
+from duely.billing.answers import Outcome
+from duely.billing.cycle import Attempt, CycleStatus
+from duely.billing.errors import NotFound
+from duely.billing.subscription import Subscription
+from duely.operations.show import require_subscription
+
+GIVE_UP_SECONDS = 360
+ACT_AGAIN_SECONDS = 8
+"""A command is lost if its workflow is terminated before it is read."""
+WEBHOOK_SECONDS = 3
+
+
+class Subscriber:
+    def __init__(self, arena: Arena, script: Script, seed: int) -> None:
+        self.arena, self.script, self.id = arena, script, script.id
+        self.random = Random(f"{seed}/{script.id}")
+        self.cycle = 1
+        self.key_is_spent = False
+        """The gateway has forgotten this cycle's key, or answers it only with a 500."""
+        self.cases: list[staff.Case] = []
+        self._cards = 0
+        self._first_seen: dict[tuple[int, int, Outcome], float] = {}
+
+    async def sign_up(self) -> None:
+        signup = book.signup(
+            self.id,
+            payment_method=self._card(),
+            start_at=START.isoformat(),
+            test_clock=True,
+            billing_address={"line1": "Hauptstr. 1", "city": "Berlin", "country": "DE"},
+        )
+        await self.arena.signal(self.id, "sign_up", id="signup", signup=signup)
+        await self.live_until(lambda _: True)
+
+    def begin(self, cycle: int) -> None:
+        self.cycle, self.key_is_spent = cycle, False
+
+    async def fall_due(self) -> None:
+        await self.advance(due_at(self.cycle))
+
+    async def advance(self, to: datetime) -> None:
+        moment = just_after(to).isoformat()
+        await self.arena.signal(self.id, "advance", id=f"advance/{moment}", to=moment)
+
+    async def renew_now(self, key: object) -> None:
+        await self.arena.signal(
+            self.id, "renew_now", id=f"now/{self.cycle}/{key}", cycle=self.cycle
+        )
+
+    async def replace_card(self) -> None:
+        method = self._card()
+        await self.arena.signal(self.id, "set_method", id=method["token"], payment_method=method)
+
+    async def sandbox(self, path: str, **fields: Any) -> None:
+        await self.arena.tell_sandbox(path, subscription=self.id, **fields)
+
+    async def outcomes(self) -> list[str]:
+        """Of this cycle's charges, in the sandbox's record."""
+        charges = await self.arena.ask_sandbox("/_charges", subscription=self.id)
+        return [charge["outcome"] for charge in charges if charge["cycle"] == self.cycle]
+
+    async def pay(self) -> None:
+        await self.live_until(self.is_paid)
+
+    def is_paid(self, subscription: Subscription) -> bool:
+        return (subscription.paid_through or START) > due_at(self.cycle)
+
+    def is_answered(self, subscription: Subscription) -> bool:
+        cycle = subscription.cycle(self.cycle)
+        is_booked = cycle is not None and cycle.status is not CycleStatus.OPEN
+        return is_booked or subscription.has_ended or self.is_paid(subscription)
+
+    async def live_until(self, is_over: Callable[[Subscription], bool]) -> Subscription:
+        """Raises TimeoutError if that never comes."""
+        async with asyncio.timeout(GIVE_UP_SECONDS):
+            while True:
+                subscription = await self._read()
+                if subscription and is_over(subscription):
+                    return subscription
+                if subscription:
+                    await self._act(subscription)
+                await self._await_news(subscription.revision if subscription else 0)
+
+    async def _read(self) -> Subscription | None:
+        services = self.arena.services
+        try:
+            return await patiently(lambda: require_subscription(services, self.id, self.cycle))
+        except NotFound:
+            return None
+
+    async def _await_news(self, revision: int) -> None:
+        revisions, since = self.arena.revisions, time.monotonic()
+        while revisions.setdefault(self.id, revision) <= revision:
+            if time.monotonic() - since > ACT_AGAIN_SECONDS:
+                return
+            await asyncio.sleep(WATCH_SECONDS)
+
+    async def _act(self, subscription: Subscription) -> None:
+        cycle = subscription.cycle(self.cycle)
+        attempt = cycle.open_attempt if cycle else None
+        now = subscription.clock.reading(datetime.now(UTC))
+        if attempt and (subscription.collection or attempt.outcome is Outcome.PENDING):
+            await self._wait_on(attempt, is_idle=not subscription.collection)
+        elif subscription.collection or subscription.clock.advancing_to:
+            return
+        elif now < due_at(self.cycle):
+            await self.fall_due()
+        elif attempt and attempt.check_at:
+            await self.advance(attempt.check_at)
+        elif cycle and cycle.dunning and cycle.dunning.retry_at:
+            await self.advance(cycle.dunning.retry_at)
+        elif cycle and cycle.dunning:
+            await self.replace_card()
+
+    async def _wait_on(self, attempt: Attempt, *, is_idle: bool) -> None:
+        key, now = (self.cycle, attempt.number, attempt.outcome), time.monotonic()
+        waited = now - self._first_seen.setdefault(key, now)
+        if waited > staff.PATIENCE_SECONDS and (
+            case := await staff.settle_if_stuck(
+                self.arena, self.script, self.cycle, waited, key_is_spent=self.key_is_spent
+            )
+        ):
+            self.cases += [] if case in self.cases else [case]
+        elif is_idle and attempt.check_at and waited > WEBHOOK_SECONDS:
+            await asyncio.sleep(WEBHOOK_SECONDS)
+            await self.advance(attempt.check_at)
+
+    def _card(self) -> dict[str, str]:
+        self._cards += 1
+        token = f"sandbox_paid_{self.id}x{self._cards}"
+        return {"gateway": self.script.gateway, "customer": f"cus_{self.id}", "token": token}
