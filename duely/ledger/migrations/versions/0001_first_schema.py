@@ -257,6 +257,7 @@ def upgrade() -> None:
         sa.Column("chase_at", TIME, nullable=True),
         sa.Column("dunning", sa.JSON(), nullable=True),
         sa.Column("is_live", sa.Boolean(), nullable=False),
+        sa.Column("refund_count", sa.Integer(), server_default="0", nullable=False),
         sa.CheckConstraint("total >= 0", name=op.f("cycles_total")),
         sa.ForeignKeyConstraint(
             ["subscription_id"], ["subscriptions.id"], name=op.f("cycles_subscriptions_fk")
