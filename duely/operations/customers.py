@@ -54,18 +54,15 @@ class Erased(Value):
 async def export_customer(services: Services, customer: str) -> CustomerExport:
     async with services.ledger.reading() as connection:
         ids = await _subscriptions_of(connection, customer)
-    everything = {"customer": customer, "limit": _ALL}
+    # Built unchecked, because a request's limit is one page.
+    all_entries = ListEntries.model_construct(customer=customer, limit=_ALL)
+    all_allowances = ListAllowances.model_construct(customer=customer, limit=_ALL)
     export = CustomerExport(
         customer=customer,
         subscriptions=[await show(services, id) for id in ids],
         orders=await list_orders(services, customer=customer, limit=_ALL),
-        # Built unchecked, because a request's limit is one page.
-        credits=await credits.list_entries(
-            services, ListEntries.model_construct(None, **everything)
-        ),
-        allowances=await allowances.list_allowances(
-            services, ListAllowances.model_construct(None, **everything)
-        ),
+        credits=await credits.list_entries(services, all_entries),
+        allowances=await allowances.list_allowances(services, all_allowances),
     )
     if not (ids or export.credits or export.allowances):
         raise NotFound(f"There is no customer {customer}")

@@ -1,3 +1,6 @@
+from pathlib import Path
+
+from duely.billing.effects import AlertKind
 from duely.operations import charging
 from duely.operations.channels import channels
 from duely.operations.guards import stop_charging, stop_for_restore
@@ -17,6 +20,11 @@ async def deliver_all(shop):
 def heard(shop):
     alerts = [event["data"] for event in shop.receiver.events if event["type"] == "alert.raised"]
     return [text_of(mail) for mail in shop.smtp.to(STAFF)], alerts
+
+
+def test_the_manual_says_what_to_do_about_each_kind():
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    assert [kind for kind in AlertKind if f"\n| `{kind}` |" not in manual] == []
 
 
 async def test_a_restored_ledger_sends_its_alert_and_nothing_else(hooked_shop):
