@@ -28,9 +28,16 @@ async def call_ledger(name: str, call: object, result: type[Result], summary: st
 
 
 async def call_gateway(
-    name: str, call: object, result: type[Result], summary: str, *, gateway: str, tries: int
+    name: str,
+    call: object,
+    result: type[Result],
+    summary: str,
+    *,
+    gateway: str,
+    tries: int,
+    queue_for: timedelta | None = None,
 ) -> Result:
-    """No limit on the wait in the queue, which at a peak is the gateway's rate limit at work."""
+    """By default it may queue for ever, which at a peak is the gateway's rate limit at work."""
     answer: Result = await workflow.execute_activity(
         name,
         call,
@@ -38,6 +45,7 @@ async def call_gateway(
         summary=summary,
         task_queue=messages.gateway_queue(gateway),
         start_to_close_timeout=timedelta(minutes=3),
+        schedule_to_start_timeout=queue_for,
         heartbeat_timeout=timedelta(seconds=15),
         retry_policy=RetryPolicy(
             initial_interval=timedelta(milliseconds=500),

@@ -25,6 +25,8 @@ from workflows.calls import call_gateway
 from workflows.cycle import Cycle
 from workflows.desk import Desk
 
+CHECK_QUEUES_FOR = timedelta(minutes=2)
+"""Renewals wait behind a check, so it gives up on a gateway queue that nobody serves."""
 EVENTS_PER_RUN = 100
 """Every wake-up after a month's sleep replays the run, so runs are kept short."""
 
@@ -176,7 +178,13 @@ class Subscription:
         call = self._desk.call(CheckCall, check=chore)
         try:
             reply = await call_gateway(
-                messages.CHECK_PAYMENT, call, Reply, chore.summary, gateway=chore.gateway, tries=1
+                messages.CHECK_PAYMENT,
+                call,
+                Reply,
+                chore.summary,
+                gateway=chore.gateway,
+                tries=1,
+                queue_for=CHECK_QUEUES_FOR,
             )
         except ActivityError:
             return False

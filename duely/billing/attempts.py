@@ -15,6 +15,12 @@ def require_no_collection(draft: Draft) -> None:
         raise Refused("already_processing", message)
 
 
+def require_usable_method(draft: Draft) -> None:
+    if decline := draft.subscription.barred.get(draft.subscription.method.token or ""):
+        message = f"This payment method was declined for good ({decline.code}); set a new one"
+        raise Refused("method_barred", message)
+
+
 def collect(draft: Draft, cycle: Cycle, trigger: Trigger, *, wait: timedelta | None = None) -> None:
     """Starts collecting a cycle. The workflow carries it out and reports the answer."""
     subscription, method = draft.subscription, draft.subscription.method

@@ -19,6 +19,10 @@ Doubt = Literal["restarted", "restored"]
 """Why the gateway is asked for an earlier payment first: a lost workflow, or a restored ledger."""
 
 
+LATEST_CYCLE = -1
+"""Stands for the number of the last cycle that has opened."""
+
+
 class CycleStatus(StrEnum):
     OPEN = auto()
     PAID = auto()

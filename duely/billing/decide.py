@@ -37,7 +37,16 @@ from duely.billing.errors import Problem, Refused
 from duely.billing.signup import Signup
 from duely.billing.subscription import Subscription
 
-_ALLOWED_AFTER_THE_END = {"mark_paid", "waive", "settle", "refund", "return", "advance", "activate"}
+_ALLOWED_AFTER_THE_END = {
+    "mark_paid",
+    "bill_missed",
+    "waive",
+    "settle",
+    "refund",
+    "return",
+    "advance",
+    "activate",
+}
 _ALLOWED_WHILE_DORMANT = {"activate", "advance", "cancel", "set_method", "update"}
 _ALWAYS_THE_CUSTOMERS = {"open_page"}
 

@@ -77,6 +77,9 @@ def declined(
             dunning.retry_at = draft.now
     _report(draft, cycle, decline, method, trigger)
 
+    if cycle.ordered and cycle.dunning is None:
+        message = f"The payment of {cycle.label} failed and will not be retried. Mark it paid or waive it."
+        draft.alert(AlertKind.UNPAID_AFTER_END, cycle, message)
     if subscription.has_ended:
         return
     if early:
@@ -116,8 +119,9 @@ def make_unpaid(draft: Draft, cycle: Cycle) -> None:
     subscription = draft.subscription
     if cycle.status in COVERED:
         cycle.round += 1
-        before = cycle.period_start if cycle.number > 1 else None
-        if not cycle.change and subscription.paid_through == cycle.period_end:
+        before = cycle.period_start if cycle.number > 1 or cycle.change else None
+        has_own_period = not cycle.change or before == subscription.period_began_by_change
+        if has_own_period and subscription.paid_through == cycle.period_end:
             subscription.paid_through = before
         if not cycle.change and subscription.covered_through == cycle.period_end:
             subscription.covered_from, subscription.covered_through = None, before
@@ -176,8 +180,9 @@ def _plan(
     elif counts and dunning.failures > retries_allowed(policy, subscription.method):
         dunning.retry_at = dunning.final_at = None
     else:
-        kept = None if counts else dunning.retry_at
-        usual = kept or _after_wait(draft, dunning.failures, failed_at)
+        usual = _after_wait(draft, dunning.failures, failed_at)
+        if not counts and dunning.retry_at and dunning.retry_at > draft.now:
+            usual = dunning.retry_at
         advised = failed_at + (dunning.decline.retry_after or timedelta(0))
         schedule_retry(dunning, max(usual, advised))
 

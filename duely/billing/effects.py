@@ -66,6 +66,7 @@ class AlertKind(StrEnum):
     STILL_PENDING = "still_pending"
     MISSED_CYCLE = "missed_cycle"
     MANUAL_OVERDUE = "manual_overdue"
+    UNPAID_AFTER_END = "unpaid_after_end"
     DOUBLE_CHARGE = "double_charge"
     DISPUTE = "dispute"
     REFUND_FAILED = "refund_failed"

@@ -65,7 +65,7 @@ def enrol(signup: Signup, context: Context, real_now: datetime) -> Draft:
 def record_checkout(draft: Draft) -> Cycle:
     cycle = renewal.open_cycle(draft)
     # Checkout took the whole amount, however small, so none of it is carried.
-    cycle.bill = cycle.bill.without_balance()
+    cycle.bill = cycle.bill.without("carried")
     cycle.paid_outside_at = draft.now
     text = f"{cycle.label} was paid at checkout: {cycle.bill.total}"
     settlement.cover(draft, cycle, CycleStatus.PAID, "signup", text)

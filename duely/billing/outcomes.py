@@ -15,12 +15,13 @@ from duely.billing.answers import (
     supersedes,
 )
 from duely.billing.commands import Settle
-from duely.billing.cycle import UNSETTLED, Attempt, Cycle, CycleStatus, Ticket, Trigger
+from duely.billing.cycle import COVERED, UNSETTLED, Attempt, Cycle, CycleStatus, Ticket, Trigger
 from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind, Kind
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.methods import BANK_DEBITS
 from duely.billing.saved_method import adopt
+from duely.billing.status import Status
 from duely.billing.subscription import Collection
 
 PROMPT = timedelta(hours=1)
@@ -57,7 +58,7 @@ def answered(draft: Draft, ticket: Ticket, answer: Known | None) -> None:
             _pending(draft, cycle, attempt, answer)
         case Declined() if was_open:
             attempt.payment_id = attempt.payment_id or answer.gateway_id
-            failed(draft, cycle, attempt, answer.decline)
+            failed(draft, cycle, attempt, answer.decline, collection)
         case NotSent() if was_pending:
             attempt.outcome = Outcome.DECLINED
             failed(draft, cycle, attempt, _TIMED_OUT)
@@ -108,6 +109,12 @@ def _paid(draft: Draft, cycle: Cycle, attempt: Attempt, answer: Paid) -> None:
         return
     text = f"{cycle.label} paid: {cycle.bill.total} through {attempt.method.gateway}"
     settlement.cover(draft, cycle, CycleStatus.PAID, attempt.trigger, text)
+    _go_on_collecting_on_hold(draft)
+
+
+def _go_on_collecting_on_hold(draft: Draft) -> None:
+    """A hold has no retry timer, so a method that works, or is new, is tried from here."""
+    subscription = draft.subscription
     following = subscription.overdue_cycle
     if subscription.hold and not subscription.collection and following and following.is_collectable:
         attempts.collect(draft, following, "request")
@@ -134,13 +141,19 @@ def _pending(draft: Draft, cycle: Cycle, attempt: Attempt, answer: Pending) -> N
         settlement.cover(draft, cycle, CycleStatus.PENDING, attempt.trigger, text)
 
 
-def failed(draft: Draft, cycle: Cycle, attempt: Attempt, decline: Decline) -> None:
+def failed(
+    draft: Draft,
+    cycle: Cycle,
+    attempt: Attempt,
+    decline: Decline,
+    collection: Collection | None = None,
+) -> None:
     attempt.decline = decline
     if cycle.payments or cycle.status in (CycleStatus.WAIVED, CycleStatus.MANUAL):
         text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code}); nothing is owed"
         draft.note(Kind.NOT_SENT, text, cycle)
-    elif attempt.method.is_missing:
-        _not_sent(draft, cycle, attempt, NotSent(reason=decline.code), None)
+    elif attempt.method.is_missing and cycle.status not in COVERED:
+        _not_sent(draft, cycle, attempt, NotSent(reason=decline.code), collection)
     else:
         failed_at = attempt.at if draft.now - attempt.at < PROMPT else draft.now
         dunning.declined(
@@ -151,6 +164,8 @@ def failed(draft: Draft, cycle: Cycle, attempt: Attempt, decline: Decline) -> No
             trigger=attempt.trigger,
             failed_at=failed_at,
         )
+        if not attempt.method.same_as(draft.subscription.method):
+            _go_on_collecting_on_hold(draft)
 
 
 def _not_sent(
@@ -161,7 +176,8 @@ def _not_sent(
     if cycle.status not in UNSETTLED or cycle.status is CycleStatus.MANUAL:
         return
     subscription = draft.subscription
-    if collection and not (subscription.has_ended or subscription.cancelling):
+    is_paused = subscription.status is Status.PAUSED and not cycle.change
+    if collection and not (subscription.has_ended or subscription.cancelling or is_paused):
         tries = sum(a.outcome is Outcome.NOT_SENT and not a.on_page for a in cycle.attempts)
         wait = timedelta(seconds=min(4**tries, 3600)) if tries > 1 else None
         attempts.collect(draft, cycle, collection.trigger, wait=wait)

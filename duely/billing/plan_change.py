@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
 
-from duely.billing import attempts, calendar, pricing, upcoming
+from duely.billing import attempts, pricing, upcoming
+from duely.billing.answers import RefundStatus
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.draft import Draft
@@ -12,7 +13,7 @@ from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.pricing import Bill, BillLine
 from duely.billing.status import OVERDUE, Status
-from duely.billing.subscription import Changing
+from duely.billing.subscription import Changing, Subscription
 from duely.billing.terms import Terms
 
 QUOTE_LIFE = timedelta(hours=1)
@@ -63,6 +64,8 @@ def change(draft: Draft, command: Change) -> None:
             text = f"From {subscription.spoken(offer.at)}: {upcoming.spoken(offer.terms)}"
             draft.note(Kind.CHANGE_SCHEDULED, text, plan=offer.terms.plan, from_at=offer.at)
     elif offer.bill and offer.period_end:
+        if offer.bill.total.minor:
+            attempts.require_usable_method(draft)
         attempts.collect(draft, _open(draft, offer, offer.bill, offer.period_end), "request")
     else:
         first_due_at = subscription.next_due_at
@@ -169,20 +172,18 @@ def _proration_instant(draft: Draft, command: Change) -> datetime:
 
 def _prorated(draft: Draft, new: Terms, at: datetime) -> Quote:
     subscription, old = draft.subscription, draft.subscription.terms
-    period_end = subscription.entitled_until
-    unused = subscription.share_of_period(
-        old, subscription.covered_from or at, period_end, since=at
-    )
+    covered_from, covered_through = subscription.covered_from or at, subscription.entitled_until
+    # A renewal that was brought forward bills the rest of the period anyway.
+    period_end = max(min(covered_through, subscription.next_due_at), at)
+    share = subscription.share_of_period(old, covered_from, covered_through, since=at)
+    share -= subscription.share_of_period(old, covered_from, covered_through, since=period_end)
     coupon = old.coupon_after(subscription.cycles_ordered - 1)
-    credits = [line.negated() for line in _services(old, pricing.price_items(old, coupon, unused))]
+    unused = pricing.price_items(old, coupon, share * _share_kept(subscription))
+    credits = [line.negated() for line in _services(old, unused)]
 
-    share = unused
     if not new.keeps_the_calendar_of(old):
-        anchor = calendar.anchor_from(at, 0, new.billing_day, subscription.timezone)
-        period_end = calendar.due_at(anchor, new.interval, subscription.timezone, 1)
-        share = (
-            subscription.share_of_period(new, at, period_end) if anchor.stub_from else Fraction(1)
-        )
+        period_end = new.first_period_end(at, subscription.timezone)
+        share = subscription.share_of_period(new, at, period_end)
         coupon = new.coupon_after(subscription.cycles_ordered)
         if new.max_cycles and new.plan not in (None, old.plan):
             # The period that starts here is the first of them.
@@ -191,6 +192,19 @@ def _prorated(draft: Draft, new: Terms, at: datetime) -> Quote:
     minimum = draft.context.minimum(subscription.method.gateway, new.currency)
     bill = pricing.with_balance(new.currency, credits + charges, subscription.carried, minimum)
     return Quote(new, applies_now=True, at=at, bill=bill, period_end=period_end)
+
+
+def _share_kept(subscription: Subscription) -> Fraction:
+    """Time that was waived or refunded earns no credit."""
+    billed = kept = 0
+    for cycle in subscription.cycles:
+        if cycle.number == subscription.next_cycle - 1 and (cycle.ordered or not cycle.change):
+            total = cycle.bill.total.minor
+            refunded = sum(r.amount for r in cycle.refunds if r.status is not RefundStatus.FAILED)
+            billed += total
+            if cycle.status is not CycleStatus.WAIVED:
+                kept += min(max(total * max(cycle.payments, 1) - refunded, 0), total)
+    return Fraction(kept, billed) if billed else Fraction(1)
 
 
 def _services(terms: Terms, priced: list[BillLine]) -> list[BillLine]:

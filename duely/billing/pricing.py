@@ -70,8 +70,8 @@ class Bill(Value):
         )
         return Bill(currency=self.currency, lines=tuple(lines))
 
-    def without_balance(self) -> "Bill":
-        own = tuple(line for line in self.lines if line.kind != "carried")
+    def without(self, *kinds: LineKind) -> "Bill":
+        own = tuple(line for line in self.lines if line.kind not in kinds)
         return Bill(currency=self.currency, lines=own)
 
 

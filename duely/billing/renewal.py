@@ -12,14 +12,15 @@ from duely.billing.effects import AlertKind, Kind
 from duely.billing.errors import Refused
 from duely.billing.pricing import Bill
 from duely.billing.status import RUNNING, Move, Status
-from duely.billing.values import LATEST
+from duely.billing.values import LATEST, MAX_CYCLE
 
 DOUBLE_CLICK = timedelta(hours=12)
 
 
-def next_bill(draft: Draft) -> Bill:
+def next_bill(draft: Draft, *, is_passed_over: bool = False) -> Bill:
+    """What is charged or given only so often goes to the cycles that are billed in their turn."""
     subscription, terms = draft.subscription, upcoming.next_terms(draft.subscription)
-    coupon = terms.coupon_after(subscription.cycles_ordered)
+    coupon = terms.coupon_after(MAX_CYCLE if is_passed_over else subscription.cycles_ordered)
     lines = pricing.price_items(terms, coupon, _next_share(draft))
     if terms.shipping:
         lines.append(pricing.price_line("shipping", terms.shipping, terms.currency))
@@ -48,7 +49,7 @@ def open_cycle(draft: Draft, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
         due_at=subscription.due_at(number),
         period_start=subscription.due_at(number),
         period_end=subscription.due_at(number + 1),
-        bill=next_bill(draft),
+        bill=next_bill(draft, is_passed_over=status is not CycleStatus.OPEN),
         attempts=tried_early.attempts if tried_early else [],
         round=subscription.first_round if subscription.clear_from is None else 0,
     )
@@ -76,7 +77,8 @@ def _open_current_cycle(draft: Draft) -> Cycle | None:
     while subscription.has_next_cycle and subscription.next_due_at <= draft.now:
         number = subscription.next_cycle
         is_over = (
-            draft.policy.catch_up == "current" and subscription.due_at(number + 1) <= draft.now
+            draft.policy.catch_up == "current"
+            and upcoming.next_period_end(subscription) <= draft.now
         )
         if not (is_over or number in subscription.skips):
             return open_cycle(draft)
@@ -96,8 +98,8 @@ def pass_over(draft: Draft) -> None:
 
 
 def _record_missed(draft: Draft, cycle: Cycle) -> None:
-    # The carried balance goes with the cycle that is billed instead.
-    cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without_balance()
+    # The carried balance and the signup fee go with the cycle that is billed instead.
+    cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
     draft.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
     message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
     draft.alert(AlertKind.MISSED_CYCLE, cycle, message)
@@ -129,6 +131,7 @@ def _outlived_by_config_fault(draft: Draft, cycle: Cycle) -> bool:
         cycle.dunning is not None
         and cycle.dunning.decline.decline_class is DeclineClass.CONFIG
         and draft.subscription.status is Status.PAST_DUE
+        and not draft.subscription.pause
         and draft.policy.catch_up == "current"
         and not (cycle.ordered or cycle.open_attempt)
         and cycle.period_end <= draft.now
@@ -144,9 +147,7 @@ def renew_now(draft: Draft, command: RenewNow) -> None:
         raise Refused(
             "wrong_cycle", f"Cycle {command.cycle} is not the next unpaid one; {number} is"
         )
-    if decline := subscription.barred.get(subscription.method.token or ""):
-        message = f"This payment method was declined for good ({decline.code}); set a new one"
-        raise Refused("method_barred", message)
+    attempts.require_usable_method(draft)
     if rest := dunning.card_rests_until(draft.context.card_retries, draft.now):
         message = f"The card networks allow no retry on this card until {subscription.spoken(rest)}"
         raise Refused("retry_cap", message)
@@ -204,6 +205,7 @@ def bill_missed(draft: Draft, command: BillMissed) -> None:
     attempts.require_no_collection(draft)
     if cycle.status is not CycleStatus.MISSED:
         raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
+    attempts.require_usable_method(draft)
     cycle.status = CycleStatus.OPEN
     draft.clear_alert(AlertKind.MISSED_CYCLE, cycle)
     draft.note(Kind.CYCLE_OPENED, f"Missed {cycle.label} opened: {cycle.bill.total}", cycle)

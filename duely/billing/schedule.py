@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from duely.billing import commands, renewal
+from duely.billing import commands, ending, renewal
 from duely.billing.calendar import Anchor
 from duely.billing.draft import Draft
 from duely.billing.effects import Kind
@@ -38,6 +38,9 @@ def pause(draft: Draft, command: commands.Pause) -> None:
     elif subscription.pause != Pause(until=until):
         draft.note(Kind.UPDATED, text, until=until)
     subscription.pause = Pause(until=until)
+    for cycle in subscription.cycles:
+        if not cycle.change and cycle.number == subscription.next_cycle - 1:
+            ending.withdraw_attempt(draft, cycle)
 
 
 def resume(draft: Draft) -> None:

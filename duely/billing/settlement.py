@@ -11,6 +11,7 @@ from duely.billing.cycle import COVERED, Cycle, CycleStatus, Ticket, Trigger
 from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind, Kind, PlaceOrder
 from duely.billing.errors import Refused
+from duely.billing.money import rounded
 from duely.billing.status import Move
 from duely.billing.subscription import Subscription
 
@@ -59,6 +60,8 @@ def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
     elif cycle.status in _AWAITING:
         draft.clear_alert(AlertKind.MANUAL_OVERDUE, cycle)
         draft.clear_alert(AlertKind.DISPUTE, cycle)
+        if subscription.has_ended:
+            draft.clear_alert(AlertKind.UNPAID_AFTER_END, cycle)
     cycle.status, cycle.chase_at = status, None
     if status is not CycleStatus.PENDING:
         dunning.end_dunning(draft, cycle, mended=status is CycleStatus.PAID)
@@ -69,12 +72,16 @@ def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
         # One that started a period of its own has paid for it.
         if (
             status not in _UNPAID_COVER
-            and cycle.period_start == subscription.covered_from == subscription.changed_at
+            and cycle.period_start == subscription.period_began_by_change
         ):
-            subscription.paid_through = subscription.covered_through
+            subscription.paid_through = max(
+                subscription.paid_through or cycle.period_end, cycle.period_end
+            )
         return
     subscription.next_cycle = max(subscription.next_cycle, cycle.number + 1)
     end = cycle.period_end
+    if (began_at := subscription.period_began_by_change) and cycle.period_start < began_at:
+        return
     if subscription.covered_through is None or subscription.covered_through < cycle.period_start:
         plan_credits.count_from(subscription, cycle.period_start)
     if subscription.covered_through is None or subscription.covered_through <= end:
@@ -88,10 +95,13 @@ def _buys_a_fresh_period(draft: Draft, cycle: Cycle) -> bool:
     subscription = draft.subscription
     if subscription.has_ended or cycle.change or cycle.number != subscription.next_cycle - 1:
         return False
+    if (began_at := subscription.period_began_by_change) and cycle.period_start < began_at:
+        return False
+    if _keeps_its_days(subscription):
+        is_stub = cycle.period_start == subscription.anchor.stub_from
+        return bool(subscription.hold) and not is_stub and cycle.period_start < draft.now
     if subscription.hold:
         return cycle.period_start < draft.now
-    if subscription.terms.rental:
-        return False
     by_config = cycle.dunning and cycle.dunning.decline.decline_class is DeclineClass.CONFIG
     return cycle.period_end <= draft.now and not (by_config and draft.policy.catch_up == "all")
 
@@ -104,6 +114,13 @@ def _move_period_to_now(draft: Draft, cycle: Cycle) -> None:
         subscription.start_period(draft.now, cycle.number)
     cycle.period_start = subscription.due_at(cycle.number)
     cycle.period_end = subscription.due_at(cycle.number + 1)
+    if subscription.terms.billing_day and not subscription.terms.rental:
+        # The period keeps its day, so what was spent on hold comes back as credit.
+        start, end = cycle.period_start, cycle.period_end
+        held = 1 - subscription.share_of_period(subscription.terms, start, end, since=draft.now)
+        subscription.carried -= rounded(
+            cycle.bill.without("carried", "fee", "shipping").total.minor * held
+        )
 
 
 def _pass_over_held_time(draft: Draft) -> None:
@@ -136,6 +153,7 @@ def _complete_change(draft: Draft, cycle: Cycle) -> None:
     subscription.changing, subscription.changed_at = None, cycle.period_start
     if starts_a_period:
         subscription.start_period(cycle.period_start, cycle.number)
+        subscription.period_began_by_change = cycle.period_start
         subscription.cycles_ordered += 1
         subscription.covered_from, subscription.covered_through = (
             cycle.period_start,

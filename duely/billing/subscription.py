@@ -135,6 +135,8 @@ class Subscription(BaseModel):
     changing: Changing | None = None
     changes: int = 0
     changed_at: datetime | None = None
+    period_began_by_change: datetime | None = None
+    """When a new interval last started a period of its own."""
     custody: Custody = Custody()
     granting: Granting | None = None
     counted: Counted | None = None

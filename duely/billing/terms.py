@@ -1,11 +1,12 @@
 """What is sold, how often and for how much."""
 
+from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from duely.billing.calendar import Interval
+from duely.billing.calendar import Interval, anchor_from, due_at
 from duely.billing.errors import checked
 from duely.billing.money import Amount, Currency, to_minor
 from duely.billing.policy import DunningPolicy
@@ -123,6 +124,9 @@ class Terms(Value):
             other.interval.simplest,
             other.billing_day,
         )
+
+    def first_period_end(self, start: datetime, zone: str) -> datetime:
+        return due_at(anchor_from(start, 0, self.billing_day, zone), self.interval, zone, 1)
 
     def taxed_at(self, rate: Decimal | None) -> "Terms":
         """A plan's terms for a customer whose tax rate the shop has set."""

@@ -45,6 +45,13 @@ def unit_prices(terms: Terms) -> tuple[Decimal, ...]:
     return tuple(line.unit_price for line in terms.lines)
 
 
+def next_period_end(subscription: Subscription) -> datetime:
+    terms, zone = next_terms(subscription), subscription.timezone
+    if terms.keeps_the_calendar_of(subscription.terms):
+        return subscription.due_at(subscription.next_cycle + 1)
+    return terms.first_period_end(subscription.next_due_at, zone)
+
+
 def take_up(draft: Draft) -> None:
     """As a cycle opens. What it replaces is kept, in case the cycle was early and is put back."""
     subscription = draft.subscription

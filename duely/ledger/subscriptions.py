@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, Table, and_, bindparam, insert, select, update
+from sqlalchemy import Row, Table, and_, bindparam, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
-from duely.billing.cycle import Attempt, Cycle, Refund, Ticket
+from duely.billing.cycle import LATEST_CYCLE, Attempt, Cycle, Refund, Ticket
 from duely.billing.decide import Decision
 from duely.billing.methods import MANUAL
 from duely.billing.subscription import Subscription
 from duely.ledger.engine import Ledger, insert_new
-from duely.ledger.tables.subscriptions import attempts, cycles, refunds, subscriptions
+from duely.ledger.tables.subscriptions import IS_OPEN, attempts, cycles, refunds, subscriptions
 
 _STATE = select(subscriptions.c.state).where(subscriptions.c.id == bindparam("id"))
 _LOCKED_STATE = _STATE.with_for_update(key_share=True)
@@ -64,6 +64,8 @@ async def _with_cycles(
     if state is None:
         return None
     subscription = Subscription.model_validate(state)
+    if parameters.get("named") == LATEST_CYCLE:
+        parameters = parameters | {"named": subscription.next_cycle - 1}
     rows = (await connection.execute(query, parameters)).all()
     found = {(row.number, row.change): Cycle.model_validate(row._asdict()) for row in rows}
     subscription.cycles = list(found.values())
@@ -76,7 +78,7 @@ async def _with_cycles(
     if rows:
         for row in await parts(attempts):
             found[row.cycle, row.change].attempts.append(Attempt.model_validate(row._asdict()))
-    if any(row.ordered for row in rows):
+    if any(row.refund_count for row in rows):
         for row in await parts(refunds):
             found[row.cycle, row.change].refunds.append(Refund.model_validate(row._asdict()))
     return subscription
@@ -200,7 +202,12 @@ async def _write(
 def _cycle_row(cycle: Cycle) -> dict[str, Any]:
     row = {name: value for name, value in cycle if name not in _NOT_CYCLE_COLUMNS}
     total = cycle.bill.total
-    return row | {"currency": total.currency, "total": total.minor, "is_live": cycle.is_live}
+    return row | {
+        "currency": total.currency,
+        "total": total.minor,
+        "is_live": cycle.is_live,
+        "refund_count": len(cycle.refunds),
+    }
 
 
 _NOT_CYCLE_COLUMNS = {"number", "change", "attempts", "refunds"}
@@ -216,7 +223,10 @@ def _part_row(part: Attempt | Refund) -> dict[str, Any]:
 
 async def gateways_in_use(ledger: Ledger) -> set[str]:
     async with ledger.reading() as connection:
-        return set(await connection.scalars(select(subscriptions.c.gateway).distinct())) - {MANUAL}
+        awaited = select(attempts.c.gateway).where(text(IS_OPEN))
+        return set(await connection.scalars(select(subscriptions.c.gateway).union(awaited))) - {
+            MANUAL
+        }
 
 
 async def card_retries(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from duely.billing import upcoming
 from duely.billing.calendar import local
 from duely.billing.commands import CUSTOMER, Change
+from duely.billing.cycle import LATEST_CYCLE
 from duely.billing.decide import decide
 from duely.billing.draft import Draft
 from duely.billing.errors import InvalidInput, Refused
@@ -13,7 +14,7 @@ from duely.billing.money import to_major
 from duely.billing.plan_change import Quote, quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
 from duely.billing.subscription import Subscription
-from duely.ledger import catalogue
+from duely.ledger import catalogue, subscriptions
 from duely.operations.apply_event import context_for
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
@@ -22,6 +23,9 @@ from duely.operations.show import require_subscription
 async def quote_change(services: Services, subscription: Subscription, command: Change) -> Quote:
     now = datetime.now(UTC)
     async with services.ledger.reading() as connection:
+        subscription = (
+            await subscriptions.load(connection, subscription.id, LATEST_CYCLE) or subscription
+        )
         context = await context_for(services, connection, subscription, command, now)
     # Whatever would refuse the change refuses its preview.
     decide(subscription, command, context, now)

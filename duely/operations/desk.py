@@ -24,6 +24,7 @@ _NEEDS_A_DECISION = {
     AlertKind.STILL_PENDING,
     AlertKind.MISSED_CYCLE,
     AlertKind.MANUAL_OVERDUE,
+    AlertKind.UNPAID_AFTER_END,
     AlertKind.CHARGING_STOPPED,
     AlertKind.NOT_RETURNED,
 }

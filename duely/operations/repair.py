@@ -118,8 +118,10 @@ def _lost_wish(subscription: Subscription, standing: steps.Standing) -> commands
             return commands.Cancel(now=True)
         case steps.Ended() if subscription.has_next_cycle and subscription.ends_at is None:
             return commands.Cancel()
-        case steps.Paused():
-            return commands.Pause()
+        case steps.Paused(at=until) if until is None or until > standing.clock.reading(
+            datetime.now(UTC)
+        ):
+            return commands.Pause(until=until)
         case _:
             return None
 

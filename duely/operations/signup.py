@@ -45,7 +45,7 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Reply
 
 async def _repeated(services: Services, envelope: Envelope, command: SignUp) -> Reply | None:
     id = envelope.subscription
-    async with services.ledger.reading() as connection:
+    async with services.ledger.snapshot() as connection:
         digest = await subscriptions.signup_digest(connection, id)
         subscription = await subscriptions.load(connection, id) if digest else None
         if subscription is None:

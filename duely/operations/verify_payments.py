@@ -106,7 +106,7 @@ class Auditor:
         return Difference(
             kind="unrecorded_payment",
             subscription=subscription.id,
-            message=f"The ledger lacks {method.gateway} payment {found.gateway_id} of {ticket.label}",
+            message=f"The ledger lacks payment {found.gateway_id} of {ticket.label}",
             fix=Fix.RECORD,
             event=PaymentFound(cycle=ticket.cycle, answer=found),
         )

@@ -127,7 +127,8 @@ class AnyStory(RuleBasedStateMachine):
                     self.known_attempts.add(key)
                     assert cycle.payments == 0
                     assert not cycle.is_disputed
-                    assert not self.subscription.has_ended
+                    assert not self.subscription.has_ended or attempt.trigger == "request"
+                    assert self.subscription.status != "paused" or attempt.trigger == "request"
             assert cycle.payments <= 1 or "double_charge" in self.tale.alerts
 
     @invariant()

@@ -91,6 +91,7 @@ cycles = Table(
     Column("chase_at", Utc),
     Column("dunning", Json),
     Column("is_live", Boolean, nullable=False),
+    Column("refund_count", Integer, nullable=False, server_default="0"),
     CheckConstraint("total >= 0", name="total"),
 )
 

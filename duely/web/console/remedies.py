@@ -53,7 +53,7 @@ def _actions(alert: Alert) -> Iterator[Button]:
                 yield from buttons.settle(id, ticket, row.attempt)
         case AlertKind.MISSED_CYCLE:
             yield from (make(id, ticket)[1] for make in (buttons.bill_missed, buttons.waive))
-        case AlertKind.MANUAL_OVERDUE | AlertKind.DISPUTE:
+        case AlertKind.MANUAL_OVERDUE | AlertKind.UNPAID_AFTER_END | AlertKind.DISPUTE:
             if not alert.can_be_dismissed:
                 yield from (make(id, ticket)[1] for make in (buttons.mark_paid, buttons.waive))
         case AlertKind.DOUBLE_CHARGE:
