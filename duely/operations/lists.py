@@ -122,7 +122,7 @@ async def renewals(services: Services, wanted: RenewalFilter) -> list[Renewal]:
         query = query.where(text(f"cycles.{NOT_PAID}"))
     # A cycle has a currency too, but a rare one is found sooner among the subscriptions.
     if owner := wanted.model_dump(include={"gateway", "currency"}, exclude_none=True):
-        query = query.join(subscriptions).filter_by(**owner)
+        query = query.join(subscriptions).where(*(subscriptions.c[k] == owner[k] for k in owner))
     if wanted.since:
         query = query.where(cycles.c.due_at >= midnight(wanted.since))
     if wanted.until:

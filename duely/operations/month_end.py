@@ -49,26 +49,29 @@ class Sheet(StrEnum):
     TAX = auto()
 
 
-async def csv_of(services: Services, sheet: Sheet, period: Period) -> AsyncIterator[str]:
-    """In pieces, of which the first starts with the headings."""
+async def records_of(
+    services: Services, sheet: Sheet, period: Period
+) -> AsyncIterator[dict[str, object]]:
     headings, rows = _SHEETS[sheet]
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(headings.split())
+    names, zone = headings.split(), period.timezone
     async with services.ledger.snapshot() as connection:
         async for cells in rows(connection, period):
-            writer.writerow([_cell(value, period.timezone) for value in cells])
-            if buffer.tell() > 64 * 1024:
-                yield buffer.getvalue()
-                buffer.seek(0)
-                buffer.truncate()
+            values = (local(c, zone).isoformat() if isinstance(c, datetime) else c for c in cells)
+            yield dict(zip(names, values, strict=True))
+
+
+async def csv_of(services: Services, sheet: Sheet, period: Period) -> AsyncIterator[str]:
+    """In pieces, of which the first starts with the headings."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(_SHEETS[sheet][0].split())
+    async for record in records_of(services, sheet, period):
+        writer.writerow(as_text_cell(c) if isinstance(c, str) else c for c in record.values())
+        if buffer.tell() > 64 * 1024:
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
     yield buffer.getvalue()
-
-
-def _cell(value: object, zone: str) -> object:
-    if isinstance(value, datetime):
-        return local(value, zone).isoformat()
-    return as_text_cell(value) if isinstance(value, str) else value
 
 
 async def _orders(connection: AsyncConnection, period: Period) -> AsyncIterator[Cells]:
@@ -133,6 +136,8 @@ async def _tax(connection: AsyncConnection, period: Period) -> AsyncIterator[Cel
 
     for key in sorted(sums, key=lambda key: (*key[:2], key[2] is None, key[2])):
         (currency, country, rate), found = key, sums[key]
+        if not any(found.values()):
+            continue
         sold = (found["total"] - found["tax"], found["tax"], found["total"])
         yield (
             *(currency, country, None if rate is None else f"{rate.normalize():f}"),

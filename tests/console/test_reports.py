@@ -193,3 +193,9 @@ async def test_cells_stay_text_and_days_begin_in_the_zone_that_is_asked_for(book
     [row] = [r for r in await sheet(book, "orders", **may_day) if r["subscription"] == "taxed"]
     assert (row["customer"], row["name"]) == ("'007", "'=1+1")
     assert await sheet(book, "orders", **may_day, timezone="Pacific/Honolulu") == []
+
+
+async def test_a_sheet_can_be_had_as_json(book):
+    ask = ("month-end", "refunds", "--json", "--since", "2027-03-01", "--until")
+    assert [row["amount"] for row in (await run_cli(book, *ask, "2027-04-30")).json] == ["16.65"]
+    assert (await run_cli(book, *ask, "2027-03-31")).json == []

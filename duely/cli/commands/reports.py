@@ -63,12 +63,10 @@ def month_end(
     timezone: Annotated[str, typer.Option(help="The zone in which days begin.")] = "UTC",
 ) -> None:
     """Print CSV for the books. Without dates, it covers last month."""
-    from duely.billing.errors import InvalidInput, checked
-    from duely.operations.month_end import Sheet, csv_of
+    from duely.billing.errors import checked
+    from duely.operations.month_end import Sheet, csv_of, records_of
     from duely.operations.periods import Period
 
-    if shell.wants_json.get():
-        raise InvalidInput("month-end prints CSV; leave out --json")
     last_month = dict(Period.month_before(datetime.now(UTC).date()))
     dates = {"since": since, "until": until} if since or until else last_month
     period = checked(Period, dates | {"timezone": timezone})
@@ -77,7 +75,14 @@ def month_end(
         async for piece in csv_of(services, Sheet(sheet), period):
             sys.stdout.write(piece)
 
-    shell.run(write)
+    async def write_json(services: "Services") -> None:
+        before = "["
+        async for record in records_of(services, Sheet(sheet), period):
+            sys.stdout.write(before + shell.to_json(record))
+            before = ",\n"
+        print("[]" if before == "[" else "]")
+
+    shell.run(write_json if shell.wants_json.get() else write)
 
 
 def _described(found: "Report") -> Iterator["RenderableType"]:
