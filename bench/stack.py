@@ -136,6 +136,8 @@ def _temporal(folder: Path, port: int, *, file_backed: bool) -> Process:
         command += ["--search-attribute", f"{key.name}={key.indexed_value_type.name.title()}"]
     if file_backed:
         command += ["--db-filename", folder / "temporal.db"]
+        # As `duely dev` has it. Every commit still survives kill -9.
+        command += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL"]
     return Process(command, folder / "temporal.log", "Server:", stop_with=signal.SIGKILL)
 
 

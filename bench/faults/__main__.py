@@ -12,6 +12,7 @@ from rich.table import Table
 
 from bench.faults.campaign import MUST_BE_ZERO, SHOPS, Options, run_campaign
 from bench.faults.episodes import EPISODES
+from duely.cli.temporal_logs import forward_temporal_logs
 
 
 def main() -> None:
@@ -23,12 +24,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--shop", choices=SHOPS, help="by default Magento for an odd seed")
     parser.add_argument("--only", nargs="+", default=[""], metavar="KIND", help="such as kill")
+    parser.add_argument("--times", type=int, default=1, help="multiplies the rate of faults")
     parser.add_argument("--unguarded", action="store_true", help="to see the campaign fail")
     parser.add_argument("--logs", type=Path, help="a folder in which to keep every process's log")
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
-    if given.cycles < 1:
-        parser.error("--cycles must be at least 1")
+    if min(given.cycles, given.times) < 1:
+        parser.error("--cycles and --times must be at least 1")
     for kind in given.only:
         if not any(name.startswith(kind) for name in EPISODES):
             parser.error(f"--only: {kind} starts none of {', '.join(EPISODES)}")
@@ -38,9 +40,11 @@ def main() -> None:
         seed=given.seed,
         shop=given.shop or SHOPS[given.seed % len(SHOPS)],
         only=tuple(given.only),
+        times=given.times,
         guarded=not given.unguarded,
         logs=given.logs,
     )
+    forward_temporal_logs()
     report = asyncio.run(run_campaign(options))
     if given.json:
         print(json.dumps(report))

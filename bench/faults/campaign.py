@@ -5,7 +5,8 @@ import shutil
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,7 +17,7 @@ from bench import book
 from bench.faults.arena import Arena
 from bench.faults.episodes import EPISODES, GATEWAY_TIMEOUT, SHOP_TIMEOUT, WEBHOOK_MISHAPS
 from bench.faults.judge import COUNTS, Finding, judge
-from bench.faults.plan import Script, make_plan
+from bench.faults.plan import make_plan
 from bench.faults.strikes import NotReached
 from bench.faults.subscriber import Subscriber
 from bench.processes import until
@@ -33,6 +34,8 @@ SHOPS = ("woocommerce", "magento")
 MUST_BE_ZERO = (*COUNTS, "needless_staff", "stuck", "crashes", "verify_differences")
 
 AT_ONCE = 64
+CALM_AT_ONCE = 20
+"""Cycles with a fault mostly wait. The rest are paced, or a slow machine drowns in timeouts."""
 REST_SECONDS = 240
 STORIES_TOLD = 10
 
@@ -44,13 +47,19 @@ class Options:
     shop: str
     only: tuple[str, ...] = ("",)
     """Plays the episodes whose names start with one of these."""
+    times: int = 1
+    """Each episode comes this many times as often."""
     guarded: bool = True
     logs: Path | None = None
 
 
 async def run_campaign(options: Options) -> dict[str, Any]:
     started = time.monotonic()
-    episodes = {name: each for name, each in EPISODES.items() if name.startswith(options.only)}
+    episodes = {
+        name: replace(episode, per_10_000=episode.per_10_000 * options.times)
+        for name, episode in EPISODES.items()
+        if name.startswith(options.only)
+    }
     scripts = make_plan(options.cycles, GATEWAYS, episodes, Random(options.seed))
     settings = _settings(options.shop)
     async with open_stack(gateways=GATEWAYS, file_backed=True, settings=settings) as stack:
@@ -81,10 +90,11 @@ def _settings(shop: str) -> dict[str, Any]:
 async def _play(arena: Arena, everyone: dict[str, Subscriber], seed: int) -> list[str]:
     """Gives the subscriptions that stopped moving."""
     stuck: list[str] = []
+    calm = asyncio.Semaphore(CALM_AT_ONCE)
 
     async def live(id: str) -> None:
         try:
-            await _live(everyone[id], everyone[id].script)
+            await _live(everyone[id], calm)
         except TimeoutError:
             stuck.append(id)
         arena.revisions.pop(id, None)
@@ -105,15 +115,22 @@ async def _play(arena: Arena, everyone: dict[str, Subscriber], seed: int) -> lis
     return stuck
 
 
-async def _live(who: Subscriber, script: Script) -> None:
-    await who.sign_up()
-    for number in script.cycles:
-        who.begin(number)
-        if name := script.episodes.get(number):
+async def _live(who: Subscriber, calm: asyncio.Semaphore) -> None:
+    script = who.script
+    async with calm:
+        await who.sign_up()
+    for is_eventful, numbers in groupby(script.cycles, script.episodes.__contains__):
+        if not is_eventful:
+            async with calm:
+                await who.pay_in_a_row(list(numbers))
+            continue
+        for number in numbers:
+            who.begin(number)
+            name = script.episodes[number]
             with suppress(NotReached):
                 await EPISODES[name].play(who)
                 who.arena.faults[name] += EPISODES[name].is_fault
-        await who.pay()
+            await who.pay()
     if script.revokes:
         who.begin(script.cycles.stop)
         await who.sandbox("/_script", tokens=["sandbox_revoked"] * 3)

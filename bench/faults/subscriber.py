@@ -35,6 +35,7 @@ class Subscriber:
         """The gateway has forgotten this cycle's key, or answers it only with a 500."""
         self.cases: list[staff.Case] = []
         self._cards = 0
+        self._horizon = 0
         self._first_seen: dict[tuple[int, int, Outcome], float] = {}
 
     async def sign_up(self) -> None:
@@ -52,7 +53,7 @@ class Subscriber:
         self.cycle, self.key_is_spent = cycle, False
 
     async def fall_due(self) -> None:
-        await self.advance(due_at(self.cycle))
+        await self.advance(due_at(max(self.cycle, self._horizon)))
 
     async def advance(self, to: datetime) -> None:
         moment = just_after(to).isoformat()
@@ -77,6 +78,14 @@ class Subscriber:
 
     async def pay(self) -> None:
         await self.live_until(self.is_paid)
+
+    async def pay_in_a_row(self, cycles: list[int]) -> None:
+        """One move of the clock covers them all."""
+        self._horizon, latest = cycles[-1], None
+        for cycle in cycles:
+            self.begin(cycle)
+            if not (latest and self.is_paid(latest)):
+                latest = await self.live_until(self.is_paid)
 
     def is_paid(self, subscription: Subscription) -> bool:
         return (subscription.paid_through or START) > due_at(self.cycle)
