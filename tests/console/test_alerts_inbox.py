@@ -16,6 +16,7 @@ REMEDIES = {
     "still_pending": {"It was paid", "No money moved"},
     "missed_cycle": {"Bill cycle 1", "Waive cycle 1"},
     "manual_overdue": {"Mark cycle 1 paid", "Waive cycle 1"},
+    "unpaid_after_end": {"Mark cycle 1 paid", "Waive cycle 1"},
     "refund_failed": {"Refund", "Dismiss"},
     "charging_stopped": {"Start charging"},
     "not_returned": {"Mark returned"},
