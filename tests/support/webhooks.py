@@ -41,6 +41,7 @@ class Receiver:
         assert len(feed) > 3
 
         async def nothing_missing():
-            return {event["id"] for event in self.events} == {event["id"] for event in feed}
+            of_subscriptions = (event for event in self.events if event["data"]["subscription"])
+            return {event["id"] for event in of_subscriptions} == {event["id"] for event in feed}
 
         await eventually(nothing_missing)
