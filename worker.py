@@ -8,8 +8,7 @@ from datetime import timedelta
 
 from prometheus_client import start_http_server
 from temporalio.client import Client
-from temporalio.worker import Worker, WorkflowRunner
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities.catalogue import CatalogueActivities
 from activities.gateway import GatewayActivities
@@ -35,12 +34,6 @@ WORKFLOWS = [Subscription, Cycle, Allowance, Request]
 DRAIN = timedelta(seconds=30)
 
 
-def workflow_runner() -> WorkflowRunner:
-    """These modules keep no state, so each run can share them instead of importing them anew."""
-    shared = SandboxRestrictions.default.with_passthrough_modules("duely", "workflows", "babel")
-    return SandboxedWorkflowRunner(restrictions=shared)
-
-
 def build_workers(services: Services, client: Client, gateways: set[str]) -> list[Worker]:
     options = services.settings.worker
     workers = [
@@ -50,7 +43,8 @@ def build_workers(services: Services, client: Client, gateways: set[str]) -> lis
             workflows=WORKFLOWS,
             activities=[*LedgerActivities(services).all(), *CatalogueActivities(services).all()],
             no_remote_activities=True,
-            workflow_runner=workflow_runner(),
+            # The replay tests run the workflows in Temporal's sandbox, so a worker need not.
+            workflow_runner=UnsandboxedWorkflowRunner(),
             max_cached_workflows=options.cached_workflows,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
             graceful_shutdown_timeout=DRAIN,

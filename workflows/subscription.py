@@ -241,9 +241,7 @@ class Subscription:
     def _refuse_malformed(self, command: Any = None) -> None:
         """What is refused here, a card number for one, never enters history."""
         try:
-            # Checking a currency or zone reads a data file, and validators are never replayed.
-            with workflow.unsafe.sandbox_unrestricted():
-                read_command(command)
+            read_command(command)
         except InvalidInput as error:
             raise ApplicationError(error.message, type=InvalidInput.__name__) from None
 

@@ -78,7 +78,9 @@ def declined(
     _report(draft, cycle, decline, method, trigger)
 
     if cycle.ordered and cycle.dunning is None:
-        message = f"The payment of {cycle.label} failed and will not be retried. Mark it paid or waive it."
+        message = (
+            f"The payment of {cycle.label} failed, with no retry to come. Collect or waive it."
+        )
         draft.alert(AlertKind.UNPAID_AFTER_END, cycle, message)
     if subscription.has_ended:
         return

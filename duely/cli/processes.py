@@ -1,6 +1,7 @@
 """How a long-running command waits, and how it stops."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -16,6 +17,7 @@ Running = AbstractAsyncContextManager[list[asyncio.Task[None]]]
 """Runs until its block is left. Gives its tasks, of which none ends early unless it has crashed."""
 RunningWorker = Callable[[Services], Running]
 
+YOUNG_OBJECTS = 20_000
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 log = structlog.get_logger(__name__)
@@ -24,6 +26,9 @@ log = structlog.get_logger(__name__)
 async def run_until_stopped(services: Services, name: str, running: Running) -> None:
     async def run() -> None:
         async with running as tasks:
+            # What is loaded by now stays for good, and is most of what a collection would walk.
+            gc.freeze()
+            gc.set_threshold(YOUNG_OBJECTS)
             log.info("ready", process=name, mode=services.settings.mode)
             shell.emit_line({"ready": True})
             await watch(tasks)

@@ -1,13 +1,16 @@
 """Getting a command to its subscription's workflow, and the reply back."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from temporalio import client as temporal
 from temporalio.api.failure.v1 import Failure
+from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionOptionsRequest
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DefaultFailureConverter, PayloadConverter
@@ -24,6 +27,8 @@ CONNECT_SECONDS = 4
 ACCEPT_SECONDS = 10
 ASK_AGAIN_SECONDS = 8
 """A workflow that is asked the same again says how far it has got."""
+PROMOTE_AFTER_SECONDS = 0.4
+FIRST, USUAL = 1, 3
 UPDATES_IN_FLIGHT = 8
 """Temporal allows a workflow ten, and makes the rest back off for seconds."""
 MAY_STILL_HAPPEN = "The command may yet be carried out."
@@ -77,9 +82,10 @@ class Updates:
         async with self._gates.setdefault(id, asyncio.Semaphore(UPDATES_IN_FLIGHT)):
             while True:
                 try:
-                    update = await self._accepted(id, command)
-                    async with asyncio.timeout(ASK_AGAIN_SECONDS):
-                        return await _cancellable(update.result())
+                    async with self._ahead_of_any_backlog(id):
+                        update = await self._accepted(id, command)
+                        async with asyncio.timeout(ASK_AGAIN_SECONDS):
+                            return await _cancellable(update.result())
                 except (TimeoutError, temporal.WorkflowUpdateRPCTimeoutOrCancelledError):
                     pass
                 except temporal.WorkflowUpdateFailedError as error:
@@ -89,6 +95,35 @@ class Updates:
                         message = f"Temporal did not take the command: {error.message}."
                         raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
                 await asyncio.sleep(0.1)
+
+    @asynccontextmanager
+    async def _ahead_of_any_backlog(self, id: str) -> AsyncIterator[None]:
+        """Someone is waiting, so a workflow that is slow to answer goes before the renewals."""
+        is_promoted = False
+
+        async def promote() -> None:
+            nonlocal is_promoted
+            await asyncio.sleep(PROMOTE_AFTER_SECONDS)
+            is_promoted = True
+            await self._set_priority(id, FIRST)
+
+        promoting = asyncio.create_task(promote())
+        try:
+            yield
+        finally:
+            promoting.cancel()
+            if is_promoted:
+                await self._set_priority(id, USUAL)
+
+    async def _set_priority(self, id: str, key: int) -> None:
+        request = UpdateWorkflowExecutionOptionsRequest(namespace=self._temporal.namespace)
+        request.workflow_execution.workflow_id = messages.subscription_workflow_id(id)
+        request.workflow_execution_options.priority.priority_key = key
+        request.update_mask.paths.append("priority")
+        # Without it, as on an older server or a closed run, the command only takes longer.
+        with suppress(RPCError):
+            service = self._temporal.workflow_service
+            await service.update_workflow_execution_options(request, timeout=timedelta(seconds=2))
 
     async def _accepted(
         self, id: str, command: dict[str, Any]

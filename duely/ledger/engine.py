@@ -2,7 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextlib import (
+    AbstractAsyncContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +17,16 @@ import pydantic_core
 from sqlalchemy import URL, Connection, Insert, Table, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolIsFull
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from duely.billing.errors import InvalidInput, Unavailable
 
 CONNECT_TIMEOUT_SECONDS = 4
 BUSY_TIMEOUT_SECONDS = 15
+IDLE_IN_TRANSACTION = "60s"
+"""After this PostgreSQL ends a frozen worker's session, and so frees the lock that it holds."""
+_CANNOT_CONNECT = (OSError, DBAPIError, PoolIsFull, asyncpg.PostgresError, asyncpg.InterfaceError)
 _SCHEMA_LOCK = 0x6475656C79
 
 
@@ -65,13 +75,15 @@ class Ledger:
 
     @asynccontextmanager
     async def _connected(self, engine: AsyncEngine) -> AsyncIterator[AsyncConnection]:
-        with self._outages(OSError, DBAPIError, asyncpg.PostgresError, asyncpg.InterfaceError):
+        with self._outages(*_CANNOT_CONNECT):
             connection = await engine.connect()
         try:
             with self._outages(InterfaceError, OperationalError):
                 yield connection
         finally:
-            await asyncio.shield(connection.close())
+            # By now the work is committed, or has failed with an error of its own.
+            with suppress(DBAPIError):
+                await asyncio.shield(connection.close())
 
     @contextmanager
     def _outages(self, *kinds: type[Exception]) -> Iterator[None]:
@@ -128,9 +140,13 @@ def _engine(url: URL, pool_size: int) -> AsyncEngine:
         json_deserializer=pydantic_core.from_json,
         connect_args={"timeout": BUSY_TIMEOUT_SECONDS if is_sqlite else CONNECT_TIMEOUT_SECONDS},
     )
-    if is_sqlite:
-        event.listen(engine.sync_engine, "connect", _set_up_sqlite)
+    event.listen(engine.sync_engine, "connect", _set_up_sqlite if is_sqlite else _set_up_postgresql)
     return engine
+
+
+def _set_up_postgresql(connection: Any, _record: Any) -> None:
+    setting = f"SET idle_in_transaction_session_timeout = '{IDLE_IN_TRANSACTION}'"
+    connection.run_async(lambda driver: driver.execute(setting))
 
 
 def _set_up_sqlite(connection: Any, _record: Any) -> None:

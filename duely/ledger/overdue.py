@@ -8,6 +8,8 @@ from duely.ledger import outbox
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.subscriptions import subscriptions
 
+UNLESS_BUSY = "unless_busy"
+
 
 async def wake_overdue(ledger: Ledger, late_by: timedelta, most: int) -> list[str]:
     """Queues a wake-up for each, and leaves it alone for a while so that the others get a turn."""
@@ -27,7 +29,9 @@ async def wake_overdue(ledger: Ledger, late_by: timedelta, most: int) -> list[st
         if ids:
             swept = update(subscriptions).where(subscriptions.c.id.in_(ids)).values(swept_at=now)
             await connection.execute(swept)
-            await outbox.add(connection, [outbox.wake_up(id) for id in ids])
+            await outbox.add(
+                connection, [outbox.Outgoing(outbox.WAKE, id, {UNLESS_BUSY: True}) for id in ids]
+            )
     return ids
 
 

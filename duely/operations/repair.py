@@ -9,11 +9,12 @@ from temporalio.client import WorkflowExecutionStatus
 
 from duely import messages
 from duely.billing import commands, steps
+from duely.billing.answers import RefundStatus
 from duely.billing.events import Event, InDoubt
 from duely.billing.status import Status
 from duely.billing.subscription import Subscription
 from duely.ledger.tables.installation import installation
-from duely.ledger.tables.subscriptions import subscriptions
+from duely.ledger.tables.subscriptions import refunds, subscriptions
 from duely.operations import charging, verify_workflows
 from duely.operations.apply_event import Envelope, apply_event, digest_of
 from duely.operations.batches import Progress, for_each, pages
@@ -70,6 +71,10 @@ async def repair(services: Services, planned: Sequence[Difference], progress: Pr
 
 
 async def _reconcile_all(services: Services, progress: Progress) -> None:
+    # A refund that the backup has as unsent may have gone out since, so it is only looked up.
+    unsent = (refunds.c.status == RefundStatus.PENDING) & (refunds.c.sends == 0)
+    async with services.ledger.statement() as connection:
+        await connection.execute(update(refunds).where(unsent).values(sends=1))
     auditor, count = Auditor(services), 0
     query = select(
         subscriptions.c.id, subscriptions.c.state, subscriptions.c.status, subscriptions.c.wake_at

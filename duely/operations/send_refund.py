@@ -70,11 +70,13 @@ async def _ask(
         amount=_amount(payment, sending),
     )
     try:
-        if sending.sends:
-            found = await gateway.look_up_refund(request)
-            may_resend = key_still_holds(gateway, sending.first_sent_at, sending.account)
-            if isinstance(found, RefundAnswer) or not (sending.is_unanswered and may_resend):
-                return found
+        # Even before a first send: a restored ledger may have forgotten that this one was made.
+        found = await gateway.look_up_refund(request)
+        may_resend = key_still_holds(gateway, sending.first_sent_at, sending.account)
+        if isinstance(found, RefundAnswer):
+            return found
+        if sending.sends and not (sending.is_unanswered and may_resend):
+            return found
         return await _send(services, gateway, sending, request)
     except TryLater as error:
         return Unknown(reason=f"the gateway is busy, out of reach or refuses the key: {error}")

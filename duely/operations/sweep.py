@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import structlog
+from temporalio.client import Client, WorkflowExecutionStatus
 
 from duely.billing.errors import Unavailable
 from duely.billing.events import RemindersDue
@@ -14,6 +15,7 @@ from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.guards import require_own_namespace
 from duely.operations.relay import Channel
 from duely.operations.services import Services
+from duely.operations.verify_workflows import described
 
 BATCH = 200
 
@@ -43,7 +45,18 @@ async def sweep(services: Services) -> None:
 
 
 async def _wake(services: Services, message: Leased) -> None:
-    await (await services.client()).wake(message.subscription_id or "")
+    client, id = await services.client(), message.subscription_id or ""
+    if not (message.payload.get(overdue.UNLESS_BUSY) and await _is_in_a_queue(client.temporal, id)):
+        await client.wake(id)
+
+
+async def _is_in_a_queue(temporal: Client, id: str) -> bool:
+    """At a peak it is only waiting its turn, and a signal would add to the wait."""
+    run = await described(temporal, id)
+    if run is None or run.status is not WorkflowExecutionStatus.RUNNING:
+        return False
+    details = run.raw_description
+    return bool(details.pending_children) or details.HasField("pending_workflow_task")
 
 
 WAKE_UPS = Channel(outbox.WAKE, _wake, at_once=50, longest_wait=timedelta(seconds=10))

@@ -6,6 +6,7 @@ from typing import Any
 from temporalio.client import (
     Client,
     WorkflowExecution,
+    WorkflowExecutionDescription,
     WorkflowExecutionStatus,
     WorkflowQueryFailedError,
 )
@@ -40,9 +41,14 @@ def _labels(run: WorkflowExecution) -> Labels:
 
 
 async def status_of(temporal: Client, id: str) -> WorkflowExecutionStatus | None:
+    run = await described(temporal, id)
+    return run.status if run else None
+
+
+async def described(temporal: Client, id: str) -> WorkflowExecutionDescription | None:
     try:
         handle = temporal.get_workflow_handle(messages.subscription_workflow_id(id))
-        return (await handle.describe()).status
+        return await handle.describe()
     except RPCError as error:
         if error.status is RPCStatusCode.NOT_FOUND:
             return None

@@ -1,4 +1,4 @@
-"""Features that meet: pauses with charges, late payments with billing days, changes with refunds."""
+"""Where features meet: a pause and a charge, a late payment and a billing day, and so on."""
 
 import pytest
 

@@ -9,7 +9,8 @@ from temporalio.service import RPCError
 
 from duely.client import Refused
 from duely.ledger.schema import whole_schema
-from duely.ledger.tables.subscriptions import attempts
+from duely.ledger.tables.journal import outbox
+from duely.ledger.tables.subscriptions import attempts, refunds
 from duely.operations import charging
 from duely.operations.services import open_services
 from duely.operations.show import open_alerts
@@ -115,6 +116,24 @@ async def test_after_a_restore_a_gateway_that_cannot_be_searched_waits_for_staff
         await story.command("settle", cycle=2, attempt=1, outcome="paid", payment_id="PSP1")
         assert [cycle.status for cycle in (await story.show()).cycles] == ["paid", "paid"]
         assert await story.charges() == paid(1, 2)
+
+
+async def test_a_refund_that_the_backup_has_as_unsent_is_not_made_again(own_stack):
+    async with own_stack() as stack:
+        story = await stack.subscribe()
+        await story.sandbox("/_faults", fault="rate_limit", call="refund", times=None)
+        await story.refund(1, "5.00")
+        backup = await back_up(stack)
+        backup[refunds] = [row | {"sends": 0} for row in backup[refunds]]
+        backup[outbox] = [row | {"available_at": row["created_at"]} for row in backup[outbox]]
+        await stack.sandbox.http.delete("/_faults")
+        await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
+
+        await restore(stack, backup)
+        await run_cli(stack, "repair", "--restored")
+
+        await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
+        assert len(await stack.sandbox.get("/_refunds", subscription=story.id)) == 1
 
 
 async def test_a_copy_under_another_namespace_sends_nothing_until_adopted(own_stack, temporal):

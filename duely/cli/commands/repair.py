@@ -46,8 +46,12 @@ def repair(
 ) -> None:
     """Show what is safe to mend, and mend it. Exits 1 if something is left for a person."""
     from duely.operations import repair as mending
+    from duely.operations.differences import Fix
+    from duely.operations.guards import stop_for_restore
 
     async def work(services: "Services") -> tuple[list["Difference"], list["Difference"]]:
+        if restored and not dry_run:
+            await stop_for_restore(services)
         found = (await _verify(services, days)).differences
         if restored:
             found = [mending.DECLARED_RESTORE, *found]
@@ -59,7 +63,7 @@ def repair(
                 typer.confirm(f"Mend {len(planned)} of these?", abort=True, err=True)
             with shell.progress("Repairing") as progress:
                 await mending.repair(services, planned, progress)
-        return planned, [each for each in found if not (planned and each.fix)]
+        return planned, [each for each in found if not planned or each.fix in (None, Fix.TERMINATE)]
 
     planned, left = shell.run(work)
     words = f"{len(planned)} {'would be ' if dry_run else ''}mended, {len(left)} left for you."
