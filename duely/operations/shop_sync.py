@@ -93,6 +93,8 @@ async def _sync(shop: Shop, turn: Turn) -> None:
 
     differences = []
     if held.state == order.state:
+        if order.state == "paid" != agreed:
+            await shop.cancel_leftovers(order)
         if agreed is None:
             _note_first_write(turn, order, held)
         turn.agreed(order.state)

@@ -103,6 +103,9 @@ class Shop(Protocol):
     async def move(self, order: Order, held: ShopOrder) -> ShopOrder:
         """Finishes a draft, and gives it the order's state."""
 
+    async def cancel_leftovers(self, order: Order) -> None:
+        """Cancels the orders of a paid cycle's failed tries, which a customer could still pay."""
+
     async def record_refund(
         self, order: Order, held: ShopOrder, amount: Decimal, reference: str
     ) -> None:

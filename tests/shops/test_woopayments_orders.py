@@ -40,3 +40,13 @@ async def test_it_takes_the_place_of_the_order_of_a_failed_debit(woocommerce):
     _, paid = await settled(story, "cancelled", "paid")
     assert [line["name"] for line in paid["order"]["line_items"]] == ["Membership"]
     assert await shop_alerts(story) == []
+
+
+async def test_the_order_of_a_failed_try_cannot_be_paid_once_the_cycle_is(woocommerce):
+    story = await woocommerce.subscribe(payment_method=WOOPAYMENTS | {"token": "sandbox_hard"})
+    await settled(story, "failed")
+
+    await story.command("set_method", payment_method=WOOPAYMENTS)
+
+    await settled(story, "cancelled", "paid")
+    assert await shop_alerts(story) == []

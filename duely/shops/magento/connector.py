@@ -56,6 +56,9 @@ class Magento:
             raise ShopRefused("Magento would not cancel the order")
         return await self._with_refunds(await self._api.get(f"/orders/{id}"))
 
+    async def cancel_leftovers(self, order: Order) -> None:
+        """No payment makes an order of its own here."""
+
     async def record_refund(
         self, order: Order, held: ShopOrder, amount: Decimal, reference: str
     ) -> None:

@@ -60,6 +60,15 @@ class WooCommerce:
             change |= bodies.finishing(order, raw["total"], exact=exact)
         return await self._with_refunds(await put(change))
 
+    async def cancel_leftovers(self, order: Order) -> None:
+        if len(order.payment_references) == bool(order.payment_order):
+            return
+        for reference in order.payment_references:
+            query = {"created_via": reference, **_since("after", order.made_after)}
+            for raw in [raw async for raw in self._api.each("/orders", query)]:
+                if raw["created_via"] == reference and raw["status"] in ("pending", "failed"):
+                    await self._api.put(f"/orders/{raw['id']}", {"status": "cancelled"})
+
     async def record_refund(
         self, order: Order, held: ShopOrder, amount: Decimal, reference: str
     ) -> None:
