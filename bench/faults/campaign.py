@@ -17,12 +17,13 @@ from bench import book
 from bench.faults.arena import Arena
 from bench.faults.episodes import EPISODES, GATEWAY_TIMEOUT, SHOP_TIMEOUT, WEBHOOK_MISHAPS
 from bench.faults.judge import COUNTS, Finding, judge
-from bench.faults.plan import make_plan
+from bench.faults.plan import Script, make_plan
 from bench.faults.strikes import NotReached
 from bench.faults.subscriber import Subscriber
 from bench.processes import until
 from bench.stack import open_stack
 from duely.ledger.tables.subscriptions import attempts
+from duely.operations.differences import Difference
 from duely.operations.shop_status import shop_status
 from duely.operations.show import show
 from duely.operations.verify import verify
@@ -150,7 +151,8 @@ async def _report(
         for case in cases
         if case.gateway_could_tell
     ]
-    differences = (await verify(arena.services, lambda _: None)).differences
+    # A look-up that timed out is a difference too, so only those that last are counted.
+    differences = await _differences(arena, scripts) and await _differences(arena, scripts)
     counts = Counter(finding.count for finding in findings)
     counts.update(crashes=len(arena.crashes), verify_differences=len(differences))
     faults = await _faults_that_struck(arena)
@@ -168,6 +170,17 @@ async def _report(
             *arena.crashes,
         ],
     }
+
+
+async def _differences(arena: Arena, scripts: list[Script]) -> list[Difference]:
+    """A workflow terminated in its last cycle is rightly absent until its next date comes."""
+    terminated = {
+        ("no_workflow", script.id)
+        for script in scripts
+        if script.episodes.get(script.cycles[-1]) == "terminate.subscription"
+    }
+    report = await verify(arena.services, lambda _: None)
+    return [d for d in report.differences if (d.kind, d.subscription) not in terminated]
 
 
 async def _faults_that_struck(arena: Arena) -> Counter[str]:

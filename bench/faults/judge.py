@@ -17,7 +17,6 @@ COUNTS = (
     "duplicate_orders",
     "orders_without_charge",
 )
-_VOID_ORDERS = ("cancelled", "failed")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def judge(
 ) -> list[Finding]:
     owed = {(script.id, number) for script in scripts for number in script.cycles}
     taken = _by_cycle(charge for charge in charges if charge["outcome"] != "declined")
-    placed = _by_cycle(order for order in orders if order["state"] not in _VOID_ORDERS)
+    placed = _by_cycle(order for order in orders if order["state"] != "cancelled")
     return [
         Finding(count, *cycle)
         for cycle in sorted(owed | taken.keys() | placed.keys(), key=str)

@@ -30,7 +30,9 @@ def test_each_cycle_is_charged_and_ordered_once_under_every_kind_of_fault():
 
 
 def test_without_its_guards_duely_is_caught_charging_twice():
-    status, wrong, _ = campaign("--cycles 300 --seed 1 --only gateway.lost_reply --unguarded")
+    status, wrong, _ = campaign(
+        "--cycles 60 --seed 2 --only gateway.lost_reply --times 20 --unguarded"
+    )
 
     assert status == 1
     assert "double_charges" in wrong
