@@ -35,6 +35,9 @@ CHECK_PAYMENT = "check_payment"
 GRANT_ALLOWANCE = "grant_allowance"
 ANSWER_REQUEST = "answer_request"
 
+SOMEONE_WAITS, UNDER_WAY, USUAL_PRIORITY = 1, 2, 3
+"""Task priorities. At a peak, a renewal that has begun is finished before the next begins."""
+
 STATUS = SearchAttributeKey.for_keyword("DuelyStatus")
 CUSTOMER = SearchAttributeKey.for_keyword("DuelyCustomer")
 NEXT_ACTION_AT = SearchAttributeKey.for_datetime("DuelyNextActionAt")

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, assert_never
 
 from temporalio import workflow
-from temporalio.common import RawValue, WorkflowIDReusePolicy
+from temporalio.common import Priority, RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import (
     ActivityError,
     ApplicationError,
@@ -137,6 +137,9 @@ class Subscription:
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                 cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,
                 static_summary=collect.summary,
+                priority=Priority(
+                    messages.SOMEONE_WAITS if collect.is_awaited else messages.UNDER_WAY
+                ),
             )
         except (ChildWorkflowError, WorkflowAlreadyStartedError):
             return False

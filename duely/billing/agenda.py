@@ -70,6 +70,7 @@ def _collecting(subscription: Subscription, collection: Collection, policy: Poli
         round=cycle.round,
         gateway=(attempt or subscription).method.gateway,
         summary=summary,
+        is_awaited=collection.trigger != "schedule",
         watch=timedelta(seconds=policy.cycle_watch_seconds),
     )
     if collection.resume_at:

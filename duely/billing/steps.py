@@ -43,6 +43,8 @@ class Collect(Value):
     gateway: str
     summary: str
     watch: timedelta
+    is_awaited: bool
+    """A person asked for it, and waits for the answer."""
 
 
 class AwaitGateway(Wait):

@@ -1,10 +1,9 @@
 """Getting a command to its subscription's workflow, and the reply back."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -27,8 +26,7 @@ CONNECT_SECONDS = 4
 ACCEPT_SECONDS = 10
 ASK_AGAIN_SECONDS = 8
 """A workflow that is asked the same again says how far it has got."""
-PROMOTE_AFTER_SECONDS = 0.4
-FIRST, USUAL = 1, 3
+JUMP_AFTER_SECONDS = 0.4
 UPDATES_IN_FLIGHT = 8
 """Temporal allows a workflow ten, and makes the rest back off for seconds."""
 MAY_STILL_HAPPEN = "The command may yet be carried out."
@@ -82,10 +80,7 @@ class Updates:
         async with self._gates.setdefault(id, asyncio.Semaphore(UPDATES_IN_FLIGHT)):
             while True:
                 try:
-                    async with self._ahead_of_any_backlog(id):
-                        update = await self._accepted(id, command)
-                        async with asyncio.timeout(ASK_AGAIN_SECONDS):
-                            return await _cancellable(update.result())
+                    return await self._reply_ahead_of_any_backlog(id, command)
                 except (TimeoutError, temporal.WorkflowUpdateRPCTimeoutOrCancelledError):
                     pass
                 except temporal.WorkflowUpdateFailedError as error:
@@ -96,34 +91,32 @@ class Updates:
                         raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
                 await asyncio.sleep(0.1)
 
-    @asynccontextmanager
-    async def _ahead_of_any_backlog(self, id: str) -> AsyncIterator[None]:
-        """Someone is waiting, so a workflow that is slow to answer goes before the renewals."""
-        is_promoted = False
+    async def _reply_ahead_of_any_backlog(self, id: str, command: dict[str, Any]) -> messages.Reply:
+        """Someone is waiting, so a workflow that is slow to take the command jumps the queue."""
+        accepting = asyncio.create_task(self._accepted(id, command))
+        async with AsyncExitStack() as exits:
+            exits.callback(accepting.cancel)
+            await asyncio.wait([accepting], timeout=JUMP_AFTER_SECONDS)
+            if not accepting.done():
+                exits.push_async_callback(self._set_priority, id, messages.USUAL_PRIORITY)
+                await self._set_priority(id, messages.SOMEONE_WAITS, requeue=True)
+            update = await accepting
+            async with asyncio.timeout(ASK_AGAIN_SECONDS):
+                return await _cancellable(update.result())
 
-        async def promote() -> None:
-            nonlocal is_promoted
-            await asyncio.sleep(PROMOTE_AFTER_SECONDS)
-            is_promoted = True
-            await self._set_priority(id, FIRST)
-
-        promoting = asyncio.create_task(promote())
-        try:
-            yield
-        finally:
-            promoting.cancel()
-            if is_promoted:
-                await self._set_priority(id, USUAL)
-
-    async def _set_priority(self, id: str, key: int) -> None:
+    async def _set_priority(self, id: str, key: int, *, requeue: bool = False) -> None:
+        handle = self._temporal.get_workflow_handle(messages.subscription_workflow_id(id))
         request = UpdateWorkflowExecutionOptionsRequest(namespace=self._temporal.namespace)
-        request.workflow_execution.workflow_id = messages.subscription_workflow_id(id)
+        request.workflow_execution.workflow_id = handle.id
         request.workflow_execution_options.priority.priority_key = key
         request.update_mask.paths.append("priority")
-        # Without it, as on an older server or a closed run, the command only takes longer.
-        with suppress(RPCError):
-            service = self._temporal.workflow_service
-            await service.update_workflow_execution_options(request, timeout=timedelta(seconds=2))
+        # Without this, as on an older server or a closed run, the command only takes longer.
+        with suppress(RPCError, TimeoutError):
+            async with asyncio.timeout(2):
+                if requeue:
+                    # Temporal moves an update's task to a new priority only once it has a signal.
+                    await handle.signal(messages.WAKE_SIGNAL)
+                await self._temporal.workflow_service.update_workflow_execution_options(request)
 
     async def _accepted(
         self, id: str, command: dict[str, Any]
