@@ -10,8 +10,10 @@ from uuid import uuid4
 import starter
 from activities import gateway, ledger
 from bench.faults.traps import Step, Trap
-from duely.gateways.protocol import Request
+from duely.gateways.protocol import Gateway, Request
 from duely.ledger import sends
+from duely.operations import charge
+from duely.operations.services import Services
 
 UNGUARDED = "--unguarded"
 
@@ -37,12 +39,13 @@ def lay_traps(folder: Path) -> None:
 
 
 def remove_guards() -> None:
-    """No send is counted, and each has a key of its own."""
+    """A lost reply is followed by a second send under a new key, with no look-up."""
+    follow_up = charge._follow_up
 
-    async def allow(*arguments: Any) -> tuple[bool, str | None]:
-        return True, arguments[-1]
+    async def resend_blindly(services: Services, through: Gateway, sending: sends.Sending) -> Any:
+        return await (charge._send if sending.sends == 1 else follow_up)(services, through, sending)
 
-    patch.object(sends, "count_send", allow).start()
+    patch.object(charge, "_follow_up", resend_blindly).start()
     patch.object(Request, "key", lambda *_: str(uuid4())).start()
 
 
