@@ -1,5 +1,6 @@
 """The one error shape that the command line, the API and the client share."""
 
+from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -60,8 +61,11 @@ class InvalidInput(DuelyError):
     @classmethod
     def from_validation(cls, error: ValidationError) -> "InvalidInput":
         """Names each bad field. Values are left out: one could be a card number."""
-        faults = []
-        for fault in error.errors()[:10]:
+        found, faults = error.errors(), []
+        # Pydantic counts only the good items, so a list with a bad one can seem too short as well.
+        holders = {fault["loc"][:end] for fault in found for end in range(len(fault["loc"]))}
+        real = (f for f in found if not (f["type"] == "too_short" and f["loc"] in holders))
+        for fault in islice(real, 10):
             field = ".".join(
                 repr(part)[1:-1][:60] if isinstance(part, str) else str(part)
                 for part in fault["loc"]

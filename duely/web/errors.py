@@ -75,10 +75,7 @@ async def _bad_request(request: Request, error: RequestValidationError) -> Respo
     faults = []
     for fault in error.errors():
         place, *field = fault["loc"]
-        if fault["type"] == "json_invalid":
-            message = f"The body is not valid JSON: {fault['ctx']['error']} at character {field[0]}"
-            return failure(request, "invalid_input", message)
-        faults.append(fault | {"loc": field or [place]})
+        faults.append(fault | {"loc": tuple(field or [place])})
     # It reads nothing but `errors()`, which the two kinds of error have in common.
     named = InvalidInput.from_validation(RequestValidationError(faults))  # type: ignore[arg-type]
     return failure(request, named.code, named.message)

@@ -33,11 +33,12 @@ async def test_every_public_command_is_described(api):
     paths, schemas = document["paths"], document["components"]["schemas"]
     names = {kind.model_fields["type"].default for kind in get_args(Command)}
 
-    for name in names - {"sign_up", "sync", "open_page", "reprice"}:
+    for name in names - {"sign_up", "sync", "open_page"}:
         operation = paths[f"/v1/subscriptions/{{id}}/{name.replace('_', '-')}"]["post"]
         assert operation["description"]
         assert operation["security"] == [{"ApiKey": []}]
     assert schemas["Cancel"]["properties"].keys() == {"now", "undo"}
+    assert schemas["SetMethod"]["properties"].keys() == {"payment_method"}
     assert paths["/v1/subscriptions/{id}/refund"]["post"]["requestBody"]["required"]
     assert not paths["/v1/subscriptions/{id}/pause"]["post"]["requestBody"].get("required")
     ids = [operation["operationId"] for path in paths.values() for operation in path.values()]

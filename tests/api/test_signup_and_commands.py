@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
-from tests.support.api import error_of
+from duely.operations.show import require_subscription
+from tests.support.api import error_of, open_api
+from tests.support.moving import import_a_copy
 from tests.support.signups import SOFT, card, signup
 
 
@@ -106,7 +108,7 @@ async def test_a_refund_repeated_with_no_key_is_refused(stack, api):
         ("pause", '{"until": 20270501}', "until: must be a time"),
         ("pause", '{"until": ', "not valid JSON"),
         ("pause", "[]", "body: "),
-        ("pause", b'{"until": "\xff"}', "parsing the body"),
+        ("pause", b'{"until": "\xff"}', "not valid JSON"),
         ("update", '{"name": "\\ud800"}', "name: "),
         ("cancel", '{"now": true, "undo": true}', "cannot be combined"),
         ("cancel?now=true", "", "not in the query"),
@@ -131,7 +133,29 @@ async def test_a_card_number_is_refused_and_not_echoed(api):
     assert error_of(await api.get(f"/v1/subscriptions/{body['id']}")) == (404, "not_found")
 
 
-@pytest.mark.parametrize("name", ["sign-up", "sync", "open-page", "reprice"])
+@pytest.mark.parametrize("name", ["sign-up", "sync", "open-page"])
 async def test_internal_commands_have_no_route(stack, api, name):
     story = await stack.subscribe()
     assert error_of(await api.post(f"/v1/subscriptions/{story.id}/{name}")) == (404, "not_found")
+
+
+async def test_one_subscription_can_be_repriced(stack, api):
+    story = await stack.subscribe(lines=[{"name": "Box", "unit_price": "20.00"}])
+    path = f"/v1/subscriptions/{story.id}/reprice"
+
+    assert error_of(await api.post(path, json={"unit_prices": ["5.001"]})) == (400, "invalid_input")
+    assert (await api.post(path, json={"unit_prices": ["15.00"]})).status_code == 200
+    await story.advance(days=32)
+    assert [str(cycle.total) for cycle in (await story.show()).cycles] == ["20.00", "15.00"]
+
+
+async def test_an_import_is_activated_only_once_the_old_system_has_stopped(own_stack, tmp_path):
+    async with own_stack() as stack, open_api(stack) as api:
+        await import_a_copy(stack, await stack.subscribe(test_clock=None, start_at=None), tmp_path)
+        path = "/v1/subscriptions/moved/activate"
+
+        assert (await api.post(path)).status_code == 409
+        assert (await require_subscription(stack.services, "moved")).dormant
+        for _ in range(2):
+            assert (await api.post(path, json={"old_system": "stopped"})).status_code == 200
+        assert not (await require_subscription(stack.services, "moved")).dormant

@@ -1,7 +1,7 @@
 import asyncio
 
 from tests.console.conftest import text_of
-from tests.support.cli import run_cli
+from tests.support.moving import import_a_copy
 from tests.support.signups import SOFT, STOLEN
 
 
@@ -69,11 +69,7 @@ async def test_an_import_is_activated_only_once_the_old_system_has_stopped(
     shop, operator, tmp_path
 ):
     old = await shop.subscribe(currency="NOK", test_clock=None, start_at=None)
-    exported = (await run_cli(shop, "export")).out.splitlines()
-    file = tmp_path / "one.csv"
-    [row] = [row for row in exported if old.id in row]
-    file.write_text(f"{exported[0]}\n{row.replace(old.id, 'moved')}\n")
-    assert (await run_cli(shop, "import", file, "--json")).json["imported"] == 1
+    await import_a_copy(shop, old, tmp_path)
 
     assert (await operator.press("/subscriptions/moved", "Activate")).status_code == 409
     assert "Imported" not in await operator.text("/reports", currency="NOK")

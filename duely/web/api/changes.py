@@ -3,10 +3,10 @@
 from http import HTTPStatus
 from typing import Annotated, Any
 
-from fastapi import Depends, Header, Request, Response
+from fastapi import Depends, Header, Response
 from pydantic import Field
 
-from duely.billing.errors import InvalidInput, Problem
+from duely.billing.errors import Problem
 from duely.billing.values import Text
 from duely.operations.views import SubscriptionView
 from duely.web.api.access import Caller
@@ -28,16 +28,12 @@ def outcomes(view: type[SubscriptionView]) -> dict[int | str, dict[str, Any]]:
 
 
 async def _sender(
-    request: Request,
     key: Caller,
     idempotency_key: Annotated[
         Text | None,
         Header(alias="Idempotency-Key", description="A repeat under it is carried out once."),
     ] = None,
 ) -> dict[str, str | None]:
-    # Passing over `refund?amount=5` would refund everything.
-    if request.query_params:
-        raise InvalidInput("A command takes its fields in a JSON body, not in the query")
     return {"id": idempotency_key, "actor": key.name}
 
 

@@ -12,20 +12,18 @@ from duely.billing import commands
 from duely.billing.cycle import Ticket
 from duely.billing.errors import DuelyError, NotFound, Refused, checked
 from duely.billing.requests import Grant, PreviewChange, Spend
-from duely.billing.values import Value
 from duely.client import Result
 from duely.operations import desk
-from duely.operations.activate import activate
 from duely.operations.apply_event import command_digest, digest_of
 from duely.operations.change_preview import preview_change
 from duely.operations.credits import enter_credits
-from duely.operations.handover import Choices
 from duely.operations.refunds import request_refund
 from duely.operations.send_command import send_command
 from duely.operations.show import require_subscription
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.buttons import command_button
 from duely.web.console.subscription import subscription_page
+from duely.web.takeover import Takeover, take_over
 
 _NOT_FOR_STAFF = {"sign_up", "sync", "open_page", "activate"}
 _NUMBERS = {"cycle", "change", "attempt", "days", "quantity", "credits", "refunds_seen"}
@@ -33,11 +31,6 @@ _FLAGS = {"now", "undo"}
 _LOCAL_TIMES = {"until", "to"}
 
 router = new_router()
-
-
-class _Takeover(Value):
-    old_system: Literal["ask", "stop", "stopped"] = "ask"
-    past_due: Literal["charge", "skip"] | None = None
 
 
 @router.post("/subscriptions/{id}/commands/{name}")
@@ -87,18 +80,13 @@ async def preview(visit: WithVisit, id: str) -> Response:
 
 
 @router.post("/subscriptions/{id}/activate")
-async def take_over(visit: WithVisit, id: str) -> Response:
-    """With the checks of `duely activate`, which the bare command would pass over."""
-    asked = checked(_Takeover, visit.form)
-    choices = Choices(
-        past_due=asked.past_due,
-        stop_old_system=asked.old_system == "stop",
-        old_system_stopped=asked.old_system == "stopped",
-    )
-    report = await activate(visit.services, choices, ids=[id], actor=visit.account.actor)
-    for refusal in report.left_out:
-        return await subscription_page(visit, id, Refused(refusal.code, refusal.message))
-    return visit.go(f"/subscriptions/{id}", "unfinished" if report.waiting else "done")
+async def activate(visit: WithVisit, id: str) -> Response:
+    asked = checked(Takeover, visit.form)
+    try:
+        is_done = await take_over(visit.services, id, asked, visit.account.actor)
+    except DuelyError as error:
+        return await subscription_page(visit, id, error)
+    return visit.go(f"/subscriptions/{id}", "done" if is_done else "unfinished")
 
 
 @router.post("/subscriptions/{id}/links/{purpose}")

@@ -1,13 +1,14 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from duely.operations.show import open_alerts
 from duely.operations.views import AlertView
 from duely.web.api.paging import Page, SerialPaging
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Alerts"])
+router = new_router("Alerts")
 
 
 @router.get("/alerts")

@@ -1,7 +1,5 @@
 """The catalogue, price rises and the preview of a plan change."""
 
-from fastapi import APIRouter
-
 from duely.billing.catalogue import Catalogue
 from duely.billing.commands import Change
 from duely.billing.requests import (
@@ -16,9 +14,10 @@ from duely.billing.requests import (
 from duely.billing.values import Id
 from duely.operations import catalogue, change_preview, price_rises
 from duely.web.api.access import Caller
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Catalogue"])
+router = new_router("Catalogue")
 
 
 @router.get("/catalogue")
@@ -43,13 +42,13 @@ async def preview_catalogue(
 
 
 @router.post("/reprice")
-async def reprice(services: WithServices, key: Caller, rise: PriceRise) -> Repriced:
+async def raise_prices(services: WithServices, key: Caller, rise: PriceRise) -> Repriced:
     """Raises locked prices, with notice to each customer. Safe to repeat."""
     return await price_rises.raise_prices(services, RaisePrices(rise=rise), key.name)
 
 
 @router.post("/reprice/preview")
-async def preview_reprice(services: WithServices, key: Caller, rise: PriceRise) -> Repriced:
+async def preview_price_rise(services: WithServices, key: Caller, rise: PriceRise) -> Repriced:
     """Whose price would rise, by how much and from which renewal. Nothing is stored."""
     return await price_rises.raise_prices(services, RaisePrices(rise=rise, preview=True), key.name)
 

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any, get_args
 
-from fastapi import APIRouter, Body, Response
+from fastapi import Body, Response
 from pydantic import create_model
 
 from duely.billing.commands import BaseCommand, Command, RefundPayment
@@ -13,13 +13,33 @@ from duely.operations.refunds import request_refund
 from duely.operations.send_command import send_command
 from duely.operations.show import show
 from duely.operations.views import SubscriptionView
+from duely.web.api.access import Caller
 from duely.web.api.changes import Sender, answer, declined, outcomes
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
+from duely.web.takeover import Takeover, take_over
 
-_INTERNAL = {"sign_up", "sync", "open_page", "reprice"}
-_NOT_FROM_THE_BODY = {"type", *BaseCommand.model_fields}
+_INTERNAL = {"sync", "open_page"}
+_WITH_A_ROUTE_OF_ITS_OWN = {"sign_up", "activate"}
+_NOT_FROM_THE_BODY = {"type", "replaces", *BaseCommand.model_fields}
 
-router = APIRouter(tags=["Commands"])
+router = new_router("Commands")
+
+
+@router.post(
+    "/subscriptions/{id}/activate",
+    response_model=SubscriptionView,
+    responses={
+        202: {"model": SubscriptionView, "description": "It waits for a worker."},
+        409: outcomes(SubscriptionView)[409],
+    },
+)
+async def activate(
+    services: WithServices, id: Id, key: Caller, asked: Takeover | None = None
+) -> Response:
+    """Takes over an imported subscription, once the old system has stopped. Safe to repeat."""
+    is_done = await take_over(services, id, asked or Takeover(), key.name)
+    return answer(await show(services, id), HTTPStatus.OK if is_done else HTTPStatus.ACCEPTED)
 
 
 def _add_route(name: str, kind: type[Command]) -> None:
@@ -60,5 +80,5 @@ def _add_route(name: str, kind: type[Command]) -> None:
 
 
 for _kind in get_args(Command):
-    if (_name := _kind.model_fields["type"].default) not in _INTERNAL:
+    if (_name := _kind.model_fields["type"].default) not in _INTERNAL | _WITH_A_ROUTE_OF_ITS_OWN:
         _add_route(_name, _kind)

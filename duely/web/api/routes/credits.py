@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from duely.billing.allowances import AllowanceView, NewAllowance
 from duely.billing.clock_move import ClockMove
@@ -24,9 +24,10 @@ from duely.operations import allowances, credits
 from duely.web.api.access import Caller
 from duely.web.api.changes import Sender
 from duely.web.api.paging import Page, Paging, Serial
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Credits"])
+router = new_router("Credits")
 
 
 class EntryQuery(Paging):

@@ -1,12 +1,11 @@
-from fastapi import APIRouter
-
 from duely.billing.values import Id
 from duely.operations import customers
 from duely.operations.customers import CustomerExport, Erased
 from duely.web.api.access import Caller
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Customers"])
+router = new_router("Customers")
 
 
 @router.get("/customers/{id}/export")

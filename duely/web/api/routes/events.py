@@ -1,15 +1,16 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from duely.billing.effects import Kind
 from duely.billing.values import Id
 from duely.operations.events_feed import read_feed
 from duely.operations.public_events import PublicEvent
 from duely.web.api.paging import Page, SerialPaging
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Events"])
+router = new_router("Events")
 
 
 class EventQuery(SerialPaging):

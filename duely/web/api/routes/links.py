@@ -1,12 +1,11 @@
 """The signed links that a shop hands to its customer."""
 
-from fastapi import APIRouter
-
 from duely.billing.values import Id
 from duely.operations.links import Link, link_for
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Links"])
+router = new_router("Links")
 
 
 @router.post("/subscriptions/{id}/portal-link")

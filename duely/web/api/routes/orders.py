@@ -1,14 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from duely.billing.values import Id
 from duely.operations import orders
 from duely.operations.orders import OrderView
 from duely.web.api.paging import Page, Serial, SerialPaging
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Orders"])
+router = new_router("Orders")
 
 
 class OrderQuery(SerialPaging):

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from duely.billing.requests import (
     Availability,
@@ -15,9 +15,10 @@ from duely.billing.requests import (
 from duely.billing.values import Id
 from duely.operations import rentals
 from duely.web.api.paging import Page, SerialPaging
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Rentals"])
+router = new_router("Rentals")
 
 
 class ReservationQuery(SerialPaging):

@@ -1,14 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from duely.operations import reports
 from duely.operations.month_end import Sheet
 from duely.operations.periods import Period
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 from duely.web.downloads import month_end_file
 
-router = APIRouter(tags=["Reports"])
+router = new_router("Reports")
 
 
 @router.get("/report")

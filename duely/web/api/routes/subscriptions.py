@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import Body, Query, Response
 from pydantic import Field
 
 from duely.billing.commands import SignUp
@@ -18,9 +18,10 @@ from duely.operations.send_command import send_command
 from duely.operations.views import AttemptView, SubscriptionSummary, SubscriptionView
 from duely.web.api.changes import Sender, answer, declined, outcomes
 from duely.web.api.paging import Page, Paging
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Subscriptions"])
+router = new_router("Subscriptions")
 
 _EXAMPLE = {
     "id": "sub_1001",

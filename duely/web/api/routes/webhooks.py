@@ -1,11 +1,10 @@
-from fastapi import APIRouter
-
 from duely.billing.values import Id
 from duely.operations import webhook_queue
 from duely.operations.webhook_queue import EndpointView, Queued, Replay
+from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
-router = APIRouter(tags=["Webhooks"])
+router = new_router("Webhooks")
 
 
 @router.get("/webhooks")

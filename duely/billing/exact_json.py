@@ -1,0 +1,36 @@
+"""JSON from outside, read so that no amount is rounded and no field is lost."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+_MOST_DIGITS = 100
+
+
+def loads(text: str | bytes) -> Any:
+    """Fractions come as `Decimal`. Raises ValueError with the cause."""
+    try:
+        return json.loads(
+            text, parse_float=_exact, parse_constant=Decimal, object_pairs_hook=_without_repeats
+        )
+    except ArithmeticError:
+        raise ValueError(f"a number has more than {_MOST_DIGITS} digits") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _exact(text: str) -> Decimal:
+    number = Decimal(text)
+    # A field that takes an integer would write out 1e999999999 in full.
+    if max(len(text), abs(number.adjusted())) > _MOST_DIGITS:
+        raise OverflowError
+    return number
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"{key[:60]!r} is given twice")
+        found[key] = value
+    return found
