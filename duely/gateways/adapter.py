@@ -1,4 +1,4 @@
-"""What the adapters of gateways with decimal amounts have in common."""
+"""What adapters have in common. From `Adapter` down, it is for decimal amounts."""
 
 from abc import abstractmethod
 from datetime import UTC, datetime
@@ -26,7 +26,7 @@ from duely.gateways.replies import Reply
 from duely.gateways.wire import is_turned_away, or_unknown
 
 NOT_FOUND = Unknown(reason="the gateway lists nothing under this reference", search="found_nothing")
-_PACE = 10  # None of these gateways publishes a limit.
+_PACE = 10  # For a gateway that publishes no limit.
 
 
 class TwoHostOptions(GatewayOptions):
@@ -65,13 +65,15 @@ class OwnHostOptions(GatewayOptions):
         return self.api_base or ""
 
 
-class Adapter(Gateway):
-    offer: ClassVar[Offer]
+class FixedAccount(Gateway):
+    """Its settings alone say which account it is, whether that is live, and its pace."""
 
-    def __init__(self, options: GatewayOptions, *, live: bool, identity: str) -> None:
+    def __init__(
+        self, options: GatewayOptions, *, live: bool, identity: str, pace: float = _PACE
+    ) -> None:
         self._live = live
         self._account = fingerprint(identity)
-        self._pace = options.charges_per_second or _PACE
+        self._pace = options.charges_per_second or pace
 
     @property
     def live(self) -> bool:
@@ -84,6 +86,10 @@ class Adapter(Gateway):
     @property
     def charges_per_second(self) -> float:
         return self._pace
+
+
+class Adapter(FixedAccount):
+    offer: ClassVar[Offer]
 
     @classmethod
     def check_chargeable(cls, method: PaymentMethod, amount: Money) -> None:

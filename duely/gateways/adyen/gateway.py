@@ -8,14 +8,13 @@ from duely.billing.answers import Answer, RefundStatus, Unknown
 from duely.billing.errors import InvalidInput
 from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.gateways.adapter import FixedAccount
 from duely.gateways.adyen import charges, objects, pages, webhooks
 from duely.gateways.adyen.api import Api
 from duely.gateways.adyen.options import AdyenOptions
 from duely.gateways.news import News
-from duely.gateways.options import fingerprint
 from duely.gateways.protocol import (
     Charge,
-    Gateway,
     GatewayError,
     OpenPage,
     Page,
@@ -27,27 +26,16 @@ from duely.gateways.protocol import (
 _PACE = 20  # Adyen publishes no limit.
 
 
-class AdyenGateway(Gateway):
+class AdyenGateway(FixedAccount):
     key_window = timedelta(days=7)
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = AdyenOptions.model_validate(options)
-        self._api = Api(self._options)
-
-    @property
-    def live(self) -> bool:
-        return self._options.live
-
-    @property
-    def account(self) -> str:
+        self._options = settings = AdyenOptions.model_validate(options)
         # Keys are not shared between regions, and the prefix is what picks one.
-        options = self._options
-        key = options.api_key.get_secret_value()
-        return fingerprint(key, options.merchant_account, options.live_url_prefix)
-
-    @property
-    def charges_per_second(self) -> float:
-        return self._options.charges_per_second or _PACE
+        key = settings.api_key.get_secret_value()
+        identity = f"{key} {settings.merchant_account} {settings.live_url_prefix}"
+        super().__init__(settings, live=settings.live, identity=identity, pace=_PACE)
+        self._api = Api(self._options)
 
     @classmethod
     def check_chargeable(cls, method: PaymentMethod, amount: Money) -> None:

@@ -8,11 +8,10 @@ from duely.billing.answers import Answer, Declined, Unknown
 from duely.billing.errors import InvalidInput
 from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.gateways.adapter import FixedAccount
 from duely.gateways.news import News
-from duely.gateways.options import fingerprint
 from duely.gateways.protocol import (
     Charge,
-    Gateway,
     GatewayError,
     OpenPage,
     Page,
@@ -31,27 +30,17 @@ from duely.gateways.stripe.refunds import Refunds
 _LIVE_PACE, _TEST_PACE = 20, 8
 
 
-class StripeGateway(Gateway):
+class StripeGateway(FixedAccount):
     key_window = timedelta(hours=24)
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = StripeOptions.model_validate(options)
+        self._options = settings = StripeOptions.model_validate(options)
+        key, live = settings.api_key.get_secret_value(), settings.live
+        super().__init__(settings, live=live, identity=key, pace=_LIVE_PACE if live else _TEST_PACE)
         self._api = Api(self._options)
         self._charges = Charges(self._api)
         self._pages = Pages(self._api)
         self._refunds = Refunds(self._api)
-
-    @property
-    def live(self) -> bool:
-        return self._options.live
-
-    @property
-    def account(self) -> str:
-        return fingerprint(self._options.api_key.get_secret_value())
-
-    @property
-    def charges_per_second(self) -> float:
-        return self._options.charges_per_second or (_LIVE_PACE if self.live else _TEST_PACE)
 
     @classmethod
     def minimum(cls, currency: str) -> int:
