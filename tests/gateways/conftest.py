@@ -34,7 +34,8 @@ LACKS = {
     "authorizenet": {"advice", "action_required", "revoked", "insufficient_funds", "expiry"}
     | {"dispute_news", "failed_refund_news", *_DEBITS},
     "braintree": {"payment_news", "refund_news", "dashboard_refund_news", "update_news", *_DEBITS},
-    "cybersource": {"card", *_REFUND_NEWS, *_DEBITS},
+    "cybersource": {"card", "payment_news", "dispute_news", "update_news", "revoke_news"}
+    | {*_REFUND_NEWS, *_DEBITS},
     "mollie": {"ach", "update_news", "revoke_news", "signature", *_ADVICE},
     "paypal": {"update_news", "listed_declines", *_DEBITS},
     "woopayments": {"decline_codes", "refund_record", *_ADVICE, *_DEBITS},

@@ -96,7 +96,7 @@ async def test_a_changed_or_unsigned_webhook_is_refused(rig):
 async def test_nonsense_is_refused(rig, body):
     await rig.send()
     await rig.event("dispute")
-    headers, _ = rig.tap.webhooks[0]
+    headers = rig.tap.webhooks[0][0] if rig.tap.webhooks else {}
 
     with pytest.raises(BadSignature):
         await rig.gateway.receive_webhook(headers, body)

@@ -27,7 +27,7 @@ def _base64(secret: SecretStr) -> SecretStr:
     try:
         b64decode(secret.get_secret_value(), validate=True)
     except ValueError:
-        raise ValueError("must be the Base64 secret that the Business Center shows") from None
+        raise ValueError("must be the Base64 text that CyberSource gave") from None
     return secret
 
 
@@ -59,6 +59,8 @@ class CyberSourceOptions(TwoHostOptions):
     merchant_id: Text
     key_id: Text
     shared_secret: Annotated[Secret, AfterValidator(_base64)]
+    webhook_key: Annotated[Secret, AfterValidator(_base64)] | None = None
+    """The digital signature key, which is not the shared secret."""
     mle_certificate: Annotated[str, AfterValidator(_certificate)] | None = None
     """CyberSource's own, for accounts that require message-level encryption of payments."""
 

@@ -13,9 +13,10 @@ from duely.billing.answers import Answer, Declined, RefundStatus, Unknown
 from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
 from duely.gateways.adapter import NOT_FOUND, label
-from duely.gateways.cybersource import objects
+from duely.gateways.cybersource import objects, webhooks
 from duely.gateways.cybersource.api import Api, CyberSourceOptions
 from duely.gateways.forms import OwnForm, Visit
+from duely.gateways.news import News
 from duely.gateways.offer import Offer
 from duely.gateways.protocol import Charge, OpenPage, Page, RefundAnswer, RefundRequest
 from duely.gateways.replies import Json, Reply
@@ -175,6 +176,10 @@ class CyberSourceGateway(OwnForm):
             mandate=issuer.get("networkTransactionId"),
             card=objects.card_of(stored["card"], stored["card"].get("suffix")),
         )
+
+    def read_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
+        webhooks.verify(self._options.webhook_key, headers, body)
+        return webhooks.news_of(body)
 
     async def close(self) -> None:
         await self._api.close()
