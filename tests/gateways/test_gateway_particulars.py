@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import ValidationError
+from starlette.responses import Response
 
 from duely.billing.errors import InvalidInput
 from duely.billing.methods import PaymentMethod
@@ -295,3 +296,19 @@ async def test_a_woopayments_refund_goes_through_the_shop_once(rig):
     assert (await rig.gateway.refund(rig.refund(paid, 1500))).status == "failed"
     [order] = await shop_orders(rig)
     assert order["refunds"] == [{"amount": "5.00", "through_gateway": True}]
+
+
+@on("woopayments")
+async def test_no_pay_link_is_made_while_the_shop_is_in_the_other_mode(rig):
+    with pytest.raises(GatewayError, match="test mode"):
+        await rig.connect(live=True).open_page(rig.page(), f"{rig.url}/_back")
+
+
+@on("braintree")
+@pytest.mark.parametrize("kind", ["us_bank_account", "sepa_debit_account"])
+async def test_an_imported_bank_account_does_not_pass_for_a_wallet(rig, serve, kind):
+    account = f"<{kind}><token>t</token><customer-id>c</customer-id></{kind}>"
+
+    async with serve(Response(account, media_type="application/xml"), lifespan="off") as url:
+        with pytest.raises(GatewayError, match="bank account"):
+            await rig.connect(api_base=url).check_method(rig.charge().method)

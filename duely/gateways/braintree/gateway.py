@@ -21,6 +21,7 @@ from duely.gateways.offer import Offer
 from duely.gateways.protocol import (
     BadSignature,
     Charge,
+    GatewayError,
     OpenPage,
     Page,
     RefundAnswer,
@@ -38,6 +39,7 @@ from duely.gateways.wire import (
 )
 
 _SCRIPTS = "/web/3.139.0/js"
+_BANK_ACCOUNTS = ("UsBankAccount", "SepaDirectDebitAccount")
 _TOKEN_IS_INVALID = "error_91518"
 _CUSTOMER_ID_IS_IN_USE = "error_91609"
 
@@ -72,7 +74,11 @@ class BraintreeGateway(OwnForm):
     async def check_method(self, method: PaymentMethod) -> PaymentMethod | None:
         if not method.token:
             return None
-        return objects.method_of(body_of(await self._stored(method.token))["result"])
+        stored = body_of(await self._stored(method.token))["result"]
+        # It would pass for a wallet, and a debit that the bank returned would stay paid.
+        if type(stored).__name__ in _BANK_ACCOUNTS:
+            raise GatewayError("this is a bank account, and Duely makes no debits at Braintree")
+        return objects.method_of(stored)
 
     async def _send(self, charge: Charge) -> Answer:
         account = await self._api.account_for(charge.amount.currency)

@@ -50,6 +50,7 @@ from duely.gateways.woopayments.shop import Shop, WooPaymentsOptions, meta_of
 # The shop gives no decline code. This class sends the pay link at once and never retries.
 _FAILED = Decline(decline_class=DeclineClass.ACTION_REQUIRED, code="payment_failed")
 _ENDED_UNPAID = ("canceled", "requires_payment_method")
+_OTHER_MODE = "WooPayments' test mode in the shop contradicts woopayments.live."
 _REFUND_MARK = "_duely_refund"
 
 
@@ -78,17 +79,18 @@ class WooPaymentsGateway(Adapter):
             "woopayments.consumer_key, woopayments.consumer_secret, and that the plugin is active",
         )
         if not self._is_in_our_mode(reply.body):
-            raise GatewayError("WooPayments' test mode in the shop contradicts woopayments.live.")
+            raise GatewayError(_OTHER_MODE)
 
     def _is_in_our_mode(self, account: Json) -> bool:
         return account.get("test_mode") is (not self.live)
 
+    async def _shop_account(self) -> Json:
+        """Read each time: the same keys serve both modes, and the shop's staff can switch."""
+        return body_of(await self._shop.call("GET", "/payments/accounts"))
+
     async def prepare(self, charge: Charge) -> str | Declined:
         try:
-            # The same keys serve both modes, and the shop's staff can switch at any time.
-            if not self._is_in_our_mode(
-                body_of(await self._shop.call("GET", "/payments/accounts"))
-            ):
+            if not self._is_in_our_mode(await self._shop_account()):
                 return misconfigured("shop_in_other_mode")
             # Without this mark, WooPayments leaves the order pending when the card is declined.
             order = await self._order_for(charge, {"_payment_method_id": charge.method.token})
@@ -139,6 +141,8 @@ class WooPaymentsGateway(Adapter):
         """The shop's own pay link, which ends on the shop's own page and saves no card."""
         if not page.amount.minor:
             raise GatewayError("a WooPayments card can be saved only in the shop")
+        if not self._is_in_our_mode(await self._shop_account()):
+            raise GatewayError(_OTHER_MODE)
         order = await self._order_for(page, {}, billing={"email": page.email})
         return OpenPage(id=str(order["id"]), url=order["payment_url"])
 
