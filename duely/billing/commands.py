@@ -209,6 +209,10 @@ class Activate(BaseCommand):
     """Takes over the billing of an imported subscription."""
 
     type: Literal["activate"] = "activate"
+    old_system_stopped: StrictBool = False
+    """Your word that the old system bills it no more. Without that, it stays dormant."""
+    include_due_soon: StrictBool = False
+    """Takes it even if it is due within a day, when the old system may have queued its charge."""
     past_due: Literal["charge", "skip"] | None = None
     """What to do about a next date that has passed: bill from now, or wait for the next one."""
     payment_method: PaymentMethod | None = None

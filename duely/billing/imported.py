@@ -24,8 +24,8 @@ from duely.billing.terms import MAX_TOTAL_MINOR, BillingDay, Percent, Terms
 from duely.billing.values import CycleNumber, Id, Moment, Text, Value
 
 DUELY = "duely"
-DUE_SOON = timedelta(days=1)
 
+_DUE_SOON = timedelta(days=1)
 _MOST_RENEWALS = 10_000
 _BEFORE_BILLING = {Status.SCHEDULED, Status.TRIALING}
 _NEED_NO_DATE = ENDED | {Status.ON_HOLD, Status.PAUSED}
@@ -180,6 +180,12 @@ def activate(draft: Draft, command: Activate) -> None:
     subscription = draft.subscription
     if not subscription.dormant:
         return
+    if not command.old_system_stopped:
+        raise Refused(
+            "unconfirmed",
+            "The old system may still bill it. Use `duely activate`, which checks, or stop it "
+            "there and set old_system_stopped",
+        )
     # Staff may have set another method while the gateway was being asked.
     checked = command.payment_method
     if checked and (subscription.method.is_missing or checked.same_as(subscription.method)):
@@ -188,6 +194,8 @@ def activate(draft: Draft, command: Activate) -> None:
         raise Refused("no_method", "It has no payment token; give it one with set-method")
     if command.paid_until and command.paid_until > subscription.next_due_at:
         _follow_old_system(draft, command.paid_until)
+    if not command.include_due_soon:
+        _require_not_due_soon(draft)
     _leave_the_past(draft, command)
     subscription.dormant = False
     draft.note(Kind.UPDATED, f"Activated: Duely takes over from {subscription.imported_from}")
@@ -202,13 +210,24 @@ def _follow_old_system(draft: Draft, paid_until: datetime) -> None:
     subscription = draft.subscription
     subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
     _set_paid_until(subscription, paid_until, draft.now)
-    draft.note(Kind.UPDATED, f"The old system was paid up to {subscription.spoken(paid_until)}")
+    draft.note(Kind.UPDATED, f"The old system billed up to {subscription.spoken(paid_until)}")
     if subscription.hold and paid_until > draft.now:
         subscription.hold = None
         draft.move(Move.RECOVER, "Active again: it was paid in the old system")
     elif subscription.status is Status.TRIALING:
         subscription.trial_ends_at, subscription.cycles_ordered = None, 1
         draft.move(Move.COVER, "Active: the trial ended in the old system")
+
+
+def _require_not_due_soon(draft: Draft) -> None:
+    """So close to the date, the old system may have queued its own charge already."""
+    due_at = would_bill(draft.subscription, draft.now)
+    if due_at and draft.now < due_at <= draft.now + _DUE_SOON:
+        raise Refused(
+            "due_soon",
+            "It is due within a day. Let the old system bill it first or, if that has "
+            "certainly stopped, give --include-due-soon",
+        )
 
 
 def _leave_the_past(draft: Draft, command: Activate) -> None:

@@ -146,10 +146,17 @@ class Client(Requests):
         )
 
     async def activate(
-        self, id: str, past_due: Literal["charge", "skip"] | None = None, **options: Unpack[Options]
+        self,
+        id: str,
+        past_due: Literal["charge", "skip"] | None = None,
+        *,
+        old_system_stopped: bool = False,
+        include_due_soon: bool = False,
+        **options: Unpack[Options],
     ) -> Result:
-        """Stop the old system's billing first: unlike `duely activate`, this does not check."""
-        return await self._ask(id, commands.Activate, options, past_due=past_due)
+        """Needs `old_system_stopped`: unlike `duely activate`, it cannot ask the old system."""
+        word = {"old_system_stopped": old_system_stopped, "include_due_soon": include_due_soon}
+        return await self._ask(id, commands.Activate, options, past_due=past_due, **word)
 
     async def refund(
         self, id: str, cycle: int, amount: Decimal | str | None = None, **options: Unpack[Options]

@@ -85,7 +85,7 @@ class OldSystem:
     """Not by Duely, so perhaps by the customer."""
     paid_until: datetime | None
     last_billed_at: datetime | None = None
-    """All there is to go by where a cancellation has wiped the next date."""
+    """When its last order was made, paid or not."""
 
 
 def quoted(text: object) -> str:

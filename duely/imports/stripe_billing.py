@@ -59,14 +59,14 @@ def standing(body: Json) -> OldSystem:
     ends = body["cancel_at_period_end"] or bool(cancel_at and cancel_at <= period_end)
     has_ended = _STATUSES.get(status) in ENDED
     is_ours = _OUR_MARK in body["metadata"]
-    ended_paid = has_ended and (body["latest_invoice"] or {}).get("status") == "paid"
+    was_paid = (body["latest_invoice"] or {}).get("status") == "paid" and (has_ended or is_paid_up)
     is_collecting = is_paid_up and not body["pause_collection"]
     return OldSystem(
         email=None,
         is_billing=not (has_ended or (is_paid_up and ends)),
         is_stoppable=is_paid_up,
         was_cancelled=(has_ended or ends) and not is_ours,
-        paid_until=period_end if is_collecting or ended_paid else None,
+        paid_until=period_end if is_collecting or was_paid else None,
     )
 
 

@@ -35,11 +35,18 @@ class Choices:
 
 
 def _paid_until(subscription: Subscription, old: OldSystem | None) -> datetime | None:
-    if old is None or old.paid_until or not old.last_billed_at:
+    """The old system's next date, unless its last order shows that date to be stale or wiped."""
+    if old is None or old.last_billed_at is None:
         return old.paid_until if old else None
-    due_at = subscription.next_due_at
-    if old.last_billed_at < min(subscription.created_at, due_at):
-        return None
+    due_at, imported_at = subscription.next_due_at, subscription.created_at
+    if subscription.hold:
+        # The order that put it on hold was never paid, and must not lift the hold.
+        is_news = old.paid_until is None and old.last_billed_at >= imported_at
+    else:
+        # A date stays where it was while its order awaits a bank debit or a transfer.
+        is_news = old.last_billed_at >= (old.paid_until or min(imported_at, due_at))
+    if not is_news:
+        return old.paid_until
     # It has been billed once more than the import knew, on time or early.
     return imported.first_date_after(subscription, max(old.last_billed_at, due_at))
 
@@ -57,22 +64,23 @@ class Handover:
         old = await self._ask(system, source, old_id, subscription) if source else None
         self._require_stopped_or_stoppable(subscription, system, old)
         command = Activate(
-            past_due=self._choices.past_due, paid_until=_paid_until(subscription, old)
+            old_system_stopped=True,
+            include_due_soon=self._choices.include_due_soon,
+            past_due=self._choices.past_due,
+            paid_until=_paid_until(subscription, old),
+            payment_method=await self._checked_method(subscription.method),
         )
-        self._require_not_due_soon(subscription, command)
-        checked = await self._checked_method(subscription.method)
-        command = command.model_copy(update={"payment_method": checked})
         decide(subscription, command, self._services.context(), datetime.now(UTC))
 
         if source and old and old.is_billing and not self._choices.dry_run:
             old = await self._paced(system, lambda: source.stop(old_id))
             if old.is_billing:
                 raise Refused("still_billing", f"{system} was asked to stop, and has not")
-            command = command.model_copy(
-                update={"paid_until": old.paid_until or command.paid_until}
-            )
-        self.unchecked_tokens += checked is None and not subscription.method.is_manual
-        return command
+            paid_until = _paid_until(subscription, old) or command.paid_until
+            command = command.model_copy(update={"paid_until": paid_until})
+        self.unchecked_tokens += not (command.payment_method or subscription.method.is_manual)
+        # The old system has stopped, so the date drawing near meanwhile must not hold it back.
+        return command.model_copy(update={"include_due_soon": True})
 
     async def _ask(
         self, system: str, source: Source, old_id: str, subscription: Subscription
@@ -108,19 +116,6 @@ class Handover:
         elif not self._choices.stop_old_system:
             message = f"{system} still bills it. Stop it there, or give --stop-old-system"
             raise Refused("still_billing", message)
-
-    def _require_not_due_soon(self, subscription: Subscription, command: Activate) -> None:
-        """So close to the date, the old system may have queued its own charge already."""
-        now = datetime.now(UTC)
-        if (due_at := imported.would_bill(subscription, now)) is None:
-            return
-        due_at = max(due_at, command.paid_until or due_at)
-        if now < due_at <= now + imported.DUE_SOON and not self._choices.include_due_soon:
-            raise Refused(
-                "due_soon",
-                "It is due within a day. Let the old system bill it first or, if that has "
-                "certainly stopped, give --include-due-soon",
-            )
 
     async def _checked_method(self, method: PaymentMethod) -> PaymentMethod | None:
         if method.is_manual:

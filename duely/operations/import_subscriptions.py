@@ -163,6 +163,7 @@ class _Import:
             row.leave_unchanged(f"{stored.id} is Duely's now, so this row's changes are ignored")
         elif self._options.refresh:
             row.result = "refreshed"
+            _warn_of_what_is_lost(row, stored)
         else:
             row.leave_unchanged(
                 f"{stored.id} was imported with other values ({', '.join(differing)}), "
@@ -206,6 +207,17 @@ _TO_STORE = ("imported", "refreshed")
 
 def _besides_entries(decision: Decision) -> list[Effect]:
     return [effect for effect in decision.effects if not isinstance(effect, TimelineEntry)]
+
+
+def _warn_of_what_is_lost(row: _Row, stored: Subscription) -> None:
+    """Staff may have set these in Duely, where the old system does not hear of them."""
+    fresh = row.draft.subscription
+    if fresh.has_ended:
+        return
+    if stored.method.token and not fresh.method.same_as(stored.method):
+        row.entry.warn("payment_method.token", f"the token that {stored.id} had is dropped")
+    if stored.cancelling and not fresh.cancelling:
+        row.entry.warn("status", f"the cancellation of {stored.id} is undone")
 
 
 def _warn_of_twins(rows: list[_Row], stored: list[Subscription]) -> None:

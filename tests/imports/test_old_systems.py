@@ -10,6 +10,7 @@ from duely.billing.errors import Refused
 from duely.operations import old_systems
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.imports.exports import in_days, woo_row
+from tests.support.signups import card
 
 WORD = {"old_system_stopped": True}
 STOP = {"stop_old_system": True}
@@ -89,6 +90,7 @@ async def test_the_shop_keeps_billing_what_duely_cannot_take(with_shop):
     "since",
     [
         {"status": "on-hold", "next_payment_date_gmt": gmt(28)},
+        {"status": "on-hold", "next_payment_date_gmt": gmt(-2), "last_payment_date_gmt": gmt(-1)},
         {"status": "cancelled", "next_payment_date_gmt": "", "last_payment_date_gmt": gmt(-1)},
     ],
 )
@@ -113,6 +115,30 @@ async def test_what_has_happened_in_the_shop_since_keeps_it_dormant(with_shop, s
     story, id = await from_woocommerce(with_shop)
     await in_woocommerce(with_shop, id=id, **since)
     assert await with_shop.verdict(story, **STOP) == verdict
+
+
+async def test_the_failed_order_behind_a_hold_does_not_pass_for_a_payment(with_shop):
+    failed = {"next_payment_date_gmt": gmt(-2), "last_payment_date_gmt": gmt(-1)}
+    story, id = await from_woocommerce(with_shop, status="on-hold", **failed)
+    cancelled = failed | {"status": "cancelled", "next_payment_date_gmt": ""}
+    await in_woocommerce(with_shop, id=id, **cancelled)
+
+    assert await with_shop.verdict(story, **WORD) == "activated"
+    assert (await story.show()).status == "on_hold"
+
+
+async def test_a_refresh_says_what_it_undoes(moving):
+    row = woo_row(next_payment_date=in_days(10))
+    story = await moving.imported(**row)
+    await story.command("set_method", payment_method=card("pm_by_staff"))
+    await story.command("cancel")
+
+    report = await moving.import_rows(row | {"billing_first_name": "Zoe"}, refresh=True)
+
+    assert [warning.message for warning in report.warnings] == [
+        f"the token that {story.id} had is dropped",
+        f"the cancellation of {story.id} is undone",
+    ]
 
 
 async def test_a_shop_that_is_down_confirms_nothing(with_shop):
@@ -211,11 +237,17 @@ async def test_one_that_stripe_is_still_retrying_is_taken_only_once_cancelled_th
     assert await story.charges() == [(1, "paid")]
 
 
-async def test_a_period_that_stripe_collected_before_it_was_cancelled_is_not_charged_again(moving):
+@pytest.mark.parametrize(
+    "since",
+    [
+        {"status": "canceled"},
+        {"cancel_at_period_end": True, "pause_collection": {"behavior": "void"}},
+    ],
+)
+async def test_a_period_that_stripe_collected_before_it_stopped_is_not_charged_again(moving, since):
     story = await in_stripe(moving, status="past_due")
     await moving.import_from("stripe")
-    paid = {"id": "in_1", "status": "paid"}
-    await in_stripe(moving, id=story.id, status="canceled", latest_invoice=paid)
+    await in_stripe(moving, id=story.id, latest_invoice={"id": "in_1", "status": "paid"}, **since)
 
     assert await moving.verdict(story, past_due="charge", **WORD) == "activated"
     view = await story.show()

@@ -16,6 +16,9 @@ class ImportedTale(Tale):
         self.effects, self.charges, self._in_flight = [], [], False
         self._take(conclude(imported.enrol(record, CONTEXT, now)))
 
+    def activate(self, **fields):
+        return self.command("activate", old_system_stopped=True, **fields)
+
 
 @pytest.fixture
 def tale(tmp_path):
@@ -30,13 +33,34 @@ def test_a_dormant_subscription_bills_nothing_however_long_it_waits(tale):
         story.command("renew_now")
 
 
+def test_the_bare_command_needs_the_word_that_the_old_system_has_stopped(tale):
+    story = tale()
+    with pytest.raises(Refused, match="old_system_stopped"):
+        story.command("activate")
+    assert story.until("2027-04-10").charges == []
+
+
+def test_the_bare_command_leaves_out_one_that_is_due_within_a_day(tale):
+    story = tale().until("2027-02-02T12:00:00Z")
+    with pytest.raises(Refused, match="within a day"):
+        story.activate()
+    assert story.activate(include_due_soon=True).until("2027-02-10").days_charged == ["02-03"]
+
+
+def test_a_hold_that_ends_inside_the_old_systems_paid_time_does_not_bill_that_again(tale):
+    story = tale(subscription_status="wc-on-hold").activate().until("2027-01-12")
+
+    story.command("set_method", payment_method=card("pm_new")).until("2027-03-10")
+    assert story.days_charged == ["01-12", "03-03"]
+
+
 def test_billing_follows_the_next_date_and_not_the_start(tale):
-    story = tale().command("activate").until("2027-04-10")
+    story = tale().activate().until("2027-04-10")
     assert story.days_charged == ["02-03", "03-03", "04-03"]
 
 
 def test_a_renewal_on_30_april_is_followed_by_31_may(tale):
-    story = tale(next_payment_date="2027-04-30 09:00:00").command("activate").until("2027-07-01")
+    story = tale(next_payment_date="2027-04-30 09:00:00").activate().until("2027-07-01")
     assert story.days_charged == ["04-30", "05-31", "06-30"]
 
 
@@ -46,21 +70,21 @@ def test_a_renewal_on_30_april_is_followed_by_31_may(tale):
 def test_a_date_from_2016_needs_a_choice_and_no_old_period_is_billed_or_missed(tale, choice, days):
     story = tale(next_payment_date="2016-05-29 00:44:44")
     with pytest.raises(Refused, match="has passed"):
-        story.command("activate")
+        story.activate()
 
-    story.command("activate", past_due=choice).until("2027-03-01")
+    story.activate(past_due=choice).until("2027-03-01")
     assert story.days_charged == days
     assert "missed" not in story.cycle_statuses and story.alerts == []
 
 
 def test_a_renewal_that_the_old_system_made_since_the_import_is_not_made_again(tale):
     story = tale().until("2027-02-05")
-    story.command("activate", past_due="charge", paid_until="2027-03-03T03:14:00Z")
+    story.activate(past_due="charge", paid_until="2027-03-03T03:14:00Z")
     assert story.until("2027-03-10").days_charged == ["03-03"]
 
 
 def test_a_pending_cancellation_ends_at_its_date_with_no_charge(tale):
-    story = tale(subscription_status="wc-pending-cancel").command("activate")
+    story = tale(subscription_status="wc-pending-cancel").activate()
 
     assert story.until("2027-02-02").status == "active"
     assert story.until("2027-06-01").status == "cancelled"
@@ -70,7 +94,7 @@ def test_a_pending_cancellation_ends_at_its_date_with_no_charge(tale):
 def test_an_end_that_passes_while_it_is_dormant_leaves_nothing_to_bill(tale):
     story = tale(end_date="2027-03-03 03:14:00").until("2027-05-01")
 
-    story.command("activate", past_due="charge").until("2027-06-01")
+    story.activate(past_due="charge").until("2027-06-01")
     assert (story.status, story.charges) == ("expired", [])
 
 
@@ -80,7 +104,7 @@ def test_a_row_left_open_past_its_end_comes_in_expired(tale):
 
 def test_a_hold_bills_nothing_until_a_new_card_buys_a_fresh_period(tale):
     story = tale(subscription_status="wc-on-hold", next_payment_date="2016-04-23")
-    story.command("activate", past_due="charge").until("2027-03-15")
+    story.activate(past_due="charge").until("2027-03-15")
     assert (story.status, story.charges) == ("on_hold", [])
 
     story.command("set_method", payment_method=card("pm_new")).until("2027-04-20")
@@ -90,9 +114,9 @@ def test_a_hold_bills_nothing_until_a_new_card_buys_a_fresh_period(tale):
 def test_giving_a_dormant_subscription_its_token_keeps_its_date(tale):
     story = tale(payment_method_post_meta="_stripe_customer_id:cus_1|_stripe_source_id:")
     with pytest.raises(Refused, match="no payment token"):
-        story.command("activate")
+        story.activate()
 
-    story.command("set_method", payment_method=card()).command("activate")
+    story.command("set_method", payment_method=card()).activate()
     assert story.until("2027-02-10").days_charged == ["02-03"]
 
 
@@ -102,7 +126,7 @@ def test_a_pause_that_ran_out_before_the_activation_is_not_caught_up(tmp_path):
         update={"status": imported.Status.PAUSED, "paused_until": moment("2026-08-01")}
     )
 
-    story = ImportedTale(paused).command("activate", past_due="charge").until("2027-01-20")
+    story = ImportedTale(paused).activate(past_due="charge").until("2027-01-20")
     assert (story.days_charged, story.cycle_statuses) == (["01-10"], ["paid"])
 
 
@@ -123,6 +147,6 @@ def test_an_exported_subscription_goes_on_as_it_would_have(changes):
     assert imported.record_of(moved.subscription) == record
 
     stayed.charges.clear()
-    moved.command("activate")
+    moved.activate()
     assert moved.until("2027-12-01").charges == stayed.until("2027-12-01").charges
     assert moved.status == stayed.status
