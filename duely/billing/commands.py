@@ -88,6 +88,8 @@ class SetMethod(BaseCommand):
 
     type: Literal["set_method"] = "set_method"
     payment_method: PaymentMethod
+    replaces: tuple[Token | None, ...] | None = None
+    """Acts only if the method still has one of these tokens, at the same gateway."""
 
 
 class Update(BaseCommand):

@@ -20,6 +20,8 @@ def set_method(draft: Draft, command: SetMethod) -> None:
         raise InvalidInput("payment_method.token: give the gateway's token for the saved method")
     draft.context.check_chargeable(method, renewal.next_bill(draft).total)
     is_same = method.same_as(subscription.method)
+    if not is_same and _is_superseded(command, subscription.method):
+        raise Refused("superseded", "Another payment method has been set since this one was chosen")
     is_reissued = is_same and method.card not in (None, subscription.method.card)
     if (decline := subscription.barred.get(method.token or "")) and not is_reissued:
         message = f"This payment method was declined for good ({decline.code}); set another"
@@ -75,6 +77,14 @@ def mandate_revoked(draft: Draft, news: MandateRevoked) -> None:
         ending.end(draft, "revoked")
     else:
         ending.cancel_at_period_end(draft, "revoked")
+
+
+def _is_superseded(command: SetMethod, current: PaymentMethod) -> bool:
+    if command.replaces is None:
+        return False
+    return (
+        current.gateway != command.payment_method.gateway or current.token not in command.replaces
+    )
 
 
 def _try_at_once(draft: Draft) -> None:

@@ -121,7 +121,7 @@ async def _poll(services: Services, message: Leased) -> None:
 async def _settle(services: Services, page: SetupPage, answer: Answer | None) -> SetupPage:
     method = _method_in(answer)
     async with services.ledger.transaction() as connection:
-        unchanged = await _unchanged_since(connection, page) if method else []
+        unchanged = await _unchanged_since(connection, page) if method else {}
         settled = replace(page, outcome="abandoned")
         if method:
             outcome: SetupOutcome = "saved" if page.subscription_id in unchanged else "superseded"
@@ -130,21 +130,28 @@ async def _settle(services: Services, page: SetupPage, answer: Answer | None) ->
             connection, page, outcome=settled.outcome, token=settled.token
         )
         if won and method:
-            command = SetMethod(id=_command_id(page), actor=page.actor, payment_method=method)
-            posted = inbox.Posted(command_event_id(_command_id(page)), command, page.actor)
-            for id in unchanged:
+            key, actor = _command_id(page), page.actor
+            for id, tokens in unchanged.items():
+                # The rules look again, as another method can be set while this waits in the inbox.
+                command = SetMethod(id=key, actor=actor, payment_method=method, replaces=tokens)
+                posted = inbox.Posted(command_event_id(key), command, actor)
                 await inbox.post(connection, id, posted)
     services.outbox_filled.set()
     return settled if won else await setup_pages.find(services.ledger, page.reference) or page
 
 
-async def _unchanged_since(connection: AsyncConnection, page: SetupPage) -> list[str]:
-    """The page's subscriptions whose method nobody has changed since it was opened."""
+async def _unchanged_since(
+    connection: AsyncConnection, page: SetupPage
+) -> dict[str, tuple[str | None, ...]]:
+    """The page's subscriptions whose method nobody has changed since it was opened.
+
+    Each comes with the tokens that the page may replace.
+    """
     # A page that was opened earlier is no later change, even if it was settled just now.
     earlier = await setup_pages.tokens_of_earlier_pages(
         connection, page, since=page.opened_at - PAGE_LIFE
     )
-    unchanged = []
+    unchanged = {}
     for id, token in sorted(page.replaces.items()):
         subscription = await subscriptions.lock(connection, id, None)
         if subscription is None or subscription.has_ended:
@@ -153,8 +160,9 @@ async def _unchanged_since(connection: AsyncConnection, page: SetupPage) -> list
         for posted in await inbox.waiting(connection, id):
             if isinstance(posted.event, SetMethod):
                 method = posted.event.payment_method
-        if method.gateway == page.gateway and method.token in {token, *earlier}:
-            unchanged.append(id)
+        replaceable = (token, *sorted(earlier))
+        if method.gateway == page.gateway and method.token in replaceable:
+            unchanged[id] = replaceable
     return unchanged
 
 

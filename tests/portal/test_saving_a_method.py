@@ -3,7 +3,9 @@ import asyncio
 from playwright.async_api import expect
 from sqlalchemy import update
 
+from duely.ledger import outbox as outbox_queries
 from duely.ledger.tables.journal import outbox
+from duely.operations import setup_pages
 from tests.support.signups import PAYS, card
 
 NO_METHOD = {"gateway": "stripe"}
@@ -85,6 +87,24 @@ async def test_a_page_that_is_heard_of_late_does_not_undo_a_later_change(shop):
     back = await save_card(shop, story)
     await story.set_method(card("sandbox_paid_later"))
 
+    reply = await shop.http.get(back)
+
+    assert reply.headers["location"].endswith("?notice=unsaved")
+    assert await token_of(story) == "sandbox_paid_later"
+
+
+async def test_a_page_that_waits_in_the_inbox_does_not_undo_a_later_change(shop, monkeypatch):
+    story = await shop.subscribe()
+    back = await save_card(shop, story)
+    check = setup_pages.check
+
+    async def overtaken(services, page):
+        settled = await check(services, page)
+        await story.set_method(card("sandbox_paid_later"))
+        return settled
+
+    monkeypatch.setattr(setup_pages, "check", overtaken)
+    monkeypatch.setattr(outbox_queries, "wake_up", lambda id: outbox_queries.Outgoing("held", id))
     reply = await shop.http.get(back)
 
     assert reply.headers["location"].endswith("?notice=unsaved")
