@@ -31,6 +31,8 @@ from workflows.request import Request
 from workflows.subscription import Subscription
 
 WORKFLOWS = [Subscription, Cycle, Allowance, Request]
+WORKFLOW_TASKS_AT_ONCE = 24
+"""The rest of a backlog waits in Temporal, where no timeout runs and priorities count."""
 DRAIN = timedelta(seconds=30)
 
 
@@ -45,6 +47,7 @@ def build_workers(services: Services, client: Client, gateways: set[str]) -> lis
             no_remote_activities=True,
             # The replay tests run the workflows in Temporal's sandbox, so a worker need not.
             workflow_runner=UnsandboxedWorkflowRunner(),
+            max_concurrent_workflow_tasks=WORKFLOW_TASKS_AT_ONCE,
             max_cached_workflows=options.cached_workflows,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
             graceful_shutdown_timeout=DRAIN,
