@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -45,7 +46,9 @@ def _identifier(text: str) -> str:
 
 def _not_a_number(value: Any) -> Any:
     # Pydantic would read 20270131 as seconds since 1970.
-    if isinstance(value, int | float) or (isinstance(value, str) and "-" not in value[1:]):
+    if isinstance(value, int | float | Decimal) or (
+        isinstance(value, str) and "-" not in value[1:]
+    ):
         raise ValueError("must be a time such as 2027-01-31T09:00:00+01:00")
     return value
 

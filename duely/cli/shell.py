@@ -9,7 +9,6 @@ import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -161,6 +160,7 @@ def print_error(code: str, message: str) -> None:
 
 def read_json(file: str, limit: int = MAX_JSON_BYTES) -> Any:
     """From a file, or from standard input for `-`. Fractions come as `Decimal`."""
+    from duely.billing import exact_json
     from duely.billing.errors import InvalidInput
 
     name = "standard input" if file == "-" else file
@@ -172,20 +172,9 @@ def read_json(file: str, limit: int = MAX_JSON_BYTES) -> Any:
     if len(raw) > limit:
         raise InvalidInput(f"{name} is larger than {limit // 1024} KB")
     try:
-        return json.loads(
-            raw, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_without_repeats
-        )
-    except (ValueError, ArithmeticError, RecursionError) as error:
+        return exact_json.loads(raw)
+    except ValueError as error:
         raise InvalidInput(f"{name} is not valid JSON: {error}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"{key[:60]!r} is given twice")
-        found[key] = value
-    return found
 
 
 def read_object(file: str) -> dict[str, Any]:

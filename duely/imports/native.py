@@ -4,12 +4,12 @@ import csv
 import json
 import re
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any, TextIO
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter, ValidationError
 
+from duely.billing import exact_json
 from duely.billing.calendar import ZoneName
 from duely.billing.customer import Address
 from duely.billing.imported import Record
@@ -109,18 +109,12 @@ def read_row(cells: dict[str, str], spelling: Spelling) -> dict[str, Any]:
 
 def _object(column: str | None, text: str) -> Json:
     try:
-        fields = json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
-    except (ValueError, ArithmeticError, RecursionError) as error:
+        fields = exact_json.loads(text)
+    except ValueError as error:
         raise BadRow(column, f"is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise BadRow(column, "must be one JSON object")
     return fields
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key is given twice")
-    return found
 
 
 def _holder(fields: Json, path: str) -> tuple[Json, str]:

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from duely.billing.errors import InvalidInput, checked
@@ -25,6 +27,7 @@ def line(**changes):
         ({"id": "a/cycle/1"}, "id"),
         ({"start_at": "2027-03-01T09:00:00"}, "start_at"),
         ({"start_at": 20270301}, "start_at"),
+        ({"start_at": Decimal("1800000000.5")}, "start_at"),
         ({"start_at": "9999-03-01T09:00:00Z"}, "start_at"),
         ({"lines": []}, "lines"),
         (line(unit_price="-1.00"), "lines.0.unit_price"),
