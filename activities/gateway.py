@@ -12,8 +12,8 @@ from activities.errors import as_temporal_errors
 from duely import messages
 from duely.billing.answers import Outcome, Unknown
 from duely.messages import CheckCall, CycleRun, Reply
-from duely.operations.charge import charge
-from duely.operations.check_payment import check_payment
+from duely.operations.payments.charge import charge
+from duely.operations.payments.check_payment import check_payment
 from duely.operations.services import Services
 
 HEARTBEAT_SECONDS = 4

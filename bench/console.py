@@ -18,8 +18,8 @@ from bench.book import console
 from bench.processes import Process
 from bench.stack import open_stack
 from bench.web import Request, timed
-from duely.operations import forecasts, staff
-from duely.operations.month_end import Sheet
+from duely.operations.office import forecasts, staff
+from duely.operations.office.month_end import Sheet
 from duely.web.console.access import COOKIE
 
 PAGE_TARGET_MS = 200

@@ -21,8 +21,8 @@ import uvloop
 from bench.processes import until
 from bench.stack import Stack, open_stack
 from duely.ledger import imports
-from duely.operations.activate import activate
-from duely.operations.handover import Choices
+from duely.operations.moving.activate import activate
+from duely.operations.moving.handover import Choices
 
 _RSS_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 

@@ -21,7 +21,7 @@ from duely.billing.catalogue import Catalogue, Item
 from duely.billing.requests import ApplyCatalogue
 from duely.ledger.tables import catalogue as tables
 from duely.operations.api_keys import create_key
-from duely.operations.catalogue import apply_catalogue
+from duely.operations.selling.catalogue import apply_catalogue
 from duely.operations.services import Services
 
 TARGET_MS = 20

@@ -14,11 +14,11 @@ with workflow.unsafe.imports_passed_through():
     from duely.billing.cycle import Ticket
     from duely.billing.events import RenewalDue
     from duely.messages import BookingCall
-    from duely.operations import mail
     from duely.operations.apply_event import Envelope, apply_event
-    from duely.operations.book_attempt import book_attempt
-    from duely.operations.charge import charge
-    from duely.operations.relay import deliver_batch
+    from duely.operations.delivery import mail
+    from duely.operations.delivery.relay import deliver_batch
+    from duely.operations.payments.book_attempt import book_attempt
+    from duely.operations.payments.charge import charge
     from duely.operations.services import Services, open_services
     from duely.settings import load_settings
 

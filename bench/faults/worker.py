@@ -12,7 +12,7 @@ from activities import gateway, ledger
 from bench.faults.traps import Step, Trap
 from duely.gateways.protocol import Gateway, Request
 from duely.ledger import sends
-from duely.operations import charge
+from duely.operations.payments import charge
 from duely.operations.services import Services
 
 UNGUARDED = "--unguarded"

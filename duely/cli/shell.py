@@ -66,8 +66,8 @@ def run(
     migrate: bool = False,
 ) -> T:
     """Runs `work(services)` on the configured ledger."""
-    from duely.operations.logs import configure_logging
     from duely.operations.services import open_services
+    from duely.operations.upkeep.logs import configure_logging
     from duely.settings import load_settings
 
     settings = settings or load_settings()

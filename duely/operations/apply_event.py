@@ -17,11 +17,11 @@ from duely.billing.errors import DuelyError, NotFound, Problem
 from duely.billing.subscription import Subscription
 from duely.ledger import brake, catalogue, journal, subscriptions
 from duely.messages import Call, Receipt, Reply
-from duely.operations.announce import SYSTEM
-from duely.operations.guards import LedgerBehind
-from duely.operations.metrics import report_outcomes
+from duely.operations.delivery.announce import SYSTEM
 from duely.operations.record import record_effects
 from duely.operations.services import Services
+from duely.operations.upkeep.guards import LedgerBehind
+from duely.operations.upkeep.metrics import report_outcomes
 
 KEY_REUSED = Problem(code="key_reused", message="This ID was used for a different command")
 

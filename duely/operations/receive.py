@@ -7,9 +7,9 @@ from duely.billing.events import InDoubt
 from duely.ledger import inbox, journal, subscriptions
 from duely.messages import Call, CommandCall, Receipt, Reply
 from duely.operations.apply_event import Envelope, apply_event, command_event_id, refuse
-from duely.operations.guards import LedgerBehind
 from duely.operations.services import Services
 from duely.operations.signup import sign_up
+from duely.operations.upkeep.guards import LedgerBehind
 
 
 async def receive_command(services: Services, call: CommandCall) -> Reply:

@@ -7,9 +7,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from duely.billing import effects
 from duely.billing.decide import Decision
 from duely.ledger import credits, figures, journal, outbox, reservations
-from duely.operations.announce import announce
-from duely.operations.guards import stop_charging
+from duely.operations.delivery.announce import announce
 from duely.operations.services import Services
+from duely.operations.upkeep.guards import stop_charging
 
 
 async def record_effects(

@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response
 
 from duely.billing.errors import Problem
 from duely.gateways.protocol import BadSignature
-from duely.operations.gateway_news import receive_webhook
+from duely.operations.payments.gateway_news import receive_webhook
 from duely.web.dependencies import WithServices
 
 router = APIRouter(include_in_schema=False)

@@ -1,4 +1,4 @@
-"""Activating one import with the checks of `duely activate`, which the bare command passes over."""
+"""Activating one import, with the checks of `duely activate`."""
 
 from typing import Annotated, Literal
 
@@ -6,8 +6,8 @@ from pydantic import Field
 
 from duely.billing.errors import DuelyError, Problem
 from duely.billing.values import Value
-from duely.operations.activate import activate
-from duely.operations.handover import Choices
+from duely.operations.moving.activate import activate
+from duely.operations.moving.handover import Choices
 from duely.operations.services import Services
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from duely.billing.effects import Entry, Kind
 from duely.ledger import journal
-from duely.operations import events_feed
+from duely.operations.delivery import events_feed
 from tests.support.servers import POSTGRES_URL
 
 

@@ -5,8 +5,8 @@ import pytest
 from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.ledger import journal
-from duely.operations import charging
 from duely.operations.show import open_alerts
+from duely.operations.upkeep import charging
 from tests.console.conftest import desk_at
 from tests.support.storefront import open_storefront
 

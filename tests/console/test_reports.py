@@ -8,8 +8,8 @@ from decimal import Decimal
 import pytest
 
 from duely.billing.commands import RefundPayment
-from duely.operations import forecasts, reports
-from duely.operations.refunds import await_refund, request_refund
+from duely.operations.office import forecasts, reports
+from duely.operations.payments.refunds import await_refund, request_refund
 from tests.console.conftest import desk_at
 from tests.support.api import open_api
 from tests.support.cli import run_cli

@@ -11,9 +11,9 @@ from duely.billing import imported, renewal
 from duely.billing.draft import Context
 from duely.billing.policy import Policy
 from duely.imports.files import FileOptions, read_file
-from duely.operations.activate import activate
-from duely.operations.handover import Choices
-from duely.operations.import_subscriptions import ImportOptions, import_file, import_from_api
+from duely.operations.moving.activate import activate
+from duely.operations.moving.handover import Choices
+from duely.operations.moving.import_subscriptions import ImportOptions, import_file, import_from_api
 from tests.support.stack import Stack, Story
 
 NOW = datetime(2027, 1, 10, tzinfo=UTC)

@@ -6,8 +6,8 @@ from temporalio.client import WorkflowExecutionStatus
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.client import Refused
 from duely.ledger import mailbox
-from duely.operations.announce import announce
-from duely.operations.customers import erase_customer
+from duely.operations.delivery.announce import announce
+from duely.operations.office.customers import erase_customer
 from duely.operations.show import require_subscription
 from tests.ledger.dumps import dump
 from tests.operations import people

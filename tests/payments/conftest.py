@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import func, select
 
 from duely.ledger.tables.journal import inbox, outbox
-from duely.operations.gateway_news import HINTS, NEWS
+from duely.operations.payments.gateway_news import HINTS, NEWS
 from duely.web.app import create_app
 from tests.support.servers import eventually, serving
 from tests.support.signups import card

@@ -9,7 +9,7 @@ from duely.billing.cycle import Ticket
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.events import RefundReported
 from duely.ledger.tables.subscriptions import refunds
-from duely.operations.refunds import request_refund
+from duely.operations.payments.refunds import request_refund
 from duely.operations.send_command import post_event
 from tests.support.servers import eventually
 

@@ -10,7 +10,7 @@ from duely.billing.cycle import Ticket
 from duely.billing.events import Unanswered
 from duely.ledger.tables.subscriptions import attempts
 from duely.operations.apply_event import Envelope, apply_event
-from duely.operations.charge import charge
+from duely.operations.payments.charge import charge
 from duely.operations.services import open_services
 from tests.payments.conftest import open_shop
 from tests.support.servers import eventually

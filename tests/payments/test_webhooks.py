@@ -12,8 +12,8 @@ from duely.billing.cycle import Ticket
 from duely.ledger import sends
 from duely.ledger.tables.journal import outbox, receipts
 from duely.ledger.tables.subscriptions import attempts
-from duely.operations.gateway_news import NEWS, TRIES_TO_MATCH
-from duely.operations.payment_pages import open_payment_page
+from duely.operations.payments.gateway_news import NEWS, TRIES_TO_MATCH
+from duely.operations.payments.payment_pages import open_payment_page
 from tests.support.servers import eventually
 
 

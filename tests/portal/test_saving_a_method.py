@@ -5,7 +5,7 @@ from sqlalchemy import update
 
 from duely.ledger import outbox as outbox_queries
 from duely.ledger.tables.journal import outbox
-from duely.operations import setup_pages
+from duely.operations.payments import setup_pages
 from tests.support.signups import PAYS, card
 
 NO_METHOD = {"gateway": "stripe"}

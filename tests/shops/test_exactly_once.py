@@ -6,9 +6,9 @@ import pytest
 
 from duely.ledger import outbox
 from duely.ledger.tables.shops import shop_orders as links
-from duely.operations.relay import NotYet, drain
-from duely.operations.shop_orders import SHOP_ORDERS, sync_message
-from duely.operations.shop_status import shop_status
+from duely.operations.delivery.relay import NotYet, drain
+from duely.operations.shop.shop_orders import SHOP_ORDERS, sync_message
+from duely.operations.shop.shop_status import shop_status
 from tests.support.servers import eventually
 from tests.support.shops import settled, shop_alerts, shop_orders, with_shop
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from duely.operations.shop_news import poll
-from duely.operations.shop_status import shop_status
+from duely.operations.shop.shop_news import poll
+from duely.operations.shop.shop_status import shop_status
 from duely.web.app import create_app
 from tests.support.servers import eventually, serving
 from tests.support.shops import open_shop_stack, settled, shop_alerts, with_shop

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from duely.operations.services import open_services
-from duely.operations.shop_status import shop_status
+from duely.operations.shop.shop_status import shop_status
 from duely.operations.show import open_alerts
 from duely.sandbox.shops import shop_settings
 from duely.settings.shop import ShopSettings

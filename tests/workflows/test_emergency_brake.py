@@ -1,7 +1,7 @@
 import asyncio
 
-from duely.operations import charging
 from duely.operations.show import open_alerts
+from duely.operations.upkeep import charging
 from tests.support.cli import run_cli
 
 

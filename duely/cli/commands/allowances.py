@@ -37,7 +37,7 @@ def start(
     from duely.billing.allowances import NewAllowance
     from duely.billing.errors import checked
     from duely.cli.changing import read_time
-    from duely.operations.allowances import start_allowance
+    from duely.operations.selling.allowances import start_allowance
 
     fields = {"id": id, "customer": customer, "credits": credits, "every": every}
     fields |= {"timezone": timezone, "test_clock": test_clock}
@@ -61,7 +61,7 @@ def list_(
     """List allowances in order of ID."""
     from duely.billing.errors import checked
     from duely.billing.requests import ListAllowances
-    from duely.operations.allowances import list_allowances
+    from duely.operations.selling.allowances import list_allowances
 
     request = checked(ListAllowances, {"customer": customer, "after": after, "limit": limit})
     found = shell.run(lambda services: list_allowances(services, request))
@@ -76,7 +76,7 @@ def stop(id: AllowanceId) -> None:
     """Grant what is owed so far, and nothing after that."""
     from duely.billing.errors import checked
     from duely.billing.requests import StopAllowance
-    from duely.operations.allowances import stop_allowance
+    from duely.operations.selling.allowances import stop_allowance
 
     request = checked(StopAllowance, {"id": id})
     _print(shell.run(lambda services: stop_allowance(services, request, shell.actor())))
@@ -92,7 +92,7 @@ def advance(
     from duely.billing.errors import checked
     from duely.billing.requests import AdvanceAllowance
     from duely.cli.changing import read_time
-    from duely.operations.allowances import advance_allowance
+    from duely.operations.selling.allowances import advance_allowance
 
     moment = read_time("to", to, _read(id).timezone)
     request = checked(AdvanceAllowance, {"id": id, "days": days, "to": moment})
@@ -102,7 +102,7 @@ def advance(
 def _read(id: str) -> "AllowanceView":
     from duely.billing.errors import checked
     from duely.billing.requests import ShowAllowance
-    from duely.operations.allowances import show_allowance
+    from duely.operations.selling.allowances import show_allowance
 
     request = checked(ShowAllowance, {"id": id})
     return shell.run(lambda services: show_allowance(services, request))

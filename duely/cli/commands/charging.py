@@ -7,7 +7,7 @@ import typer
 from duely.cli import shell
 
 if TYPE_CHECKING:
-    from duely.operations.charging import Charging
+    from duely.operations.upkeep.charging import Charging
 
 app = typer.Typer(
     name="charging", help="Stop and start all charging.", rich_help_panel=shell.Panel.OPERATE
@@ -19,7 +19,7 @@ def stop(
     reason: Annotated[str, typer.Option(help="Why, for your colleagues.")] = "Stopped by staff.",
 ) -> None:
     """Stop every worker from charging, at once. What falls due meanwhile waits."""
-    from duely.operations import charging
+    from duely.operations.upkeep import charging
 
     _print(shell.run(lambda services: charging.stop(services, reason, shell.actor())))
 
@@ -27,7 +27,7 @@ def stop(
 @app.command()
 def start() -> None:
     """Charge again, beginning with all that has waited."""
-    from duely.operations import charging
+    from duely.operations.upkeep import charging
 
     _print(shell.run(lambda services: charging.start(services, shell.actor())))
 
@@ -35,7 +35,7 @@ def start() -> None:
 @app.command()
 def status() -> None:
     """Say whether charging is stopped, and why."""
-    from duely.operations import charging
+    from duely.operations.upkeep import charging
 
     _print(shell.run(charging.status))
 
@@ -43,7 +43,7 @@ def status() -> None:
 @app.command()
 def retry_config() -> None:
     """Retry every config decline now, once the gateway's settings are mended."""
-    from duely.operations import charging
+    from duely.operations.upkeep import charging
 
     count = shell.run(lambda services: charging.retry_config_declines(services, shell.actor()))
     shell.emit({"retried": count}, f"Retrying {count} subscriptions.")

@@ -17,7 +17,7 @@ CustomerId = Annotated[str, typer.Argument(metavar="ID", help="The customer's ID
 @app.command()
 def export(id: CustomerId) -> None:
     """Print a customer's subscriptions, orders, credits and allowances as JSON."""
-    from duely.operations.customers import export_customer
+    from duely.operations.office.customers import export_customer
 
     print(shell.to_json(shell.run(lambda services: export_customer(services, id))))
 
@@ -28,7 +28,7 @@ def erase(
     yes: Annotated[bool, typer.Option("--yes", help="At a terminal, do not ask.")] = False,
 ) -> None:
     """Remove a former customer's names, addresses, tokens and metadata, and keep the amounts."""
-    from duely.operations.customers import erase_customer
+    from duely.operations.office.customers import erase_customer
 
     if sys.stdin.isatty() and not yes:
         typer.confirm(f"Erase {id}? This cannot be undone.", abort=True, err=True)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from duely.imports.entries import Remark
-    from duely.operations.activate import ActivationReport
-    from duely.operations.import_report import ImportReport
+    from duely.operations.moving.activate import ActivationReport
+    from duely.operations.moving.import_report import ImportReport
     from duely.operations.services import Services
 
 app = typer.Typer(rich_help_panel=shell.Panel.SET_UP)
@@ -60,7 +60,11 @@ def import_(
     from duely.billing.errors import InvalidInput
     from duely.imports.files import FileOptions
     from duely.imports.woocommerce_methods import read_override
-    from duely.operations.import_subscriptions import ImportOptions, import_file, import_from_api
+    from duely.operations.moving.import_subscriptions import (
+        ImportOptions,
+        import_file,
+        import_from_api,
+    )
 
     methods = dict(map(read_override, method or []))
     reading = FileOptions(encoding=encoding, dates=dates, decimal=decimal, methods=methods)
@@ -102,8 +106,8 @@ def activate(
     dry_run: DryRun = False,
 ) -> None:
     """Take over the billing of imported subscriptions."""
-    from duely.operations.activate import activate
-    from duely.operations.handover import Choices
+    from duely.operations.moving.activate import activate
+    from duely.operations.moving.handover import Choices
 
     choices = Choices(
         past_due=past_due,
@@ -137,7 +141,7 @@ def export(
 ) -> None:
     """Write every subscription, with its token, in a form that `import` reads."""
     from duely.billing.errors import InvalidInput
-    from duely.operations.export_subscriptions import export
+    from duely.operations.moving.export_subscriptions import export
 
     path = Path(file)
     chosen = format or ("csv" if path.suffix.lower() == ".csv" else "jsonl")

@@ -23,7 +23,7 @@ def apply(
     """Add and replace entries, all or none. Those that the file leaves out are kept."""
     from duely.billing.requests import ApplyCatalogue
     from duely.cli import prices
-    from duely.operations.catalogue import apply_catalogue
+    from duely.operations.selling.catalogue import apply_catalogue
 
     request = ApplyCatalogue(catalogue=prices.read_catalogue(file), preview=preview)
     with prices.counting() as count:
@@ -37,7 +37,7 @@ def apply(
 def show() -> None:
     """Print the catalogue. With --json, in a form that can be applied again."""
     from duely.cli import prices
-    from duely.operations.catalogue import show_catalogue
+    from duely.operations.selling.catalogue import show_catalogue
 
     catalogue = shell.run(show_catalogue)
     shell.emit(catalogue, lambda: prices.describe_catalogue(catalogue))

@@ -38,7 +38,7 @@ def change(
     from duely.billing.errors import InvalidInput, checked
     from duely.billing.requests import PreviewChange
     from duely.cli import changing, prices
-    from duely.operations.change_preview import preview_change
+    from duely.operations.selling.change_preview import preview_change
 
     given = shell.read_object(file) if file else {}
     if unknown := given.keys() - (Change.model_fields.keys() - {"type", *BaseCommand.model_fields}):
@@ -69,7 +69,7 @@ def reprice(
     from duely.billing.errors import checked
     from duely.billing.requests import PriceRise, RaisePrices
     from duely.cli import prices
-    from duely.operations.price_rises import raise_prices
+    from duely.operations.selling.price_rises import raise_prices
 
     rise = checked(PriceRise, {"plan": plan, "sku": sku, "to": to, "currency": currency})
     request = RaisePrices(rise=rise, preview=preview)

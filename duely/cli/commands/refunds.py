@@ -32,7 +32,7 @@ def refund(
     from duely.billing.commands import RefundPayment
     from duely.billing.errors import checked
     from duely.cli.changing import print_outcome
-    from duely.operations.refunds import await_refund, request_refund
+    from duely.operations.payments.refunds import await_refund, request_refund
     from duely.operations.show import show
 
     payment = {"cycle": cycle, "change": change, "attempt": attempt}

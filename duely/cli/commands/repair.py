@@ -11,9 +11,9 @@ from duely.cli import shell
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from duely.operations.differences import Difference
     from duely.operations.services import Services
-    from duely.operations.verify import Report
+    from duely.operations.upkeep.differences import Difference
+    from duely.operations.upkeep.verify import Report
 
 app = typer.Typer(rich_help_panel=shell.Panel.OPERATE)
 
@@ -45,9 +45,9 @@ def repair(
     days: Days = 35,
 ) -> None:
     """Show what is safe to mend, and mend it. Exits 1 if something is left for a person."""
-    from duely.operations import repair as mending
-    from duely.operations.differences import Fix
-    from duely.operations.guards import stop_for_restore
+    from duely.operations.upkeep import repair as mending
+    from duely.operations.upkeep.differences import Fix
+    from duely.operations.upkeep.guards import stop_for_restore
 
     async def work(services: "Services") -> tuple[list["Difference"], list["Difference"]]:
         if restored and not dry_run:
@@ -74,7 +74,7 @@ def repair(
 
 
 async def _verify(services: "Services", days: int) -> "Report":
-    from duely.operations.verify import verify
+    from duely.operations.upkeep.verify import verify
 
     with shell.progress("Verifying") as progress:
         return await verify(services, progress, days)

@@ -13,7 +13,7 @@ from duely.cli import shell
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from duely.operations.reports import CurrencyReport, Report
+    from duely.operations.office.reports import CurrencyReport, Report
     from duely.operations.services import Services
 
 app = typer.Typer(rich_help_panel=shell.Panel.OPERATE)
@@ -42,7 +42,7 @@ def report(
     from rich.console import Group
 
     from duely.billing.errors import checked
-    from duely.operations import forecasts, reports
+    from duely.operations.office import forecasts, reports
 
     dates = checked(reports.Dates, {"since": since, "until": until})
 
@@ -64,8 +64,8 @@ def month_end(
 ) -> None:
     """Print CSV for the books. Without dates, it covers last month."""
     from duely.billing.errors import checked
-    from duely.operations.month_end import Sheet, csv_of, records_of
-    from duely.operations.periods import Period
+    from duely.operations.office.month_end import Sheet, csv_of, records_of
+    from duely.operations.office.periods import Period
 
     last_month = dict(Period.month_before(datetime.now(UTC).date()))
     dates = {"since": since, "until": until} if since or until else last_month

@@ -12,7 +12,7 @@ app = typer.Typer(
 @app.command()
 def check() -> None:
     """Try the shop's address and credentials. Writes nothing."""
-    from duely.operations.shop_status import check_shop
+    from duely.operations.shop.shop_status import check_shop
 
     found = shell.run(check_shop)
     shell.emit({"shop": found}, f"Connected to {found}.")
@@ -23,7 +23,7 @@ def status() -> None:
     """Count the orders written and waiting, and list those that differ from the shop's."""
     from rich.console import Group
 
-    from duely.operations.shop_status import shop_status
+    from duely.operations.shop.shop_status import shop_status
 
     found = shell.run(shop_status)
     counts = f"{found.written} written, {found.waiting} waiting, {len(found.differences)} differ."
@@ -35,7 +35,7 @@ def status() -> None:
 @app.command()
 def retry() -> None:
     """Have a worker compare the orders that differ again, and write those that were refused."""
-    from duely.operations.shop_status import retry_differences
+    from duely.operations.shop.shop_status import retry_differences
 
     queued = shell.run(retry_differences)
     shell.emit({"queued": queued}, f"Orders queued: {queued}.")

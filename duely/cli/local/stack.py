@@ -20,7 +20,7 @@ from duely.cli.web_server import listen, running_web, serving
 from duely.gateways import registry
 from duely.operations import api_keys
 from duely.operations.services import Services, open_services
-from duely.operations.startup import require_sound_settings
+from duely.operations.upkeep.startup import require_sound_settings
 from duely.sandbox import accounts
 from duely.sandbox.app import create_app
 from duely.settings import Settings

@@ -13,11 +13,11 @@ from duely.billing.cycle import Ticket
 from duely.billing.errors import DuelyError, NotFound, Refused, checked
 from duely.billing.requests import Grant, PreviewChange, Spend
 from duely.client import Result
-from duely.operations import desk
 from duely.operations.apply_event import command_digest, digest_of
-from duely.operations.change_preview import preview_change
-from duely.operations.credits import enter_credits
-from duely.operations.refunds import request_refund
+from duely.operations.office import desk
+from duely.operations.payments.refunds import request_refund
+from duely.operations.selling.change_preview import preview_change
+from duely.operations.selling.credits import enter_credits
 from duely.operations.send_command import send_command
 from duely.operations.show import require_subscription
 from duely.web.console.access import Visit, WithVisit, new_router

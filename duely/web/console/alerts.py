@@ -6,8 +6,10 @@ from fastapi import Path, Response
 
 from duely.billing.errors import checked
 from duely.billing.values import Text, Value
-from duely.operations import charging, desk, webhook_queue
-from duely.operations.lists import Paging
+from duely.operations.delivery import webhook_queue
+from duely.operations.office import desk
+from duely.operations.office.lists import Paging
+from duely.operations.upkeep import charging
 from duely.web.console.access import WithVisit, new_router
 from duely.web.console.remedies import START_CHARGING, STOP_CHARGING, remedies
 

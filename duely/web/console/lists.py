@@ -7,7 +7,7 @@ from fastapi import Response
 from duely.billing.cycle import CycleStatus
 from duely.billing.methods import MANUAL
 from duely.billing.status import Status
-from duely.operations import lists
+from duely.operations.office import lists
 from duely.web.console.access import WithVisit, new_router
 
 LATEST = 10

@@ -6,8 +6,8 @@ from typing import assert_never
 from duely.billing.commands import TakeBack
 from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind
-from duely.operations.desk import Alert
-from duely.operations.webhooks import channel_of
+from duely.operations.delivery.webhooks import channel_of
+from duely.operations.office.desk import Alert
 from duely.web.console import buttons
 from duely.web.console.buttons import Button, Input
 

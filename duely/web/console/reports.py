@@ -8,9 +8,9 @@ from fastapi import Response
 
 from duely.billing.effects import Movement
 from duely.billing.errors import checked
-from duely.operations import reports
-from duely.operations.month_end import Sheet
-from duely.operations.periods import Period
+from duely.operations.office import reports
+from duely.operations.office.month_end import Sheet
+from duely.operations.office.periods import Period
 from duely.web.console.access import WithVisit, new_router
 from duely.web.console.charts import Chart, stacked
 from duely.web.console.rendering import money

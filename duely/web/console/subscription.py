@@ -7,9 +7,9 @@ from fastapi import Response
 
 from duely.billing.errors import DuelyError
 from duely.messages import subscription_workflow_id
-from duely.operations import desk
-from duely.operations.case_file import case_file
-from duely.operations.lists import Paging
+from duely.operations.office import desk
+from duely.operations.office.case_file import case_file
+from duely.operations.office.lists import Paging
 from duely.operations.outlook import Outlook
 from duely.settings import Settings
 from duely.web.console.access import Visit, WithVisit, new_router

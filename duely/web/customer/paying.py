@@ -7,9 +7,9 @@ from fastapi import APIRouter, Response
 
 from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.errors import Refused
-from duely.operations.confirm_page import confirm_page
+from duely.operations.delivery.mail import mail_fresh_link
 from duely.operations.links import Purpose
-from duely.operations.mail import mail_fresh_link
+from duely.operations.payments.confirm_page import confirm_page
 from duely.operations.show import require_subscription
 from duely.web.customer.access import Pass, Visit, pass_for, visit_for
 from duely.web.customer.pages import CustomerRoute

@@ -9,8 +9,8 @@ from duely.billing.errors import InvalidInput, Refused, checked
 from duely.billing.plan_change import Quote
 from duely.billing.requests import ListEntries, Serial
 from duely.billing.upcoming import recurring_total
-from duely.operations.change_preview import plans_on_offer, quote_change
-from duely.operations.credits import list_entries
+from duely.operations.selling.change_preview import plans_on_offer, quote_change
+from duely.operations.selling.credits import list_entries
 from duely.operations.send_command import send_command
 from duely.web.customer.holdings import PRICE_WORDS
 from duely.web.customer.pages import CustomerRoute

@@ -14,9 +14,10 @@ from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.errors import Refused, Unavailable
 from duely.billing.pages import PAGE_LIFE
 from duely.ledger.setup_pages import find as find_setup_page
-from duely.operations import links, setup_pages
-from duely.operations.confirm_page import confirm_page
-from duely.operations.payment_pages import open_payment_page
+from duely.operations import links
+from duely.operations.payments import setup_pages
+from duely.operations.payments.confirm_page import confirm_page
+from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
 from duely.web.customer.access import Visit, wrong_link

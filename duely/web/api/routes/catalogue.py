@@ -12,7 +12,7 @@ from duely.billing.requests import (
     Repriced,
 )
 from duely.billing.values import Id
-from duely.operations import catalogue, change_preview, price_rises
+from duely.operations.selling import catalogue, change_preview, price_rises
 from duely.web.api.access import Caller
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices

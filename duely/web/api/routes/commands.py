@@ -9,7 +9,7 @@ from pydantic import create_model
 from duely.billing.commands import BaseCommand, Command, RefundPayment
 from duely.billing.errors import checked
 from duely.billing.values import Id, Value
-from duely.operations.refunds import request_refund
+from duely.operations.payments.refunds import request_refund
 from duely.operations.send_command import send_command
 from duely.operations.show import show
 from duely.operations.views import SubscriptionView

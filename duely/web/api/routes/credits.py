@@ -20,7 +20,7 @@ from duely.billing.requests import (
     StopAllowance,
 )
 from duely.billing.values import Id
-from duely.operations import allowances, credits
+from duely.operations.selling import allowances, credits
 from duely.web.api.access import Caller
 from duely.web.api.changes import Sender
 from duely.web.api.paging import Page, Paging, Serial

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from duely.operations import reports
-from duely.operations.month_end import Sheet
-from duely.operations.periods import Period
+from duely.operations.office import reports
+from duely.operations.office.month_end import Sheet
+from duely.operations.office.periods import Period
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 from duely.web.downloads import month_end_file

@@ -1,0 +1,1 @@
+"""Telling the outside: the relay, mail, webhooks and the events feed."""

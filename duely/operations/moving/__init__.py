@@ -1,0 +1,1 @@
+"""Moving subscribers in from another system, and out again."""

@@ -1,0 +1,1 @@
+"""What support and finance work with."""

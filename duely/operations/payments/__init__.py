@@ -1,0 +1,1 @@
+"""Dealings with gateways: charges, hosted pages, refunds and the gateways' own news."""

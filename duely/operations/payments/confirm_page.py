@@ -1,0 +1,26 @@
+"""Finding out at once how a payment page ended, without waiting for a webhook or a poll."""
+
+from contextlib import suppress
+
+from duely.billing.answers import Unknown
+from duely.billing.commands import Sync
+from duely.billing.errors import Unavailable
+from duely.billing.subscription import Subscription
+from duely.operations.payments.charge import report_answer
+from duely.operations.payments.check_payment import ask_gateway
+from duely.operations.payments.payment_pages import open_page_of
+from duely.operations.send_command import send_command
+from duely.operations.services import Services
+
+
+async def confirm_page(services: Services, subscription: Subscription) -> bool:
+    """Books the gateway's word on the open page. False if there is no page, or no word yet."""
+    sending = await open_page_of(services, subscription)
+    answer = sending and await ask_gateway(services, sending)
+    if not (sending and answer) or isinstance(answer, Unknown):
+        return False
+    await report_answer(services, sending, answer)
+    # The answer is safe in the inbox, so with no worker up the customer only waits longer.
+    with suppress(Unavailable):
+        await send_command(services, subscription.id, Sync())
+    return True

@@ -1,0 +1,182 @@
+"""Hosted pages that only save a method: for a trial, a later start, or a change in the portal.
+
+The customer's return, the gateway's webhook and polling all race to settle a page, and one wins.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.answers import Answer, Paid, Pending, Unknown
+from duely.billing.commands import SetMethod, Sync
+from duely.billing.errors import Unavailable
+from duely.billing.methods import PaymentMethod
+from duely.billing.pages import PAGE_LIFE
+from duely.billing.subscription import Subscription
+from duely.client import Result
+from duely.gateways.news import PaymentChanged
+from duely.gateways.protocol import GatewayError, Page, TryLater
+from duely.ledger import inbox, outbox, setup_pages, subscriptions
+from duely.ledger.outbox import Leased, Outgoing
+from duely.ledger.setup_pages import SetupOutcome, SetupPage
+from duely.operations.apply_event import command_event_id
+from duely.operations.delivery.relay import Channel, NotYet
+from duely.operations.payments.payment_pages import gateway_named, page_for
+from duely.operations.send_command import send_command
+from duely.operations.services import Services
+from duely.operations.show import require_subscription
+
+POLL = "setup_page"
+FIRST_POLL = timedelta(seconds=20)
+POLLED_FOR = timedelta(days=14)
+"""A bank account can take days to verify. A webhook is heeded even after this."""
+
+
+def reference_for(services: Services, subscription: str, key: str) -> str:
+    return subscriptions.reference_of(services.installation, subscription, "setup", key)
+
+
+async def open_setup_page(
+    services: Services,
+    subscription: Subscription,
+    reference: str,
+    return_url: str,
+    *,
+    actor: str,
+    for_all: bool = False,
+) -> str:
+    """The page's address, the same for the same reference; or `return_url` once it is over."""
+    replaces: dict[str, str | None] = {subscription.id: subscription.method.token}
+    async with services.ledger.transaction() as connection:
+        if for_all:
+            replaces |= await setup_pages.siblings(connection, subscription)
+        page = SetupPage(
+            reference=reference,
+            subscription_id=subscription.id,
+            customer_id=subscription.customer.id,
+            gateway=subscription.method.gateway,
+            actor=actor,
+            replaces=replaces,
+            opened_at=datetime.now(UTC),
+        )
+        if await setup_pages.add(connection, page):
+            poll = Outgoing(POLL, subscription.id, {"reference": reference}, delay=FIRST_POLL)
+            await outbox.add(connection, [poll])
+    page = await setup_pages.find(services.ledger, reference) or page
+    if page.outcome:
+        return return_url
+    try:
+        gateway = gateway_named(services, page.gateway)
+        opened = await gateway.open_page(await _hosted(services, page), return_url)
+    except (GatewayError, TryLater) as error:
+        raise Unavailable(f"The payment page could not be opened: {error}") from None
+    async with services.ledger.statement() as connection:
+        is_open = await setup_pages.change(connection, page, handle=opened.id)
+    if not is_open:
+        return return_url
+    return services.settings.web.base_url + opened.url if opened.url[0] == "/" else opened.url
+
+
+async def check(services: Services, page: SetupPage) -> SetupPage:
+    """Asks the gateway, and gives the page as it then stands."""
+    if page.outcome:
+        return page
+    is_over = datetime.now(UTC) >= page.opened_at + PAGE_LIFE
+    if page.handle is None:
+        return await _settle(services, page, None) if is_over else page
+    gateway = gateway_named(services, page.gateway)
+    try:
+        ask = gateway.close_page if is_over else gateway.read_page
+        answer = await ask(await _hosted(services, page), page.handle)
+    except TryLater:
+        return page
+    return page if isinstance(answer, Unknown) else await _settle(services, page, answer)
+
+
+async def applied(services: Services, page: SetupPage) -> Result:
+    """Waits until a saved method is the subscription's. Raises Refused if the rules refused it."""
+    return await send_command(services, page.subscription_id, Sync(id=_command_id(page)))
+
+
+async def heard_of(services: Services, gateway: str, news: PaymentChanged) -> bool:
+    """Takes news of a page that only saves a method. False if it is about no such page."""
+    page = await setup_pages.find(services.ledger, news.reference) if news.reference else None
+    if page is None or page.gateway != gateway:
+        return False
+    if _method_in(news.answer):
+        await _settle(services, page, news.answer)
+    else:
+        await check(services, page)
+    return True
+
+
+async def _poll(services: Services, message: Leased) -> None:
+    page = await setup_pages.find(services.ledger, message.payload["reference"])
+    age = datetime.now(UTC) - message.created_at
+    if page and age < POLLED_FOR and not (await check(services, page)).outcome:
+        raise NotYet("the page is still open", wait=max(age / 2, FIRST_POLL))
+
+
+async def _settle(services: Services, page: SetupPage, answer: Answer | None) -> SetupPage:
+    method = _method_in(answer)
+    async with services.ledger.transaction() as connection:
+        unchanged = await _unchanged_since(connection, page) if method else {}
+        settled = replace(page, outcome="abandoned")
+        if method:
+            outcome: SetupOutcome = "saved" if page.subscription_id in unchanged else "superseded"
+            settled = replace(page, outcome=outcome, token=method.token)
+        won = await setup_pages.change(
+            connection, page, outcome=settled.outcome, token=settled.token
+        )
+        if won and method:
+            key, actor = _command_id(page), page.actor
+            for id, tokens in unchanged.items():
+                # The rules look again, as another method can be set while this waits in the inbox.
+                command = SetMethod(id=key, actor=actor, payment_method=method, replaces=tokens)
+                posted = inbox.Posted(command_event_id(key), command, actor)
+                await inbox.post(connection, id, posted)
+    services.outbox_filled.set()
+    return settled if won else await setup_pages.find(services.ledger, page.reference) or page
+
+
+async def _unchanged_since(
+    connection: AsyncConnection, page: SetupPage
+) -> dict[str, tuple[str | None, ...]]:
+    """The page's subscriptions whose method nobody has changed since it was opened.
+
+    Each comes with the tokens that the page may replace.
+    """
+    # A page that was opened earlier is no later change, even if it was settled just now.
+    earlier = await setup_pages.tokens_of_earlier_pages(
+        connection, page, since=page.opened_at - PAGE_LIFE
+    )
+    unchanged = {}
+    for id, token in sorted(page.replaces.items()):
+        subscription = await subscriptions.lock(connection, id, None)
+        if subscription is None or subscription.has_ended:
+            continue
+        method = subscription.method
+        for posted in await inbox.waiting(connection, id):
+            if isinstance(posted.event, SetMethod):
+                method = posted.event.payment_method
+        replaceable = (token, *sorted(earlier))
+        if method.gateway == page.gateway and method.token in replaceable:
+            unchanged[id] = replaceable
+    return unchanged
+
+
+def _method_in(answer: Answer | None) -> PaymentMethod | None:
+    return answer.saved_method if isinstance(answer, Paid | Pending) else None
+
+
+def _command_id(page: SetupPage) -> str:
+    return f"setup/{page.reference}"
+
+
+async def _hosted(services: Services, page: SetupPage) -> Page:
+    subscription = await require_subscription(services, page.subscription_id)
+    return page_for(services, subscription, page.reference, page.opened_at)
+
+
+CHANNELS = [Channel(POLL, _poll)]

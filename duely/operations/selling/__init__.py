@@ -1,0 +1,1 @@
+"""The catalogue, prices, rentals and credits."""

@@ -1,0 +1,1 @@
+"""Keeping a shop's orders and the ledger in agreement."""

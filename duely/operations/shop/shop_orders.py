@@ -1,0 +1,74 @@
+"""Queues an order for the shop whenever the timeline says that it may have changed.
+
+A message only names the order. Whoever delivers it makes the shop agree with the ledger as it is
+by then, so messages can come late, twice or in any order.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from duely.billing.cycle import Ticket
+from duely.billing.effects import Kind
+from duely.billing.subscription import Subscription
+from duely.ledger.journal import Recorded
+from duely.ledger.outbox import Leased, Outgoing
+from duely.operations.delivery.relay import Channel
+from duely.operations.services import Services
+
+_OF_ONE_CYCLE = {
+    Kind.CYCLE_PAID,
+    Kind.CYCLE_PENDING,
+    Kind.CYCLE_MANUAL,
+    Kind.CYCLE_SKIPPED,
+    Kind.CYCLE_WAIVED,
+    Kind.DECLINED,
+    Kind.BOUNCED,
+    Kind.DISPUTED,
+    Kind.REFUND_SUCCEEDED,
+    Kind.REFUND_FAILED,
+}
+_OF_EVERY_CYCLE = {Kind.CANCELLED, Kind.EXPIRED}
+
+
+async def _deliver(services: Services, message: Leased) -> None:
+    # Imported late, because it announces its own alerts through this module.
+    from duely.operations.shop.shop_sync import deliver
+
+    await deliver(services, message)
+
+
+SHOP_ORDERS = Channel("shop_order", _deliver, at_once=4, timeout=timedelta(seconds=60))
+CHANNELS = [SHOP_ORDERS]
+
+
+def sync_message(
+    subscription: str, cycle: int, change: int, *, is_new: bool = False, delay: float = 0
+) -> Outgoing:
+    """Only a new order is ever created, so none from before the shop was connected is shipped."""
+    payload = {"ticket": Ticket(cycle=cycle, change=change), "is_new": is_new}
+    return Outgoing(SHOP_ORDERS.name, subscription, payload, delay=timedelta(seconds=delay))
+
+
+def outgoing(
+    services: Services, subscription: Subscription, entries: Sequence[Recorded]
+) -> list[Outgoing]:
+    if services.settings.shop.kind is None:
+        return []
+    return list(_messages(subscription, entries, services.settings.shop.lost_reply_wait))
+
+
+def _messages(
+    subscription: Subscription, entries: Sequence[Recorded], wait: float
+) -> Iterator[Outgoing]:
+    of_all = any(entry.kind in _OF_EVERY_CYCLE for entry in entries)
+    for cycle in (cycle for cycle in subscription.cycles if cycle.ordered):
+        which = (cycle.number, cycle.change)
+        own = {entry.kind: entry for entry in entries if (entry.cycle, entry.change) == which}
+        if placed := own.get(Kind.ORDER_PLACED):
+            if not placed.data["at_checkout"]:
+                yield sync_message(subscription.id, *which, is_new=True)
+        elif (refund := own.get(Kind.REFUND_SUCCEEDED)) and refund.data["origin"] == "gateway":
+            # The shop may have asked for this refund, or be about to hear of it too.
+            yield sync_message(subscription.id, *which, delay=wait)
+        elif of_all or own.keys() & _OF_ONE_CYCLE:
+            yield sync_message(subscription.id, *which)

@@ -1,0 +1,195 @@
+"""Makes one of the shop's orders and the ledger agree, in whichever direction that takes."""
+
+import random
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from duely.billing.answers import RefundStatus
+from duely.billing.commands import MarkPaid
+from duely.billing.cycle import Ticket
+from duely.billing.effects import AlertKind, RaiseAlert
+from duely.billing.events import Event, RefundReported
+from duely.billing.reversals import refundable
+from duely.ledger import journal, shop_orders, subscriptions
+from duely.ledger.outbox import Leased
+from duely.operations.delivery.announce import announce
+from duely.operations.delivery.relay import NotYet
+from duely.operations.services import Services
+from duely.operations.shop.shop_orders import SHOP_ORDERS
+from duely.operations.shop.shop_turn import SOON, Turn
+from duely.shops.comparison import awaits_manual_payment, compare_refunds, minor_of
+from duely.shops.errors import ShopDenied, ShopError, ShopRefused
+from duely.shops.protocol import Order, Shop, ShopOrder, ShopRefund
+from duely.shops.registry import ConfiguredShop
+
+ALERT_AFTER = timedelta(hours=1)
+_NOT_WRITING = f"{AlertKind.SHOP_ORDER}/writing"
+
+
+async def deliver(services: Services, message: Leased) -> None:
+    if services.settings.shop.kind is None:
+        raise NotYet("this worker has no shop settings")
+    turn = await _take_turn(services, message)
+    if turn is None:
+        return
+    try:
+        await _sync(services.shared(ConfiguredShop).shop, turn)
+    except ShopRefused as refusal:
+        turn.differs([refusal.message, "Once that is mended, run `duely shop retry`"])
+    except NotYet:
+        await turn.end()
+        raise
+    except ShopError as error:
+        await turn.end()
+        if isinstance(error, ShopDenied) or datetime.now(UTC) - message.created_at > ALERT_AFTER:
+            text = f"Orders are waiting for the shop, and go out once it takes them. {error}"
+            await alert_about_the_shop(services, _NOT_WRITING, text)
+        # The shop's own words could name a customer.
+        raise NotYet(f"the shop did not take it ({type(error).__name__})") from None
+    await turn.end()
+    if message.tries > 1:
+        async with services.ledger.statement() as connection:
+            await journal.clear_alert(connection, _NOT_WRITING)
+
+
+async def alert_about_the_shop(services: Services, key: str, message: str) -> None:
+    alert = RaiseAlert(datetime.now(UTC), key, AlertKind.SHOP_ORDER, message)
+    async with services.ledger.transaction() as connection:
+        await announce(services, connection, None, [alert])
+
+
+async def _take_turn(services: Services, message: Leased) -> Turn | None:
+    id, ticket = message.subscription_id or "", Ticket.model_validate(message.payload["ticket"])
+    ledger, is_new = services.ledger, message.payload["is_new"]
+    async with ledger.reading() as connection:
+        placed = await shop_orders.order_for(connection, id, ticket)
+    link = await shop_orders.take_turn(ledger, placed.number, SHOP_ORDERS.timeout, is_new=is_new)
+    if link is None:
+        return None
+    if isinstance(link, timedelta):
+        # A turn usually ends long before its time is up. Chance keeps rivals from meeting again.
+        wait = timedelta(seconds=random.uniform(0.1, 0.5) * message.tries)
+        raise NotYet("the order is being written", min(link, wait))
+    async with ledger.snapshot() as connection:
+        subscription = await subscriptions.load(connection, id, ticket.cycle)
+    if subscription is None:
+        return None
+    return Turn(services, link, subscription, subscription.known_cycle(ticket), placed)
+
+
+async def _sync(shop: Shop, turn: Turn) -> None:
+    order = turn.order()
+    held = await _found_or_created(shop, turn, order)
+    if held is None:
+        turn.differs(["It was deleted in the shop"])
+        return
+    turn.saw(held)
+    agreed = turn.link.agreed_state
+    if held.state == "paid" != agreed and awaits_manual_payment(turn.subscription, turn.cycle):
+        await _mark_paid(turn)
+    if held.state != order.state and (order.state != agreed or held.state == "draft"):
+        async with turn.writing():
+            held = turn.saw(await shop.move(order, held))
+
+    differences = []
+    if held.state == order.state:
+        if order.state == "paid" != agreed:
+            await shop.cancel_leftovers(order)
+        if agreed is None:
+            _note_first_write(turn, order, held)
+        turn.agreed(order.state)
+    else:
+        states = f"{held.state} in the shop, and {order.state} in Duely"
+        differences.append(f"It is {states.replace('_', ' ')}")
+    if held.total != (charged := turn.cycle.bill.total).major:
+        differences.append(f"Its total is {held.total} in the shop, and {charged} in Duely")
+    turn.differs(differences + await _sync_refunds(shop, turn, order, held))
+
+
+async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder | None:
+    own = order.payment_order
+    if own and own != turn.link.shop_id and (adopted := await shop.read(order, own)):
+        await _cancel_forerunner(shop, turn, order)
+        return adopted
+    if turn.link.shop_id:
+        return await shop.read(order, turn.link.shop_id)
+    # Even before a first send: the ledger may be a restored one that has forgotten it.
+    if found := await shop.find(order):
+        return found
+    async with turn.writing():
+        return await shop.create(order)
+
+
+async def _cancel_forerunner(shop: Shop, turn: Turn, order: Order) -> None:
+    """A payment through the shop has made its own order, which takes an unpaid one's place."""
+    earlier = await shop.read(order, turn.link.shop_id) if turn.link.shop_id else None
+    if earlier and earlier.state in ("draft", "awaiting_payment"):
+        async with turn.writing():
+            await shop.move(replace(order, state="cancelled"), earlier)
+    turn.agreed(None)
+
+
+async def _mark_paid(turn: Turn) -> None:
+    """A command can be refused, so this comes back to see that the ledger took it."""
+    subscription, cycle = turn.subscription, turn.cycle
+    if subscription.collection is None:
+        paid = MarkPaid(cycle=cycle.number, change=cycle.change)
+        await turn.tell_ledger({f"shop/paid/{turn.placed.number}/{subscription.revision}": paid})
+    raise NotYet("the shop's payment is being recorded", SOON)
+
+
+def _note_first_write(turn: Turn, order: Order, held: ShopOrder) -> None:
+    text = f"Order {order.number} is order {held.number} in the shop"
+    theirs, ours = held.total_with_shop_tax, order.bill.total
+    if theirs not in (None, held.total):
+        text += f", whose own tax would have made it {theirs} instead of {ours}"
+        advice = "It has the exact total, with any tax as a fee that the shop does not book as tax."
+        # One for the subscription, since each of its renewals will differ in the same way.
+        turn.alert("tax", f"{text}. {advice}")
+    turn.note_written(
+        text, order_id=order.number, shop_id=held.sighting.id, shop_number=held.number
+    )
+
+
+async def _sync_refunds(shop: Shop, turn: Turn, order: Order, held: ShopOrder) -> list[str]:
+    """Returns the differences that are left."""
+    references = {r.number: turn.reference("refunds", r.number) for r in turn.cycle.refunds}
+    refunds = compare_refunds(turn.cycle, references, held)
+    differences = refunds.differences + await _report_refunds(turn, order, refunds.only_in_shop)
+    if held.state == "paid":
+        for reference, amount in refunds.only_in_ledger.items():
+            async with turn.writing():
+                await shop.record_refund(order, held, order.major(amount), reference)
+    return differences
+
+
+async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -> list[str]:
+    left, currency = refundable(turn.cycle), order.bill.currency
+    news: dict[str, Event] = {}
+    differences, not_sent = [], []
+    for refund in refunds:
+        amount = minor_of(refund, currency)
+        payments = [payment for payment, most in left.items() if most >= amount]
+        if not payments:
+            differences.append(f"The shop refunded {refund.amount}, more than is left in Duely")
+            continue
+        left[payments[0]] -= amount
+        news[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
+            ticket=order.ticket.model_copy(update={"attempt": payments[0]}),
+            refund=None,
+            gateway_id=None,
+            amount=amount,
+            status=RefundStatus.SUCCEEDED,
+            origin="shop",
+        )
+        if payments[0] and not refund.through_gateway:
+            not_sent.append(refund)
+    if news:
+        await turn.tell_ledger(news)
+    for refund in not_sent:
+        message = (
+            f"The shop recorded a refund of {refund.amount} {currency} for order {order.number} "
+            f"without calling {order.gateway}. Make sure that the money has gone back."
+        )
+        turn.alert(f"refund/{refund.id}", message)
+    return differences

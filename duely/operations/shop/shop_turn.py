@@ -1,0 +1,171 @@
+"""One relay's turn at one shop order: what it knows, and what it leaves in the ledger."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Row
+
+from duely.billing.customer import Address, Customer
+from duely.billing.cycle import Cycle
+from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
+from duely.billing.events import Event
+from duely.billing.methods import MANUAL
+from duely.billing.pricing import Bill
+from duely.billing.subscription import Subscription
+from duely.ledger import inbox, journal, shop_orders
+from duely.ledger.shop_orders import Link
+from duely.ledger.subscriptions import reference_of
+from duely.operations.delivery.announce import announce
+from duely.operations.delivery.relay import NotYet
+from duely.operations.services import Services
+from duely.operations.shop.shop_orders import SHOP_ORDERS
+from duely.shops.comparison import payment_of, state_of
+from duely.shops.errors import ReplyLost
+from duely.shops.protocol import Order, ShopOrder
+
+SHOP = "shop"
+SOON = timedelta(seconds=2)
+_CHARGED_THROUGH_THE_SHOP = "woopayments"
+
+
+@dataclass
+class Turn:
+    services: Services
+    link: Link
+    subscription: Subscription
+    cycle: Cycle
+    placed: Row[Any]
+    """The order's row."""
+    _unanswered: bool = False
+    _entries: list[Entry] = field(default_factory=list)
+    _alerts: list[RaiseAlert] = field(default_factory=list)
+    _mended: bool = False
+
+    def order(self) -> Order:
+        subscription, cycle, placed = self.subscription, self.cycle, self.placed
+        bill, payment = Bill.model_validate(placed.bill), payment_of(cycle)
+        otherwise = MANUAL if cycle.paid_outside_at else subscription.method.gateway
+        gateway = payment.method.gateway if payment else otherwise
+        payment_id = payment.payment_id if payment else None
+        through_shop = gateway == _CHARGED_THROUGH_THE_SHOP
+        shipping = _address(placed.shipping_address)
+        zone, period = ZoneInfo(subscription.timezone), placed.period_end - placed.period_start
+        earliest = min(datetime.now(UTC), placed.placed_at, cycle.due_at)
+        return Order(
+            reference=self.reference("orders"),
+            number=placed.number,
+            subscription=subscription.id,
+            ticket=cycle.ticket(),
+            state=state_of(subscription, cycle),
+            bill=bill,
+            period_start=placed.period_start.astimezone(zone),
+            period_end=placed.period_end.astimezone(zone),
+            ships=shipping is not None
+            or any(line.kind == "shipping" for line in bill.lines)
+            or any(line.ships for line in subscription.terms.lines),
+            customer=Customer.model_validate(placed.customer),
+            billing_address=_address(placed.billing_address) or subscription.billing_address,
+            shipping_address=shipping,
+            gateway=gateway,
+            transaction_id=None if through_shop else payment_id,
+            payment_order=payment_id if through_shop else None,
+            # A restored ledger places again what was paid early, up to a period before.
+            made_after=earliest - period - timedelta(days=31),
+            payment_references=tuple(
+                self.reference("attempts", attempt.number)
+                for attempt in cycle.attempts
+                if attempt.method.gateway == _CHARGED_THROUGH_THE_SHOP
+            ),
+        )
+
+    def reference(self, *part: object) -> str:
+        cycle, installation = self.cycle, self.services.installation
+        return reference_of(installation, self.subscription.id, cycle.number, cycle.change, *part)
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        """Commits a marker first. If no answer comes, or this worker dies, nobody touches the
+        order until the shop has had time to finish, so that the next look sees the outcome.
+        """
+        until = datetime.now(UTC) + SHOP_ORDERS.timeout + self._patience
+        async with self.services.ledger.statement() as connection:
+            if not await shop_orders.store(connection, replace(self.link, held_until=until)):
+                raise NotYet("another worker has taken this order over", SOON)
+        try:
+            yield
+        except ReplyLost:
+            self._unanswered = True
+            raise
+
+    def saw(self, held: ShopOrder) -> ShopOrder:
+        id, fingerprint = held.sighting.id, held.sighting.fingerprint
+        self.link = replace(self.link, shop_id=id, shop_number=held.number, fingerprint=fingerprint)
+        return held
+
+    def agreed(self, state: str | None) -> None:
+        self.link = replace(self.link, agreed_state=state)
+
+    def note_written(self, text: str, **data: Any) -> None:
+        cycle = self.cycle
+        entry = Entry(at=self._now, kind=Kind.SHOP_ORDER_WRITTEN, text=text, data=data)
+        self._entries.append(
+            entry.model_copy(update={"cycle": cycle.number, "change": cycle.change})
+        )
+
+    def alert(self, about: str, message: str) -> None:
+        key = self._key(about)
+        self._alerts.append(
+            RaiseAlert(self._now, key, AlertKind.SHOP_ORDER, message, self.cycle.ticket())
+        )
+
+    def differs(self, differences: list[str]) -> None:
+        """One alert for each order says how it differs now. Dismissed, it stays so."""
+        trouble = ". ".join(text.rstrip(".") for text in differences) or None
+        if trouble != self.link.trouble:
+            self._mended = True
+            self.link = replace(self.link, trouble=trouble)
+            if trouble:
+                where = f" (shop order {self.link.shop_number})" if self.link.shop_id else ""
+                number = self.placed.number
+                self.alert(str(number), f"Order {number}{where}: {trouble}.")
+
+    async def tell_ledger(self, events: dict[str, Event]) -> None:
+        """Only if the ledger is as it was compared, or the gateway's word on the same refund could
+        slip in ahead.
+        """
+        id = self.subscription.id
+        async with self.services.ledger.transaction() as connection:
+            if not await shop_orders.is_unchanged(connection, self.subscription):
+                raise NotYet("the subscription has other news to take in first")
+            for event_id, event in events.items():
+                await inbox.post(connection, id, inbox.Posted(event_id, event, SHOP))
+
+    async def end(self) -> None:
+        services = self.services
+        until = datetime.now(UTC) + self._patience if self._unanswered else None
+        async with services.ledger.transaction() as connection:
+            if not await shop_orders.store(connection, replace(self.link, held_until=until)):
+                return
+            if self._mended:
+                await journal.clear_alert(connection, self._key(str(self.placed.number)))
+            await announce(services, connection, self.subscription, [*self._entries, *self._alerts])
+        services.outbox_filled.set()
+
+    def _key(self, about: str) -> str:
+        return f"{AlertKind.SHOP_ORDER}/{self.subscription.id}/{about}"
+
+    @property
+    def _patience(self) -> timedelta:
+        return timedelta(seconds=self.services.settings.shop.lost_reply_wait)
+
+    @property
+    def _now(self) -> datetime:
+        return self.subscription.clock.reading(datetime.now(UTC))
+
+
+def _address(stored: Any) -> Address | None:
+    return Address.model_validate(stored) if stored else None

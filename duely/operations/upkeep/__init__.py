@@ -1,0 +1,1 @@
+"""Keeping an installation sound: guards, checks, repair and metrics."""

@@ -1,0 +1,119 @@
+"""Compares the ledger with the gateways. Nothing here moves money."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from duely.billing.answers import Outcome, Paid, Pending, Unknown, supersedes
+from duely.billing.cycle import COVERED, Ticket
+from duely.billing.events import Answered, PaymentFound
+from duely.billing.money import Money
+from duely.billing.subscription import Subscription
+from duely.gateways.protocol import Charge, TryLater
+from duely.ledger.sends import Sending
+from duely.operations.payments.charge import charge_of
+from duely.operations.payments.earlier_payments import find_earlier_payment
+from duely.operations.services import Services
+from duely.operations.upkeep.differences import Difference, Fix
+
+SHARE_OF_PACE = 0.5
+"""Renewals go on meanwhile, under the same rate limit."""
+CYCLES_WITHOUT_PAYMENT = 2
+"""Past the cycles that are due, a search for early renewals ends after this many misses."""
+
+
+class Auditor:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._next_turn: dict[str, float] = {}
+        self.checked = 0
+        self.unchecked: Counter[str] = Counter()
+        """Attempts by gateway, where the gateway has no way to tell."""
+
+    async def compare(self, sending: Sending) -> Difference | None:
+        name, booked = sending.attempt.method.gateway, sending.attempt.outcome
+        if (gateway := self._services.gateways.get(name)) is None:
+            self.unchecked[name] += 1
+            return None
+        await self._take_turn(name)
+        try:
+            answer = await gateway.look_up(charge_of(sending))
+        except TryLater as error:
+            answer = Unknown(reason=str(error))
+        has_money = booked in (Outcome.PAID, Outcome.PENDING)
+        if isinstance(answer, Unknown) and (answer.search == "impossible" or not has_money):
+            self.unchecked[name] += 1
+            return None
+        self.checked += 1
+        is_news = supersedes(answer.outcome, booked)
+        if not is_news and (not has_money or answer.outcome in (booked, Outcome.PENDING)):
+            return None
+        said = (
+            f"does not confirm it ({answer.reason})"
+            if isinstance(answer, Unknown)
+            else f"says {answer.outcome}"
+        )
+        which = f"Attempt {sending.attempt.number} of {sending.ticket.label}"
+        return Difference(
+            kind="outcome",
+            subscription=sending.subscription,
+            message=f"{which} is {booked} in the ledger, and {name} {said}",
+            fix=Fix.RECORD if is_news else None,
+            event=None
+            if isinstance(answer, Unknown)
+            else Answered(ticket=sending.ticket, answer=answer),
+        )
+
+    async def unrecorded_payments(self, subscription: Subscription) -> AsyncIterator[Difference]:
+        """Looks at each cycle that the ledger has as owed, and on past the last that it knows."""
+        now = subscription.clock.reading(datetime.now(UTC))
+        for cycle in subscription.cycles:
+            if (
+                cycle.status not in COVERED
+                and not cycle.change
+                and cycle.number < subscription.next_cycle
+            ):
+                first = cycle.open_attempt.number if cycle.open_attempt else len(cycle.attempts) + 1
+                if found := await self._find(
+                    subscription, Ticket(cycle=cycle.number, attempt=first)
+                ):
+                    yield found
+        number, misses = subscription.next_cycle, 0
+        while misses < CYCLES_WITHOUT_PAYMENT:
+            if found := await self._find(subscription, Ticket(cycle=number, attempt=1)):
+                yield found
+            misses = 0 if found or subscription.due_at(number) <= now else misses + 1
+            number += 1
+
+    async def _find(self, subscription: Subscription, ticket: Ticket) -> Difference | None:
+        method = subscription.method
+        if (gateway := self._services.gateways.get(method.gateway)) is None:
+            return None
+        await self._take_turn(method.gateway, requests=2)
+        any_amount = Money(minor=1, currency=subscription.terms.currency)
+        like = Charge(
+            reference="",
+            subscription=subscription.id,
+            cycle=ticket.cycle,
+            amount=any_amount,
+            method=method,
+            description="",
+        )
+        found = await find_earlier_payment(self._services, gateway, like, ticket)
+        if not isinstance(found, Paid | Pending):
+            return None
+        return Difference(
+            kind="unrecorded_payment",
+            subscription=subscription.id,
+            message=f"The ledger lacks payment {found.gateway_id} of {ticket.label}",
+            fix=Fix.RECORD,
+            event=PaymentFound(cycle=ticket.cycle, answer=found),
+        )
+
+    async def _take_turn(self, gateway: str, requests: int = 1) -> None:
+        now = asyncio.get_running_loop().time()
+        turn = max(now, self._next_turn.get(gateway, now))
+        pace = self._services.gateways[gateway].charges_per_second * SHARE_OF_PACE
+        self._next_turn[gateway] = turn + requests / pace
+        await asyncio.sleep(turn - now)
