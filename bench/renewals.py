@@ -230,7 +230,9 @@ async def measure(options: argparse.Namespace) -> Figures:
     """Each figure by shape, then Duely's rate as a multiple of each yardstick's."""
     figures: Figures = {}
     for shape in options.shapes:
-        async with open_stack(file_backed=options.file_backed, latency=GATEWAY_SECONDS) as stack:
+        async with open_stack(
+            file_backed=options.file_backed, latency=GATEWAY_SECONDS, temporal_flags=()
+        ) as stack:
             for name, value in (await Run(stack, shape, options).figures()).items():
                 if value is not None:
                     figures.setdefault(name, {})[shape] = value

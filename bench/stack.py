@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any
 import httpx2
 
 from bench.processes import Process, free_port, program
+from duely.cli.local.temporal import PROMPT_QUEUES
 from duely.messages import SEARCH_ATTRIBUTES
 from duely.operations.services import Services, open_services
 from duely.sandbox.accounts import gateway_settings
@@ -54,6 +55,7 @@ async def open_stack(
     *,
     gateways: tuple[str, ...] = ("stripe",),
     file_backed: bool = False,
+    temporal_flags: Sequence[str] = PROMPT_QUEUES,
     latency: float = 0,
     settings: Mapping[str, Any] = {},
 ) -> AsyncIterator[Stack]:
@@ -66,7 +68,9 @@ async def open_stack(
         ports = {name: free_port() for name in ("postgres", "temporal", "sandbox", "web")}
         servers = {
             "postgres": _postgres(folder, ports["postgres"]),
-            "temporal": _temporal(folder, ports["temporal"], file_backed=file_backed),
+            "temporal": _temporal(
+                folder, ports["temporal"], temporal_flags, file_backed=file_backed
+            ),
             "sandbox": _sandbox(folder, ports["sandbox"], latency),
         }
         for server in servers.values():
@@ -129,9 +133,9 @@ def _postgres(folder: Path, port: int) -> Process:
     return Process(command, folder / "postgres.log", ready, stop_with=signal.SIGINT, **as_owner)
 
 
-def _temporal(folder: Path, port: int, *, file_backed: bool) -> Process:
+def _temporal(folder: Path, port: int, flags: Sequence[str], *, file_backed: bool) -> Process:
     command: list[object] = [program("temporal"), "server", "start-dev", "--headless"]
-    command += ["--ip", "127.0.0.1", "--port", port, "--log-level", "error"]
+    command += ["--ip", "127.0.0.1", "--port", port, "--log-level", "error", *flags]
     for key in SEARCH_ATTRIBUTES:
         command += ["--search-attribute", f"{key.name}={key.indexed_value_type.name.title()}"]
     if file_backed:

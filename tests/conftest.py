@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from temporalio.testing import WorkflowEnvironment
 
+from duely.cli.local.temporal import PROMPT_QUEUES
 from tests.support.servers import TEMPORAL
 from tests.support.stack import open_stack
 
@@ -26,7 +27,9 @@ os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
 @pytest.fixture(scope="session")
 async def temporal():
     async with await WorkflowEnvironment.start_local(
-        dev_server_existing_path=TEMPORAL, dev_server_log_level="never"
+        dev_server_existing_path=TEMPORAL,
+        dev_server_log_level="never",
+        dev_server_extra_args=PROMPT_QUEUES,
     ) as server:
         yield server
 

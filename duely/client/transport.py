@@ -33,11 +33,12 @@ MAY_STILL_HAPPEN = "The command may yet be carried out."
 
 Answer = TypeVar("Answer")
 
-_WORTH_REPEATING = {
-    RPCStatusCode.ABORTED,
-    RPCStatusCode.FAILED_PRECONDITION,
-    RPCStatusCode.NOT_FOUND,
-    RPCStatusCode.RESOURCE_EXHAUSTED,
+_WILL_NOT_PASS = {
+    RPCStatusCode.INVALID_ARGUMENT,
+    RPCStatusCode.PERMISSION_DENIED,
+    RPCStatusCode.UNAUTHENTICATED,
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.UNIMPLEMENTED,
 }
 
 
@@ -86,7 +87,7 @@ class Updates:
                 except temporal.WorkflowUpdateFailedError as error:
                     _raise_unless_run_closed(error.cause)
                 except RPCError as error:
-                    if error.status not in _WORTH_REPEATING or "namespace" in error.message.lower():
+                    if error.status in _WILL_NOT_PASS or "namespace" in error.message.lower():
                         message = f"Temporal did not take the command: {error.message}."
                         raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
                 await asyncio.sleep(0.1)

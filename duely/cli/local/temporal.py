@@ -24,6 +24,8 @@ LOOPBACK = "127.0.0.1"
 USUAL_PORTS = (7233, 8233)
 START_SECONDS = 120
 POLL_SECONDS = 0.05
+PROMPT_QUEUES = ("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000")
+"""A dev server has one shard, whose 20 reads a second would add 50 ms to each step of a renewal."""
 
 # The server's standard input is a pipe from us, which closes however we die.
 _TETHER = 'exec 3<&0; (read _ <&3; kill -9 0) & exec "$@"'
@@ -75,6 +77,7 @@ async def running_temporal(
 ) -> AsyncIterator[LocalTemporal]:
     command = [program, "server", "start-dev", "--ip", LOOPBACK, "--namespace", namespace]
     command += ["--ui-disable-news-fetch", "--log-level", "error"]
+    command += PROMPT_QUEUES
     for key in SEARCH_ATTRIBUTES:
         command += ["--search-attribute", f"{key.name}={key.indexed_value_type.name.title()}"]
     if persistent:
