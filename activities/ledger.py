@@ -34,9 +34,8 @@ class LedgerActivities:
 
     @activity.defn(name=messages.APPLY_EVENT)
     async def apply_event(self, call: EventCall) -> Reply:
-        envelope = Envelope.of(call, f"{call.event.type}/{call.revision}")
         async with as_temporal_errors(self._services):
-            return (await apply_event(self._services, envelope, call.event)).reply
+            return (await apply_event(self._services, Envelope.of(call), call.event)).reply
 
     @activity.defn(name=messages.READ_LEDGER)
     async def read_ledger(self, call: Call) -> Reply:

@@ -61,7 +61,7 @@ class Steps:
 
     @activity.defn
     async def open(self, subscription: str, now: datetime) -> None:
-        envelope = Envelope(subscription=subscription, event_id="open", now=now)
+        envelope = Envelope(subscription=subscription, now=now)
         await apply_event(self._services, envelope, RenewalDue())
 
     @activity.defn
@@ -71,7 +71,7 @@ class Steps:
 
     @activity.defn
     async def order(self, subscription: str, now: datetime) -> None:
-        call = BookingCall(subscription=subscription, now=now, ticket=TICKET, run="order")
+        call = BookingCall(subscription=subscription, now=now, ticket=TICKET)
         await book_attempt(self._services, call)
 
     @activity.defn

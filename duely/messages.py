@@ -83,7 +83,6 @@ class EventCall(Call):
 
 class BookingCall(Call):
     ticket: Ticket
-    run: str
 
 
 class CheckCall(Call):

@@ -54,6 +54,5 @@ class Cycle:
             subscription=run.subscription,
             now=workflow.now(),
             ticket=run.collect.ticket,
-            run=workflow.info().run_id,
         )
         return await call_ledger(activity, call, Booking, summary)

@@ -4,12 +4,16 @@ import asyncio
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from temporalio import client as temporal
 from temporalio.api.failure.v1 import Failure
-from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionOptionsRequest
+from temporalio.api.workflowservice.v1 import (
+    DescribeTaskQueueRequest,
+    UpdateWorkflowExecutionOptionsRequest,
+)
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DefaultFailureConverter, PayloadConverter
@@ -142,8 +146,21 @@ class Updates:
                     )
                 )
         except TimeoutError:
+            if await self._is_a_worker_busy():
+                raise
             message = "No worker took the command. Are Temporal and `duely worker` running?"
             raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
+
+    async def _is_a_worker_busy(self) -> bool:
+        """Whether one has asked for work while this command waited."""
+        request = DescribeTaskQueueRequest(namespace=self._temporal.namespace)
+        request.task_queue.name = messages.TASK_QUEUE
+        since = datetime.now(UTC) - timedelta(seconds=ACCEPT_SECONDS)
+        with suppress(RPCError, TimeoutError):
+            async with asyncio.timeout(1):
+                queue = await self._temporal.workflow_service.describe_task_queue(request)
+                return any(p.last_access_time.ToDatetime(UTC) > since for p in queue.pollers)
+        return False
 
 
 async def _cancellable(call: Awaitable[Answer]) -> Answer:

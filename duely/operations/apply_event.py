@@ -31,7 +31,8 @@ class Envelope:
     """An event's ID, and how it came."""
 
     subscription: str
-    event_id: str
+    event_id: str | None = None
+    """None for a timer or a stored answer, whose rule does nothing the second time."""
     now: datetime
     revision: int = 0
     """The latest that the sender has seen. A ledger behind it has lost something."""
@@ -40,7 +41,9 @@ class Envelope:
     """Nobody waits for the answer, so a refusal goes on the timeline."""
 
     @classmethod
-    def of(cls, call: Call, event_id: str, actor: str = SYSTEM, *, unheard: bool = False) -> Self:
+    def of(
+        cls, call: Call, event_id: str | None = None, actor: str = SYSTEM, *, unheard: bool = False
+    ) -> Self:
         return cls(
             subscription=call.subscription,
             event_id=event_id,
@@ -105,8 +108,8 @@ async def _apply(
     what: str,
     rule: Callable[[Subscription, Context], Decision],
 ) -> Applied:
-    id, policy = envelope.subscription, services.settings.billing
-    # A timer's ID stands for itself; a command's is the sender's, who may reuse it by mistake.
+    id, event_id, policy = envelope.subscription, envelope.event_id, services.settings.billing
+    # A command's ID is the sender's, who may reuse it by mistake.
     digest = command_digest(event) if isinstance(event, commands.BaseCommand) else ""
     async with services.ledger.transaction() as connection:
         before = await subscriptions.lock(connection, id, events.cycle_named_by(event))
@@ -115,7 +118,7 @@ async def _apply(
         if before is None:
             problem = NotFound(f"There is no subscription {id}").problem
             return Applied(Reply(receipt=Receipt(refusal=problem)), None)
-        if stored := await journal.stored_receipt(connection, id, envelope.event_id):
+        if event_id and (stored := await journal.stored_receipt(connection, id, event_id)):
             receipt = stored[1] if stored[0] == digest else Receipt(refusal=KEY_REUSED)
             return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
 
@@ -128,7 +131,8 @@ async def _apply(
             receipt, decision = Receipt(refusal=error.problem), None
             if envelope.unheard:
                 decision = record_refusal(before, what, error.problem, context, envelope.now)
-        await journal.store_receipt(connection, id, envelope.event_id, digest, receipt)
+        if event_id:
+            await journal.store_receipt(connection, id, event_id, digest, receipt)
         if decision is None:
             return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
         await subscriptions.save(connection, before, decision, services.installation)

@@ -37,7 +37,8 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Reply
         if not await subscriptions.create(connection, decision, digest, services.installation):
             raise Refused("already_processing", f"{signup.id} is being signed up")
         receipt = receipt_for(command, decision, was_collecting=False)
-        await journal.store_receipt(connection, signup.id, envelope.event_id, digest, receipt)
+        if event_id := envelope.event_id:
+            await journal.store_receipt(connection, signup.id, event_id, digest, receipt)
         await record_effects(services, connection, decision, envelope.actor)
     services.outbox_filled.set()
     return Reply(receipt=receipt, standing=decision.standing)
@@ -50,7 +51,7 @@ async def _repeated(services: Services, envelope: Envelope, command: SignUp) -> 
         subscription = await subscriptions.load(connection, id) if digest else None
         if subscription is None:
             return None
-        stored = await journal.stored_receipt(connection, id, envelope.event_id)
+        stored = await journal.stored_receipt(connection, id, envelope.event_id or "")
     if digest != signup_digest(command.signup):
         raise Refused("id_taken", f"{id} was signed up with different details")
     receipt = stored[1] if stored else Receipt(moves_on=True)

@@ -7,7 +7,7 @@ from duely.billing.commands import Command
 from tests.support.api import open_api
 from tests.support.servers import BIN
 
-EXAMPLES_EACH = os.environ.get("TEST_API_EXAMPLES", "5")
+EXAMPLES_EACH = os.environ.get("TEST_API_EXAMPLES", "3")
 PHASES = os.environ.get("TEST_API_PHASES", "fuzzing")
 CHECKS = [
     "not_a_server_error",

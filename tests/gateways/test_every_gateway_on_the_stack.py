@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from playwright.async_api import expect
 
+from duely.settings import installed_gateways
 from tests.support import browser as browsers
 from tests.support import storefront
 from tests.support.servers import eventually
@@ -17,7 +18,9 @@ browser = browsers.browser
 
 @pytest.fixture(scope="module")
 async def shop(temporal, tmp_path_factory):
-    async with storefront.open_storefront(temporal, tmp_path_factory.mktemp("gateways")) as shop:
+    async with storefront.open_storefront(
+        temporal, tmp_path_factory.mktemp("gateways"), uses=installed_gateways()
+    ) as shop:
         await shop.sandbox.post("/_config", webhook_base=shop.settings.web.base_url)
         yield shop
 

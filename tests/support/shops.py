@@ -25,7 +25,9 @@ async def with_shop(stack, kind, **changes):
 @asynccontextmanager
 async def open_shop_stack(temporal, home, kind, **changes):
     async with (
-        open_stack(temporal, home, with_worker=False) as plain,
+        open_stack(
+            temporal, home, with_worker=False, uses=("stripe", "adyen", "woopayments")
+        ) as plain,
         with_shop(plain, kind, **changes) as stack,
         stack.worker(),
     ):

@@ -105,17 +105,19 @@ class Story:
 
 
 @asynccontextmanager
-async def open_stack(temporal, home, *, with_worker=True, **settings):
+async def open_stack(temporal, home, *, with_worker=True, uses=("stripe", "adyen"), **settings):
+    """Each gateway that it `uses` costs a Temporal worker, so the rest are left out."""
     async with AsyncExitStack() as exits:
         enter = exits.enter_async_context
         sandbox_url = await enter(serving(create_app()))
         http = await enter(httpx2.AsyncClient(base_url=sandbox_url))
+        accounts = gateway_settings(sandbox_url)
         defaults = {
             "home": home,
             "database_url": await enter(new_database(home)),
             "temporal_address": temporal.client.service_client.config.target_host,
             "temporal_namespace": await new_namespace(temporal),
-            "gateways": gateway_settings(sandbox_url),
+            "gateways": {name: accounts[name] for name in accounts if name in uses},
         }
         services = await enter(open_services(Settings(**defaults | settings), migrate=True))
         stack = Stack(

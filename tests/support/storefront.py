@@ -133,7 +133,9 @@ async def open_storefront(temporal, home, *, mail=None, **settings):
 
 @pytest.fixture(scope="session")
 async def shop(temporal, tmp_path_factory):
-    async with open_storefront(temporal, tmp_path_factory.mktemp("shop")) as shop:
+    async with open_storefront(
+        temporal, tmp_path_factory.mktemp("shop"), uses=("stripe", "adyen", "paypal")
+    ) as shop:
         yield shop
 
 

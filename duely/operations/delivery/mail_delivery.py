@@ -39,7 +39,7 @@ async def deliver(services: Services, message: Leased) -> None:
         await _tell_staff(services, message, mail)
         return
     id, ledger = message.subscription_id or "", services.ledger
-    async with ledger.snapshot() as connection:
+    async with ledger.reading() as connection:
         subscription = await subscriptions.load(connection, id, mail.cycle)
         if subscription is None or (message.tries > 1 and await _was_sent(connection, id, mail)):
             return

@@ -15,7 +15,7 @@ from duely.ledger.outbox import Leased
 from duely.operations.services import Services
 
 POLL_SECONDS = 0.5
-GATHER_SECONDS = 0.05
+GATHER_SECONDS = 0.1
 """A pause after each look, so that a burst of commits is leased in batches."""
 
 log = structlog.get_logger()

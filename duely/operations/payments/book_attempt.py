@@ -12,8 +12,7 @@ async def book_attempt(services: Services, call: BookingCall) -> Booking:
     id, ticket = call.subscription, call.ticket
     sending = await sends.by_ticket(services.ledger, id, ticket) if ticket.attempt else None
     event = Answered(ticket=ticket, answer=sending.answer if sending else None)
-    envelope = Envelope.of(call, f"book/{call.run}")
-    applied = await apply_event(services, envelope, event)
+    applied = await apply_event(services, Envelope.of(call), event)
     if applied.subscription is None or applied.reply.standing is None:
         raise NotFound(f"There is no subscription {id}")
     attempt = applied.subscription.known_cycle(ticket).attempt(ticket.attempt)

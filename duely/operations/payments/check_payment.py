@@ -17,8 +17,7 @@ async def check_payment(services: Services, call: CheckCall) -> Reply:
     sending = await sends.by_ticket(services.ledger, call.subscription, check.ticket)
     answer = sending and await ask_gateway(services, sending, give_up=check.give_up)
     event = Checked(ticket=check.ticket, answer=None if isinstance(answer, Unknown) else answer)
-    envelope = Envelope.of(call, f"check/{call.revision}")
-    return (await apply_event(services, envelope, event)).reply
+    return (await apply_event(services, Envelope.of(call), event)).reply
 
 
 async def ask_gateway(services: Services, sending: Sending, *, give_up: bool = False) -> Answer:

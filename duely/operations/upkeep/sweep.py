@@ -39,8 +39,7 @@ async def sweep(services: Services) -> None:
         services.outbox_filled.set()
     await allowances.wake_overdue(services, late_by)
     for id in await overdue.with_reminders_due(services.ledger, 5 * BATCH):
-        now = datetime.now(UTC)
-        envelope = Envelope(subscription=id, event_id=f"remind/{now:%FT%T}", now=now)
+        envelope = Envelope(subscription=id, now=datetime.now(UTC))
         await apply_event(services, envelope, RemindersDue())
 
 
