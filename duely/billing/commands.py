@@ -15,6 +15,8 @@ from duely.billing.terms import Line, Lines, Percent, Quantity
 from duely.billing.values import MAX_CYCLE, CycleNumber, Id, Moment, Text, Value
 
 CUSTOMER = "customer"
+MADE_UP_KEY = "unkeyed/"
+"""Starts the ID that the client gives a command whose sender gave none."""
 
 ChangeNumber = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
 BilledCycle = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
@@ -26,6 +28,10 @@ class BaseCommand(Value):
     """A command sent again under the same ID is carried out once, and gets the same answer."""
     actor: Text | None = None
     """Who asks, for the timeline. `customer` is held to the merchant's `customer_commands`."""
+
+    @property
+    def has_senders_key(self) -> bool:
+        return self.id is not None and not self.id.startswith(MADE_UP_KEY)
 
 
 class SignUp(BaseCommand):

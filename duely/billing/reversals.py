@@ -64,6 +64,8 @@ def refundable(cycle: Cycle) -> dict[int | None, int]:
 
 def refund(draft: Draft, command: RefundPayment) -> None:
     cycle = draft.subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
+    if not command.has_senders_key:
+        _refuse_repeat(cycle, command)
     left, currency = refundable(cycle), cycle.bill.currency
     payment = command.attempt or next(reversed(left), None)
     if payment not in left:
@@ -105,8 +107,11 @@ def refunds_like(cycle: Cycle, command: RefundPayment) -> list[Refund]:
     ]
 
 
-def refuse_repeat(cycle: Cycle, command: RefundPayment) -> None:
-    """Also keeps a repeated full refund off the other payment of a cycle that was paid twice."""
+def _refuse_repeat(cycle: Cycle, command: RefundPayment) -> None:
+    """Without a key, a second refund cannot be told from a double click.
+
+    This also keeps a repeated full refund off the other payment of a cycle that was paid twice.
+    """
     left = refundable(cycle)
     for earlier in refunds_like(cycle, command):
         is_the_same = command.amount is not None or earlier.attempt not in left

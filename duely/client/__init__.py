@@ -178,7 +178,7 @@ class Client(Requests):
         """Any command. The wait starts afresh whenever the subscription has moved on."""
         checked_id(id)
         wire = command.model_dump(mode="json", exclude_none=True) | {
-            "id": command.id or uuid4().hex
+            "id": command.id or commands.MADE_UP_KEY + uuid4().hex
         }
         loop = asyncio.get_running_loop()
         deadline, latest = loop.time() + self._wait_seconds, None

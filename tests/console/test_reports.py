@@ -9,7 +9,8 @@ import pytest
 
 from duely.billing.commands import RefundPayment
 from duely.operations.office import forecasts, reports
-from duely.operations.payments.refunds import await_refund, request_refund
+from duely.operations.payments.refunds import await_refund
+from duely.operations.send_command import send_command
 from tests.console.conftest import desk_at
 from tests.support.api import open_api
 from tests.support.cli import run_cli
@@ -35,7 +36,7 @@ async def book(temporal, tmp_path_factory):
             )
             await story.advance(to="2027-04-05T00:00:00Z")
             refund = RefundPayment(cycle=2, amount="16.65")
-            await request_refund(shop.services, story.id, refund)
+            await send_command(shop.services, story.id, refund)
             await await_refund(shop.services, story.id, refund, 60)
             return story
 

@@ -9,13 +9,12 @@ from duely.billing.cycle import Ticket
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.events import RefundReported
 from duely.ledger.tables.subscriptions import refunds
-from duely.operations.payments.refunds import request_refund
-from duely.operations.send_command import post_event
+from duely.operations.send_command import post_event, send_command
 from tests.support.servers import eventually
 
 
 def ask(story, **fields):
-    return request_refund(story.stack.services, story.id, RefundPayment(cycle=1, **fields))
+    return send_command(story.stack.services, story.id, RefundPayment(cycle=1, **fields))
 
 
 async def made(story):
@@ -65,6 +64,8 @@ async def test_without_a_key_neither_a_race_nor_a_repeat_refunds_twice(shop):
     await asyncio.gather(*(ask(story, amount="5.00") for _ in range(4)), return_exceptions=True)
     with pytest.raises(Refused, match="refunded already"):
         await ask(story, amount="5")
+    with pytest.raises(Refused, match="refunded already"):
+        await story.refund(1, "5.00")
 
     await agreed(story, ("5.00", "succeeded"))
 

@@ -32,7 +32,8 @@ def refund(
     from duely.billing.commands import RefundPayment
     from duely.billing.errors import checked
     from duely.cli.changing import print_outcome
-    from duely.operations.payments.refunds import await_refund, request_refund
+    from duely.operations.payments.refunds import await_refund
+    from duely.operations.send_command import send_command
     from duely.operations.show import show
 
     payment = {"cycle": cycle, "change": change, "attempt": attempt}
@@ -42,7 +43,7 @@ def refund(
 
     async def send(services: "Services") -> tuple["SubscriptionView", "Problem | None"]:
         with shell.progress("Waiting for the gateway"):
-            await request_refund(services, id, command)
+            await send_command(services, id, command)
             made = await await_refund(services, id, command, WAIT_SECONDS)
         return await show(services, id), _problem_of(made)
 

@@ -2,7 +2,8 @@
 
 from duely.operations.delivery import mail, webhook_delivery
 from duely.operations.delivery.relay import Channel
-from duely.operations.payments import gateway_news, refunds, setup_pages
+from duely.operations.payments import gateway_news, setup_pages
+from duely.operations.payments.send_refund import REFUNDS
 from duely.operations.selling import allowances
 from duely.operations.shop import shop_orders
 from duely.operations.upkeep.sweep import WAKE_UPS
@@ -15,7 +16,7 @@ def channels(settings: Settings) -> list[Channel]:
         allowances.WAKE_UPS,
         *gateway_news.CHANNELS,
         *mail.CHANNELS,
-        *refunds.CHANNELS,
+        REFUNDS,
         *setup_pages.CHANNELS,
         *shop_orders.CHANNELS,
         *webhook_delivery.channels(settings),

@@ -1,4 +1,4 @@
-"""Asking for a refund, and waiting for what becomes of it."""
+"""Waiting for what becomes of a refund."""
 
 import asyncio
 
@@ -6,27 +6,8 @@ from duely.billing import reversals
 from duely.billing.answers import RefundStatus
 from duely.billing.commands import RefundPayment
 from duely.billing.cycle import Refund, Ticket
-from duely.client import Result
-from duely.operations.apply_event import command_digest, digest_of
-from duely.operations.payments.send_refund import REFUNDS
-from duely.operations.send_command import send_command
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
-
-CHANNELS = [REFUNDS]
-
-
-async def request_refund(services: Services, id: str, command: RefundPayment) -> Result:
-    """Without a key, a second refund cannot be told from a double click, so it is refused."""
-    if command.id is None:
-        subscription = await require_subscription(services, id, command.cycle)
-        cycle = subscription.known_cycle(_ticket(command))
-        reversals.refuse_repeat(cycle, command)
-        # Two that race see the same cycle, so they arrive at one key.
-        seen = (len(cycle.refunds), [*reversals.refundable(cycle).items()], subscription.dormant)
-        key = f"refund/{command_digest(command)}/{digest_of(seen)}"
-        command = command.model_copy(update={"id": key})
-    return await send_command(services, id, command)
 
 
 async def await_refund(

@@ -15,7 +15,6 @@ from duely.billing.requests import Grant, PreviewChange, Spend
 from duely.client import Result
 from duely.operations.apply_event import command_digest, digest_of
 from duely.operations.office import desk
-from duely.operations.payments.refunds import request_refund
 from duely.operations.selling.change_preview import preview_change
 from duely.operations.selling.credits import enter_credits
 from duely.operations.send_command import send_command
@@ -62,7 +61,7 @@ async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: 
         raise Refused("stale_page", message)
     # Not the page's key: two people who refund the same amount at once mean one refund.
     refund = command.model_copy(update={"id": f"console/{refunds_seen}/{digest}"})
-    return await request_refund(visit.services, id, refund)
+    return await send_command(visit.services, id, refund)
 
 
 @router.get("/subscriptions/{id}/change")

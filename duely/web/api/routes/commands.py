@@ -6,10 +6,9 @@ from typing import Any, get_args
 from fastapi import Body, Response
 from pydantic import create_model
 
-from duely.billing.commands import BaseCommand, Command, RefundPayment
+from duely.billing.commands import BaseCommand, Command
 from duely.billing.errors import checked
 from duely.billing.values import Id, Value
-from duely.operations.payments.refunds import request_refund
 from duely.operations.send_command import send_command
 from duely.operations.show import show
 from duely.operations.views import SubscriptionView
@@ -61,10 +60,7 @@ def _add_route(name: str, kind: type[Command]) -> None:
         given: Value = body or fields()
         chosen = {field: value for field, value in given if field in given.model_fields_set}
         command = checked(kind, chosen | sender)
-        if isinstance(command, RefundPayment):
-            result = await request_refund(services, id, command)
-        else:
-            result = await send_command(services, id, command)
+        result = await send_command(services, id, command)
         view = await show(services, id)
         if result.decline:
             return declined(view, result.decline.decline_class, result.decline.code)
