@@ -74,7 +74,7 @@ async def test_refunds_are_recorded_without_a_second_call_to_the_gateway(shop):
     story = await shop.subscribe(shipping={"name": "Post", "unit_price": "5.00"})
 
     await story.command("refund", cycle=1, amount="5.00")
-    await story.command("refund", cycle=1, amount="5.00")
+    await story.command("refund", cycle=1, amount="5.00", id="another")
     await story.shown_when(lambda s: [r.status for r in s.cycles[0].refunds] == ["succeeded"] * 2)
 
     (order,) = await settled(story, "paid")
