@@ -10,7 +10,7 @@ from temporalio.service import RPCError
 from duely.client import Refused
 from duely.ledger.schema import whole_schema
 from duely.ledger.tables.journal import outbox
-from duely.ledger.tables.subscriptions import attempts, refunds
+from duely.ledger.tables.subscriptions import attempts, refunds, subscriptions
 from duely.operations.services import open_services
 from duely.operations.show import open_alerts
 from duely.operations.upkeep import charging
@@ -31,6 +31,8 @@ async def back_up(stack):
 async def restore(stack, backup):
     """Long enough afterwards that the gateways have forgotten every key."""
     async with stack.services.ledger.transaction() as connection:
+        # A worker may be writing a mail onto a timeline.
+        await connection.execute(select(subscriptions.c.id).with_for_update())
         for table in reversed(backup):
             await connection.execute(delete(table))
         for table, rows in backup.items():
