@@ -1,6 +1,5 @@
 """Fills an installation with subscriptions."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,12 +10,12 @@ from rich.progress import Progress
 from duely import messages
 from duely.billing.commands import SignUp
 from duely.billing.signup import Signup
+from duely.operations import batches
 from duely.operations.apply_event import Envelope
 from duely.operations.services import Services
 from duely.operations.signup import sign_up
 
 PERIOD = timedelta(days=30)
-AT_ONCE = 16
 
 console = Console(stderr=True)
 
@@ -35,18 +34,19 @@ def signup(id: str, **changes: Any) -> dict[str, Any]:
 
 
 async def for_each(
-    what: str, ids: Sequence[str], work: Callable[[str], Awaitable[object]], at_once: int = AT_ONCE
+    what: str,
+    ids: Sequence[str],
+    work: Callable[[str], Awaitable[object]],
+    at_once: int = batches.AT_ONCE,
 ) -> None:
-    waiting = iter(ids)
     with Progress(console=console, transient=True) as progress:
         task = progress.add_task(what, total=len(ids))
 
-        async def lane() -> None:
-            for id in waiting:
-                await work(id)
-                progress.advance(task)
+        async def counted(id: str) -> None:
+            await work(id)
+            progress.advance(task)
 
-        await asyncio.gather(*(lane() for _ in range(at_once)))
+        await batches.for_each(ids, counted, at_once)
 
 
 async def store(services: Services, id: str, due_at: datetime) -> None:

@@ -81,7 +81,7 @@ def _collecting(subscription: Subscription, collection: Collection, policy: Poli
 def _dunning(
     subscription: Subscription, cycle: Cycle, dunning: Dunning, policy: Policy
 ) -> steps.Step:
-    rules = subscription.terms.dunning or policy.dunning
+    rules = subscription.dunning_policy(policy)
     code, decline_class = dunning.decline.code, dunning.decline.decline_class
     if dunning.retry_at:
         if decline_class is DeclineClass.CONFIG:

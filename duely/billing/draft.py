@@ -53,7 +53,7 @@ class Draft:
 
     @property
     def dunning_policy(self) -> DunningPolicy:
-        return self.subscription.terms.dunning or self.policy.dunning
+        return self.subscription.dunning_policy(self.policy)
 
     def note(self, kind: Kind, text: str, cycle: Cycle | None = None, /, **data: Any) -> None:
         number, change = (cycle.number, cycle.change) if cycle else (None, 0)

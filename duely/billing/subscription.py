@@ -16,6 +16,7 @@ from duely.billing.effects import Movement
 from duely.billing.errors import NotFound
 from duely.billing.methods import PaymentMethod
 from duely.billing.money import Amount
+from duely.billing.policy import DunningPolicy, Policy
 from duely.billing.status import ENDED, RUNNING, Status
 from duely.billing.terms import Terms
 from duely.billing.values import EARLIEST, Value
@@ -208,6 +209,9 @@ class Subscription(BaseModel):
         if self.pause and self.terms.end_at:
             return self.terms.end_at
         return None
+
+    def dunning_policy(self, policy: Policy) -> DunningPolicy:
+        return self.terms.dunning or policy.dunning
 
     def due_at(self, cycle: int) -> datetime:
         return calendar.due_at(self.anchor, self.terms.interval, self.timezone, cycle)

@@ -29,7 +29,9 @@ async def pages(
         page = query.where(key > rows[-1]._mapping[key])
 
 
-async def for_each(items: Iterable[Item], work: Callable[[Item], Awaitable[object]]) -> None:
+async def for_each(
+    items: Iterable[Item], work: Callable[[Item], Awaitable[object]], at_once: int = AT_ONCE
+) -> None:
     """A few at a time. The first failure stops the rest."""
     waiting = iter(items)
 
@@ -37,7 +39,7 @@ async def for_each(items: Iterable[Item], work: Callable[[Item], Awaitable[objec
         for item in waiting:
             await work(item)
 
-    lanes = [asyncio.create_task(lane()) for _ in range(AT_ONCE)]
+    lanes = [asyncio.create_task(lane()) for _ in range(at_once)]
     try:
         await asyncio.gather(*lanes)
     finally:
