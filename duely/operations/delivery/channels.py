@@ -6,7 +6,7 @@ from duely.operations.payments import gateway_news, setup_pages
 from duely.operations.payments.send_refund import REFUNDS
 from duely.operations.selling import allowances
 from duely.operations.shop import shop_orders
-from duely.operations.upkeep.sweep import WAKE_UPS
+from duely.operations.upkeep.wake_ups import WAKE_UPS
 from duely.settings import Settings
 
 

@@ -4,16 +4,13 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
-from temporalio.client import WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
 
-from duely import messages
 from duely.billing import erasure
 from duely.billing.allowances import AllowanceView
 from duely.billing.decide import conclude
 from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind
-from duely.billing.errors import NotFound, Refused, Unavailable, checked_id
+from duely.billing.errors import NotFound, Refused, checked_id
 from duely.billing.requests import CreditEntryView, ListAllowances, ListEntries
 from duely.billing.values import Value
 from duely.ledger import outbox, personal_data
@@ -28,7 +25,7 @@ from duely.operations.selling import allowances, credits
 from duely.operations.services import Services
 from duely.operations.shop.shop_orders import SHOP_ORDERS
 from duely.operations.show import show
-from duely.operations.upkeep.verify_workflows import status_of
+from duely.operations.upkeep import runs
 from duely.operations.views import SubscriptionView
 
 _ALL = 2**31 - 1
@@ -122,13 +119,6 @@ async def _require_nothing_waiting(connection: AsyncConnection, id: str) -> None
 async def _close_run(services: Services, id: str) -> None:
     """Retention only removes closed runs. An ended subscription's has usually closed by itself."""
     client = await services.client()
-    if await status_of(client.temporal, id) is not WorkflowExecutionStatus.RUNNING:
-        return
-    handle = client.temporal.get_workflow_handle(messages.subscription_workflow_id(id))
-    try:
-        await handle.terminate(reason="duely customer erase")
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise Unavailable(f"Temporal cannot end the run of {id}. Erase again.") from None
-    # The next run starts from the ledger, and takes in any news that the last was woken for.
-    await client.wake(id)
+    if await runs.terminate(client.temporal, id, "duely customer erase"):
+        # The next run starts from the ledger, and takes in any news that the last was woken for.
+        await client.wake(id)

@@ -32,6 +32,7 @@ _WORDS = {
 class Difference(Value):
     kind: str
     subscription: str | None = None
+    allowance: str | None = None
     message: str
     fix: Fix | None = None
     """None where it takes a person."""

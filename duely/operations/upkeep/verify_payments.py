@@ -2,20 +2,25 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from datetime import UTC, datetime
+from typing import Any
 
 from duely.billing.answers import Outcome, Paid, Pending, Unknown, supersedes
 from duely.billing.cycle import COVERED, Ticket
 from duely.billing.events import Answered, PaymentFound
 from duely.billing.money import Money
 from duely.billing.subscription import Subscription
-from duely.gateways.protocol import Charge, TryLater
-from duely.ledger.sends import Sending
+from duely.gateways.protocol import Charge, Gateway, TryLater
+from duely.ledger import sends
+from duely.ledger.tables.subscriptions import attempts
+from duely.operations.batches import Progress
 from duely.operations.payments.charge import charge_of
 from duely.operations.payments.earlier_payments import find_earlier_payment
 from duely.operations.services import Services
+from duely.operations.show import require_subscription
 from duely.operations.upkeep.differences import Difference, Fix
+from duely.operations.upkeep.tally import Tally
 
 SHARE_OF_PACE = 0.5
 """Renewals go on meanwhile, under the same rate limit."""
@@ -31,9 +36,34 @@ class Auditor:
         self.unchecked: Counter[str] = Counter()
         """Attempts by gateway, where the gateway has no way to tell."""
 
-    async def compare(self, sending: Sending) -> Difference | None:
+    async def compare_attempts(self, since: datetime, progress: Progress) -> list[Difference]:
+        ledger, found = self._services.ledger, []
+
+        async def compare(row: Any) -> None:
+            sending = sends.sending_of(row)
+            if difference := await self._compare(sending):
+                # The news may have been booked while the gateway was asked.
+                again = await sends.by_ticket(ledger, sending.subscription, sending.ticket)
+                if again and again.attempt.outcome == sending.attempt.outcome:
+                    found.append(difference)
+
+        tally = Tally(progress, "Asking the gateways about attempts")
+        await tally.for_each_row(ledger, sends.answered_since(since), attempts.c.reference, compare)
+        return found
+
+    async def look_for_payments(self, ids: Collection[str], progress: Progress) -> list[Difference]:
+        found = []
+
+        async def look(id: str) -> None:
+            subscription = await require_subscription(self._services, id)
+            found.extend([each async for each in self.unrecorded_payments(subscription)])
+
+        await Tally(progress, "Looking for payments that the ledger lacks").for_each(ids, look)
+        return found
+
+    async def _compare(self, sending: sends.Sending) -> Difference | None:
         name, booked = sending.attempt.method.gateway, sending.attempt.outcome
-        if (gateway := self._services.gateways.get(name)) is None:
+        if (gateway := self._searchable(name)) is None:
             self.unchecked[name] += 1
             return None
         await self._take_turn(name)
@@ -88,7 +118,7 @@ class Auditor:
 
     async def _find(self, subscription: Subscription, ticket: Ticket) -> Difference | None:
         method = subscription.method
-        if (gateway := self._services.gateways.get(method.gateway)) is None:
+        if (gateway := self._searchable(method.gateway)) is None:
             return None
         await self._take_turn(method.gateway, requests=2)
         any_amount = Money(minor=1, currency=subscription.terms.currency)
@@ -110,6 +140,11 @@ class Auditor:
             fix=Fix.RECORD,
             event=PaymentFound(cycle=ticket.cycle, answer=found),
         )
+
+    def _searchable(self, name: str) -> Gateway | None:
+        """A gateway that has no read call is sent nothing, so there is no turn to wait for."""
+        gateway = self._services.gateways.get(name)
+        return gateway if gateway and type(gateway).look_up is not Gateway.look_up else None
 
     async def _take_turn(self, gateway: str, requests: int = 1) -> None:
         now = asyncio.get_running_loop().time()

@@ -1,93 +1,80 @@
-"""Compares the ledger with Temporal."""
+"""Compares the ledger's subscriptions with their workflows."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from temporalio.client import (
-    Client,
-    WorkflowExecution,
-    WorkflowExecutionDescription,
-    WorkflowExecutionStatus,
-    WorkflowQueryFailedError,
-)
-from temporalio.service import RPCError, RPCStatusCode
+from sqlalchemy import bindparam, select
 
 from duely import messages
-from duely.billing.errors import Unavailable
-from duely.billing.steps import Standing
+from duely.billing.status import ENDED
+from duely.ledger.tables.subscriptions import subscriptions
+from duely.operations.batches import Progress
+from duely.operations.services import Services
+from duely.operations.upkeep import runs
 from duely.operations.upkeep.differences import Difference, Fix
+from duely.operations.upkeep.tally import Tally
 
-_RUNNING = f"WorkflowType = '{messages.SUBSCRIPTION_WORKFLOW}' AND ExecutionStatus = 'Running'"
-QUERY_TIMEOUT = timedelta(seconds=20)
+BOOK = select(
+    *subscriptions.c["id", "state", "status", "revision"],
+    *subscriptions.c["wake_at", "next_action_at", "next_action"],
+)
+_REVISION = select(subscriptions.c.revision).where(subscriptions.c.id == bindparam("id"))
 
 Labels = tuple[str | None, datetime | None]
 """The status and next action that a workflow last published."""
 
 
-async def running_workflows(temporal: Client) -> dict[str, Labels]:
-    """From Temporal's index, which lags. It only picks out the workflows to look at closely."""
-    try:
-        return {
-            run.id.removeprefix(messages.SUBSCRIPTION_PREFIX): _labels(run)
-            async for run in temporal.list_workflows(_RUNNING)
-        }
-    except RPCError as error:
-        raise Unavailable(f"Temporal cannot list its workflows: {error.message}") from None
+async def compare_workflows(services: Services, progress: Progress) -> tuple[int, list[Difference]]:
+    """Gives the number of subscriptions too."""
+    temporal = (await services.client()).temporal
+    running, found = await _running(services, progress), []
 
+    async def compare(row: Any) -> None:
+        if difference := await _compare(services, row, running.pop(row.id, None)):
+            found.append(difference)
 
-def _labels(run: WorkflowExecution) -> Labels:
-    attributes = run.typed_search_attributes
-    return attributes.get(messages.STATUS), attributes.get(messages.NEXT_ACTION_AT)
+    async def account_for(id: str) -> None:
+        if await runs.remembered(temporal, id) and not await _revision_now(services, id):
+            message = "A workflow is running, and the ledger has no such subscription"
+            found.append(
+                Difference(
+                    kind="not_in_ledger", subscription=id, message=message, fix=Fix.TERMINATE
+                )
+            )
 
-
-async def status_of(temporal: Client, id: str) -> WorkflowExecutionStatus | None:
-    run = await described(temporal, id)
-    return run.status if run else None
-
-
-async def described(temporal: Client, id: str) -> WorkflowExecutionDescription | None:
-    try:
-        handle = temporal.get_workflow_handle(messages.subscription_workflow_id(id))
-        return await handle.describe()
-    except RPCError as error:
-        if error.status is RPCStatusCode.NOT_FOUND:
-            return None
-        raise Unavailable(f"Temporal cannot describe {id}: {error.message}") from None
-
-
-async def remembered(temporal: Client, id: str) -> Standing | None:
-    """What the latest run last read from the ledger, even if it has closed. Needs a worker."""
-    handle = temporal.get_workflow_handle(messages.subscription_workflow_id(id))
-    try:
-        standing = await handle.query(messages.STANDING_QUERY, rpc_timeout=QUERY_TIMEOUT)
-    except WorkflowQueryFailedError:
-        return None
-    except RPCError as error:
-        if error.status is RPCStatusCode.NOT_FOUND:
-            return None
-        raise Unavailable(f"No worker answers for {id}. Start `duely worker` first.") from None
-    return Standing.model_validate(standing) if standing else None
+    tally = Tally(progress, "Comparing subscriptions with Temporal")
+    await tally.for_each_row(services.ledger, BOOK, subscriptions.c.id, compare)
+    await Tally(progress, "Asking workflows that the ledger lacks").for_each(running, account_for)
+    return tally.done, found
 
 
 def needs_workflow(row: Any) -> bool:
-    has_ended = row.status in ("cancelled", "expired")
-    return not row.state.get("dormant") and (not has_ended or row.wake_at is not None)
+    """Takes a row of `BOOK`."""
+    return not row.state.get("dormant") and (row.status not in ENDED or row.wake_at is not None)
 
 
-def is_overdue(row: Any, late_by: timedelta) -> bool:
-    return row.wake_at is not None and row.wake_at < datetime.now(UTC) - late_by
+def overdue_before(services: Services) -> datetime:
+    return datetime.now(UTC) - timedelta(seconds=services.settings.worker.overdue_seconds)
 
 
-async def compare_workflow(
-    temporal: Client, row: Any, listed: Labels | None, late_by: timedelta, revision_now: Any
-) -> Difference | None:
-    """`revision_now` reads the ledger again, since the subscription may have moved on meanwhile."""
+async def _running(services: Services, progress: Progress) -> dict[str, Labels]:
+    temporal, running = (await services.client()).temporal, dict[str, Labels]()
+    async for run in runs.listed_as_running(temporal, messages.SUBSCRIPTION_WORKFLOW):
+        label = run.typed_search_attributes.get
+        id = run.id.removeprefix(messages.SUBSCRIPTION_PREFIX)
+        running[id] = label(messages.STATUS), label(messages.NEXT_ACTION_AT)
+        progress(f"Listing workflows: {len(running):,}")
+    return running
+
+
+async def _compare(services: Services, row: Any, listed: Labels | None) -> Difference | None:
     if not needs_workflow(row) and listed is None:
         return None
     if listed != (row.status, row.next_action_at):
-        status = await status_of(temporal, row.id)
-        standing = await remembered(temporal, row.id) if status else None
-        revision = await revision_now(row.id)
+        temporal = (await services.client()).temporal
+        run = await runs.described(temporal, messages.subscription_workflow_id(row.id))
+        standing = await runs.remembered(temporal, row.id) if run else None
+        revision = await _revision_now(services, row.id)
         if standing and standing.revision > revision:
             message = (
                 f"Its workflow has seen revision {standing.revision}; the ledger is at {revision}"
@@ -97,12 +84,18 @@ async def compare_workflow(
             )
         if revision != row.revision:
             return None
-        if status is not WorkflowExecutionStatus.RUNNING and needs_workflow(row):
+        if not runs.is_running(run) and needs_workflow(row):
             message = f"It is {row.status}, and no workflow is running"
             return Difference(
                 kind="no_workflow", subscription=row.id, message=message, fix=Fix.WAKE
             )
-    if is_overdue(row, late_by):
+    if row.wake_at and row.wake_at < overdue_before(services):
         message = f"Overdue since {row.wake_at:%Y-%m-%d %H:%M} UTC: {row.next_action}"
         return Difference(kind="overdue", subscription=row.id, message=message, fix=Fix.WAKE)
     return None
+
+
+async def _revision_now(services: Services, id: str) -> int:
+    """Read again, since the subscription may have moved on while Temporal was asked."""
+    async with services.ledger.reading() as connection:
+        return await connection.scalar(_REVISION, {"id": id}) or 0
