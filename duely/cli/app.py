@@ -1,5 +1,7 @@
 """Puts the commands together, and turns however one ends into an exit status."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import traceback
@@ -11,19 +13,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from duely.cli import commands, shell
+from duely.cli import commands, output
+from duely.cli.options import Panel
 
 if TYPE_CHECKING:
     from duely.cli.processes import RunningWorker
 
 FAILED = 1
 BAD_INPUT = 2
+YOUNG_OBJECTS = 20_000
 
 
 def main(arguments: Sequence[str], running_worker: "RunningWorker") -> int:
     """A command finds `running_worker` in its context's `obj`."""
+    # Imports make little garbage, and walking all that they load, then and at exit, is slow.
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     # Read before parsing, so that a usage error comes as JSON too.
-    shell.wants_json.set("--json" in takewhile("--".__ne__, arguments))
+    output.wants_json.set("--json" in takewhile("--".__ne__, arguments))
     try:
         status = build().main(
             arguments or ["--help"], "duely", standalone_mode=False, obj=running_worker
@@ -42,7 +49,7 @@ def build() -> TyperGroup:
         import_module(f"{commands.__name__}.{module.name}").app
         for module in pkgutil.iter_modules(commands.__path__)
     ]
-    for app in sorted(apps, key=lambda app: list(shell.Panel).index(_panel(app))):
+    for app in sorted(apps, key=lambda app: list(Panel).index(_panel(app))):
         if isinstance(app.info.name, str):
             root.add_typer(app, rich_help_panel=_panel(app))
             continue
@@ -55,9 +62,9 @@ def build() -> TyperGroup:
     return group
 
 
-def _panel(app: typer.Typer) -> shell.Panel:
+def _panel(app: typer.Typer) -> Panel:
     panel = app.rich_help_panel
-    return panel if isinstance(panel, shell.Panel) else shell.Panel.OPERATE
+    return panel if isinstance(panel, Panel) else Panel.OPERATE
 
 
 def _offer(command: Any, option: object) -> None:
@@ -83,7 +90,7 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        shell.emit({"version": version("duely")}, f"duely {version('duely')}")
+        output.emit({"version": version("duely")}, f"duely {version('duely')}")
         raise typer.Exit
 
 
@@ -106,16 +113,16 @@ def _report(error: Exception) -> int:
 
     match error:
         case DuelyError():
-            shell.print_error(error.code, error.message)
+            output.print_error(error.code, error.message)
             return BAD_INPUT if isinstance(error, InvalidInput) else FAILED
         case typer.TyperException():
             context = getattr(error, "ctx", None)
             hint = f" (see `{context.command_path} --help`)" if context else ""
-            shell.print_error("invalid_input", f"{error.format_message().rstrip('.')}{hint}")
+            output.print_error("invalid_input", f"{error.format_message().rstrip('.')}{hint}")
             return BAD_INPUT
         case _:
             if os.environ.get("DUELY_LOG_LEVEL") == "debug":
                 traceback.print_exception(error)
             message = f"{type(error).__name__}: {error} (DUELY_LOG_LEVEL=debug shows where)"
-            shell.print_error("internal", message)
+            output.print_error("internal", message)
             return FAILED

@@ -10,14 +10,13 @@ from typing import Any
 import structlog
 
 from duely.billing.errors import DuelyError
-from duely.cli import shell
+from duely.cli import output
 from duely.operations.services import Services
 
 Running = AbstractAsyncContextManager[list[asyncio.Task[None]]]
 """Runs until its block is left. Gives its tasks, of which none ends early unless it has crashed."""
 RunningWorker = Callable[[Services], Running]
 
-YOUNG_OBJECTS = 20_000
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 log = structlog.get_logger(__name__)
@@ -28,9 +27,8 @@ async def run_until_stopped(services: Services, name: str, running: Running) -> 
         async with running as tasks:
             # What is loaded by now stays for good, and is most of what a collection would walk.
             gc.freeze()
-            gc.set_threshold(YOUNG_OBJECTS)
             log.info("ready", process=name, mode=services.settings.mode)
-            shell.emit_line({"ready": True})
+            output.emit_line({"ready": True})
             await watch(tasks)
 
     await until_signalled(run())

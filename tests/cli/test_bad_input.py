@@ -94,6 +94,13 @@ async def test_bad_usage_has_the_same_shape_and_needs_no_server(alone, arguments
     assert cause in ran.error["message"]
 
 
+@pytest.mark.parametrize("command", ["update", "change"])
+@pytest.mark.parametrize("field", ["actor", "type", "key"])
+async def test_a_file_cannot_say_which_command_it_is_or_who_sends_it(alone, command, field):
+    ran = await alone(command, "x", "-", "--json", stdin={field: "customer"})
+    assert (ran.status, ran.error["message"]) == (2, f"'{field}': unknown field")
+
+
 @pytest.mark.parametrize(
     ("env", "toml", "cause"),
     [

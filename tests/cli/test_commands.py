@@ -6,15 +6,21 @@ from tests.support.processes import ROOT
 from tests.support.signups import SOFT, card, signup
 
 
+def settled(shown):
+    """Without what moves on by itself: the clock, and the receipt, which is mailed meanwhile."""
+    timeline = [entry for entry in shown["timeline"] if entry["kind"] != "mail.sent"]
+    return shown | {"now": None, "timeline": timeline}
+
+
 async def test_a_signup_from_a_file_is_charged_once_however_often_it_is_sent(own_stack):
     async with own_stack() as stack:
         assert (await run_cli(stack, "list", "--json")).json == []
         for _ in range(2):
             ran = await run_cli(stack, "subscribe", ROOT / "examples/signup.json", "--json")
             assert ran.status == 0
-        assert ran.json == (await run_cli(stack, "show", "sub_1001", "--json")).json | {
-            "now": ran.json["now"]
-        }
+        assert settled(ran.json) == settled(
+            (await run_cli(stack, "show", "sub_1001", "--json")).json
+        )
         (cycle,) = ran.json["cycles"]
         assert (cycle["status"], cycle["total"]) == ("paid", "39.98")
         assert ran.json["paid_through"] == "2027-02-28T09:00:00+01:00"
@@ -126,3 +132,12 @@ async def test_a_customers_text_is_never_markup(duely):
     assert (ran.status, name in ran.out, "[/]" in ran.out) == (0, True, True)
     assert name in (await duely("list", "--customer", "marked_up")).out
     assert "[/red]: unknown" in (await duely("preview", "-", stdin=signup(**{"[/red]": 1}))).err
+
+
+async def test_an_export_over_an_earlier_file_is_private_too(own_stack, tmp_path):
+    file = tmp_path / "subscriptions.csv"
+    file.touch()
+    file.chmod(0o644)
+    async with own_stack(with_worker=False) as stack:
+        assert (await run_cli(stack, "export", file)).status == 0
+    assert file.stat().st_mode & 0o077 == 0

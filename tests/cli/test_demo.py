@@ -1,7 +1,7 @@
 import signal
 from datetime import datetime
 
-from duely.cli import shell
+from duely.cli import output
 from duely.cli.demo.summary import Tally, summary
 from duely.operations.views import SubscriptionView
 from tests.support.processes import all_end, running
@@ -29,7 +29,7 @@ async def test_the_demo_plays_its_year_apart_from_whatever_is_configured(alone, 
 
     views = [SubscriptionView(**shown) for shown in demo.ready["subscriptions"]]
     start = datetime.fromisoformat(demo.ready["subscriptions"][0]["start_at"])
-    shell.console().print(summary(start, [("", v) for v in views], Tally(**demo.ready["charges"])))
+    output.console().print(summary(start, [("", v) for v in views], Tally(**demo.ready["charges"])))
     lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
     assert lines >= {
         "ada ● ● ● ● ● ● ● ● ● ● ● ● active",

@@ -39,7 +39,8 @@ async def test_without_a_worker_a_command_says_so(own_stack, monkeypatch):
 async def test_a_charge_that_outlasts_the_wait_is_unfinished(duely, stack, monkeypatch):
     story = await stack.subscribe()
     await story.sandbox("/_faults", fault="down", times=None)
-    monkeypatch.setitem(Client.connect.__kwdefaults__, "wait_seconds", 12)
+    monkeypatch.setattr(transport, "ASK_AGAIN_SECONDS", 0.3)
+    monkeypatch.setitem(Client.connect.__kwdefaults__, "wait_seconds", 5)
     ran = await duely("renew-now", story.id, "--cycle", 2, "--json")
     assert (ran.status, ran.json["id"], ran.error["code"]) == (1, story.id, "unfinished")
     await stack.sandbox.http.delete("/_faults", params={"subscription": story.id})

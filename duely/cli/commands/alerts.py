@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
 if TYPE_CHECKING:
     from duely.operations.services import Services
     from duely.operations.views import AlertView
 
-app = typer.Typer(rich_help_panel=shell.Panel.OPERATE)
+app = typer.Typer(rich_help_panel=Panel.OPERATE)
 
 
 @app.command()
@@ -27,4 +28,4 @@ def alerts() -> None:
     found = shell.run(read_all)
     rows = ((f"{a.raised_at:%Y-%m-%d %H:%M}", a.subscription_id, a.kind, a.message) for a in found)
     headings = ["Raised (UTC)", "Subscription", "Kind", "Alert"]
-    shell.emit(found, lambda: shell.table(headings, rows) if found else "No alert is open.")
+    output.emit(found, lambda: output.table(headings, rows) if found else "No alert is open.")

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Limit, Panel
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 app = typer.Typer(
     name="allowances",
     help="Grant credits every day, week or month.",
-    rich_help_panel=shell.Panel.CATALOGUE,
+    rich_help_panel=Panel.CATALOGUE,
 )
 
 AllowanceId = Annotated[str, typer.Argument(metavar="ID", help="The allowance's ID.")]
@@ -36,7 +37,7 @@ def start(
     """Start an allowance, with the period that is running. Safe to repeat."""
     from duely.billing.allowances import NewAllowance
     from duely.billing.errors import checked
-    from duely.cli.changing import read_time
+    from duely.cli.reading import read_time
     from duely.operations.selling.allowances import start_allowance
 
     fields = {"id": id, "customer": customer, "credits": credits, "every": every}
@@ -56,7 +57,7 @@ def show(id: AllowanceId) -> None:
 def list_(
     customer: Annotated[str | None, typer.Option(help="Only this customer's.")] = None,
     after: Annotated[str | None, typer.Option(help="Read on after this ID.")] = None,
-    limit: Annotated[int, typer.Option(help="At most 1,000.")] = 100,
+    limit: Limit = 100,
 ) -> None:
     """List allowances in order of ID."""
     from duely.billing.errors import checked
@@ -65,10 +66,8 @@ def list_(
 
     request = checked(ListAllowances, {"customer": customer, "after": after, "limit": limit})
     found = shell.run(lambda services: list_allowances(services, request))
-    table = _listing(found)
-    if len(found) == limit:
-        table.caption = f"Read on with --after {found[-1].id}"
-    shell.emit(found, table if found else "There is no allowance.")
+    page = found and output.paged(_listing(found), limit, "--after", found[-1].id)
+    output.emit(found, page or "There is no allowance.")
 
 
 @app.command()
@@ -91,7 +90,7 @@ def advance(
     """Move a test clock forward, granting each period on the way."""
     from duely.billing.errors import checked
     from duely.billing.requests import AdvanceAllowance
-    from duely.cli.changing import read_time
+    from duely.cli.reading import read_time
     from duely.operations.selling.allowances import advance_allowance
 
     moment = read_time("to", to, _read(id).timezone)
@@ -109,11 +108,11 @@ def _read(id: str) -> "AllowanceView":
 
 
 def _print(view: "AllowanceView") -> None:
-    shell.emit(view, _listing([view]))
+    output.emit(view, _listing([view]))
 
 
 def _listing(found: list["AllowanceView"]) -> "Table":
-    return shell.table(
+    return output.table(
         ["ID", "Customer", ">Credits", "Every", "Zone", "Last granted", "Next"],
         (
             (

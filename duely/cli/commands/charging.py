@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
 if TYPE_CHECKING:
     from duely.operations.upkeep.charging import Charging
 
 app = typer.Typer(
-    name="charging", help="Stop and start all charging.", rich_help_panel=shell.Panel.OPERATE
+    name="charging", help="Stop and start all charging.", rich_help_panel=Panel.OPERATE
 )
 
 
@@ -46,9 +47,9 @@ def retry_config() -> None:
     from duely.operations.upkeep import charging
 
     count = shell.run(lambda services: charging.retry_config_declines(services, shell.actor()))
-    shell.emit({"retried": count}, f"Retrying {count} subscriptions.")
+    output.emit({"retried": count}, f"Retrying {count} subscriptions.")
 
 
 def _print(state: "Charging") -> None:
     lines = [f"Stopped by {s.actor} at {s.at:%Y-%m-%d %H:%M} UTC: {s.message}" for s in state.stops]
-    shell.emit(state, "\n".join(lines) or "Charging is on.")
+    output.emit(state, "\n".join(lines) or "Charging is on.")

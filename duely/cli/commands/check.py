@@ -2,9 +2,10 @@
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
-app = typer.Typer(rich_help_panel=shell.Panel.OPERATE)
+app = typer.Typer(rich_help_panel=Panel.OPERATE)
 
 
 @app.command()
@@ -25,6 +26,6 @@ def check() -> None:
         )
         for each in findings
     )
-    shell.emit({"ready": ready, "checks": findings}, shell.table(["Part", "State", ""], rows))
+    output.emit({"ready": ready, "checks": findings}, output.table(["Part", "State", ""], rows))
     if not ready:
         raise typer.Exit(1)

@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import CustomerId, Limit, Panel
 
 if TYPE_CHECKING:
     from duely.billing.requests import Grant, Spend
 
 app = typer.Typer(
-    name="credits", help="Grant, spend and read credits.", rich_help_panel=shell.Panel.CATALOGUE
+    name="credits", help="Grant, spend and read credits.", rich_help_panel=Panel.CATALOGUE
 )
 
-Customer = Annotated[str, typer.Argument(metavar="CUSTOMER", help="Your ID of the customer.")]
 Credits = Annotated[int, typer.Argument(metavar="CREDITS", help="A whole number.")]
 Source = Annotated[str | None, typer.Option(help="What it is for.")]
 ONCE = "It is carried out once for each key."
@@ -21,7 +21,7 @@ ONCE = "It is carried out once for each key."
 
 @app.command()
 def grant(
-    customer: Customer,
+    customer: CustomerId,
     credits: Credits,
     key: Annotated[str | None, typer.Option(help=ONCE)] = None,
     allowance: Annotated[str | None, typer.Option(help="With --period, in place of a key.")] = None,
@@ -38,7 +38,7 @@ def grant(
 
 @app.command()
 def spend(
-    customer: Customer,
+    customer: CustomerId,
     credits: Credits,
     key: Annotated[str, typer.Option(help=ONCE)],
     source: Source = None,
@@ -54,11 +54,11 @@ def _enter(request: "Grant | Spend") -> None:
     from duely.operations.selling.credits import enter_credits
 
     entered = shell.run(lambda services: enter_credits(services, request, shell.actor()))
-    shell.emit(entered, f"{entered.result.capitalize()}. The balance is {entered.balance}.")
+    output.emit(entered, f"{entered.result.capitalize()}. The balance is {entered.balance}.")
 
 
 @app.command()
-def balance(customer: Customer) -> None:
+def balance(customer: CustomerId) -> None:
     """Print a customer's balance."""
     from duely.billing.errors import checked
     from duely.billing.requests import ReadBalance
@@ -66,14 +66,14 @@ def balance(customer: Customer) -> None:
 
     request = checked(ReadBalance, {"customer": customer})
     found = shell.run(lambda services: read_balance(services, request))
-    shell.emit(found, str(found.balance))
+    output.emit(found, str(found.balance))
 
 
 @app.command()
 def entries(
-    customer: Customer,
+    customer: CustomerId,
     before: Annotated[int | None, typer.Option(help="Read on before this number.")] = None,
-    limit: Annotated[int, typer.Option(help="At most 1,000.")] = 100,
+    limit: Limit = 100,
 ) -> None:
     """List a customer's entries, newest first."""
     from duely.billing.errors import checked
@@ -82,13 +82,12 @@ def entries(
 
     request = checked(ListEntries, {"customer": customer, "before": before, "limit": limit})
     found = shell.run(lambda services: list_entries(services, request))
-    table = shell.table(
+    table = output.table(
         [">#", "At (UTC)", ">Credits", ">Balance", "Source", "By", "Key"],
         (
             (e.id, f"{e.at:%Y-%m-%d %H:%M}", f"{e.amount:+}", e.balance, e.source, e.actor, e.key)
             for e in found
         ),
     )
-    if len(found) == limit:
-        table.caption = f"Read on with --before {found[-1].id}"
-    shell.emit(found, table if found else "There is no entry.")
+    page = found and output.paged(table, limit, "--before", found[-1].id)
+    output.emit(found, page or "There is no entry.")

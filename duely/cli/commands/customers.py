@@ -1,17 +1,13 @@
 """Giving a customer their data, and erasing it."""
 
-import sys
-from typing import Annotated
-
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import CustomerId, Panel, Yes
 
 app = typer.Typer(
-    name="customer", help="Export or erase a customer's data.", rich_help_panel=shell.Panel.OPERATE
+    name="customer", help="Export or erase a customer's data.", rich_help_panel=Panel.OPERATE
 )
-
-CustomerId = Annotated[str, typer.Argument(metavar="ID", help="The customer's ID.")]
 
 
 @app.command()
@@ -19,18 +15,14 @@ def export(id: CustomerId) -> None:
     """Print a customer's subscriptions, orders, credits and allowances as JSON."""
     from duely.operations.office.customers import export_customer
 
-    print(shell.to_json(shell.run(lambda services: export_customer(services, id))))
+    print(output.to_json(shell.run(lambda services: export_customer(services, id))))
 
 
 @app.command()
-def erase(
-    id: CustomerId,
-    yes: Annotated[bool, typer.Option("--yes", help="At a terminal, do not ask.")] = False,
-) -> None:
+def erase(id: CustomerId, yes: Yes = False) -> None:
     """Remove a former customer's names, addresses, tokens and metadata, and keep the amounts."""
     from duely.operations.office.customers import erase_customer
 
-    if sys.stdin.isatty() and not yes:
-        typer.confirm(f"Erase {id}? This cannot be undone.", abort=True, err=True)
+    shell.confirm(f"Erase {id}? This cannot be undone.", yes)
     erased = shell.run(lambda services: erase_customer(services, id, shell.actor()))
-    shell.emit(erased, f"Erased {id} from {', '.join(erased.subscriptions)}.")
+    output.emit(erased, f"Erased {id} from {', '.join(erased.subscriptions)}.")

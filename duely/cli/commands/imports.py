@@ -1,32 +1,20 @@
 """Moving subscribers in from another system, and out again."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import DryRun, Panel
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from duely.imports.entries import Remark
-    from duely.operations.moving.activate import ActivationReport
-    from duely.operations.moving.import_report import ImportReport
     from duely.operations.services import Services
 
-app = typer.Typer(rich_help_panel=shell.Panel.SET_UP)
+app = typer.Typer(rich_help_panel=Panel.SET_UP)
 
-_MOST_SHOWN = 200
-_MOST_NAMED = 8
 _OWNER_ONLY = 0o600
-
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Report only, and change nothing.")]
 
 
 @app.command("import")
@@ -58,6 +46,7 @@ def import_(
 ) -> None:
     """Read another system's subscriptions. They charge nothing until you activate them."""
     from duely.billing.errors import InvalidInput
+    from duely.cli.describe.imports import describe_import
     from duely.imports.files import FileOptions
     from duely.imports.woocommerce_methods import read_override
     from duely.operations.moving.import_subscriptions import (
@@ -68,7 +57,7 @@ def import_(
 
     methods = dict(map(read_override, method or []))
     reading = FileOptions(encoding=encoding, dates=dates, decimal=decimal, methods=methods)
-    with _progress_bar("Checking" if dry_run else "Importing") as on_progress:
+    with output.progress_bar("Checking" if dry_run else "Importing") as on_progress:
         options = ImportOptions(
             dry_run=dry_run, refresh=refresh, actor=shell.actor(), on_progress=on_progress
         )
@@ -78,7 +67,7 @@ def import_(
             report = shell.run(lambda services: import_from_api(services, source, methods, options))
         else:
             raise InvalidInput("Give either a file or --from")
-    shell.emit(report, lambda: _together(_import_parts(report)))
+    output.emit(report, lambda: describe_import(report))
     raise typer.Exit(1 if report.refused else 0)
 
 
@@ -106,6 +95,7 @@ def activate(
     dry_run: DryRun = False,
 ) -> None:
     """Take over the billing of imported subscriptions."""
+    from duely.cli.describe.imports import describe_activation
     from duely.operations.moving.activate import activate
     from duely.operations.moving.handover import Choices
 
@@ -116,7 +106,7 @@ def activate(
         include_due_soon=include_due_soon,
         dry_run=dry_run,
     )
-    with _progress_bar("Checking" if dry_run else "Activating") as progress:
+    with output.progress_bar("Checking" if dry_run else "Activating") as progress:
         report = shell.run(
             lambda services: activate(
                 services,
@@ -127,7 +117,7 @@ def activate(
                 on_progress=progress,
             )
         )
-    shell.emit(report, lambda: _together(_activation_parts(report)))
+    output.emit(report, lambda: describe_activation(report))
     raise typer.Exit(1 if report.left_out else 0)
 
 
@@ -153,92 +143,16 @@ def export(
         # Excel takes CSV for UTF-8 only after a byte-order mark.
         encoding = "utf-8-sig" if chosen == "csv" else "utf-8"
         path.touch(_OWNER_ONLY)
-        with path.open("w", encoding=encoding, newline="") as stream:
-            return await export(services, stream, chosen)
+        if path.is_file():
+            path.chmod(_OWNER_ONLY)
+        with (
+            path.open("w", encoding=encoding, newline="") as stream,
+            shell.progress("Exporting") as progress,
+        ):
+            return await export(services, stream, chosen, progress)
 
     try:
         count = shell.run(to_file)
     except OSError as error:
         raise InvalidInput(f"{file} cannot be written: {error.strerror}") from None
-    shell.emit({"exported": count, "file": file}, f"Exported {count:,} to {file}.")
-
-
-@contextmanager
-def _progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = shell.console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _together(parts: Iterator["RenderableType"]) -> "RenderableType":
-    from rich.console import Group
-
-    return Group(*parts)
-
-
-def _import_parts(report: "ImportReport") -> Iterator["RenderableType"]:
-    if rows := report.rows:
-        headings = [">Row", "ID", "Result", "Status", "Gateway", ">Total", "", "Next date"]
-        cells = (
-            (r.row, r.id, r.result, r.status, r.gateway, r.total, r.currency, _day(r.next_due_at))
-            for r in rows[:_MOST_SHOWN]
-        )
-        yield from (shell.table(headings, cells), _rest(rows))
-    for title, remarks in (("Warning", report.warnings), ("Refused", report.refused)):
-        if remarks:
-            yield from (_remarks(title, remarks), _rest(remarks))
-    verb = "Would import" if report.dry_run else "Imported"
-    refreshed = f", {report.refreshed:,} refreshed" if report.refreshed else ""
-    counts = f"{report.unchanged:,} unchanged, {len(report.refused):,} refused"
-    yield f"{verb} {report.imported:,}{refreshed}; {counts}."
-    for title, tally in (("By status", report.by_status), ("By gateway", report.by_gateway)):
-        if tally:
-            yield f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in tally.most_common())
-    for currency, due in (report.next_30_days or {}).items():
-        yield (
-            f"Next 30 days: {due.charged} {currency} in {due.charges:,} charges, "
-            f"{due.ordered} {currency} in {due.manual_orders:,} manual orders"
-        )
-    if report.next_30_days == {}:
-        yield "Next 30 days: nothing falls due"
-    if report.dates_passed:
-        yield f"Next date in the past: {report.dates_passed:,}, which activation will ask about"
-    if report.dry_run:
-        yield "This was a dry run, and nothing is stored."
-    elif report.imported:
-        yield "Nothing is billed until you run `duely activate`."
-
-
-def _remarks(title: str, remarks: Sequence["Remark"]) -> "RenderableType":
-    cells = ((remark.row, remark.column, remark.message) for remark in remarks[:_MOST_SHOWN])
-    return shell.table([">Row", "Column", title], cells)
-
-
-def _rest(items: Sequence[object]) -> str:
-    hidden = len(items) - _MOST_SHOWN
-    return f"... and {hidden:,} more, which --json lists.\n" if hidden > 0 else ""
-
-
-def _day(moment: datetime | None) -> str | None:
-    return f"{moment:%Y-%m-%d %H:%M}" if moment else None
-
-
-def _activation_parts(report: "ActivationReport") -> Iterator["RenderableType"]:
-    by_cause: dict[str, list[str]] = defaultdict(list)
-    for left in report.left_out:
-        by_cause[left.message].append(left.id)
-    for message, ids in by_cause.items():
-        more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
-        yield f"{', '.join(ids[:_MOST_NAMED])}{more}\n  {message}"
-    verb = "Would activate" if report.dry_run else "Activated"
-    yield f"{verb} {report.activated:,}; {len(report.left_out):,} left dormant."
-    if report.waiting:
-        yield f"Waiting for a worker: {report.waiting:,}. Is `duely worker` running?"
-    if report.unchecked_tokens:
-        yield f"Tokens that their gateway has no way to check: {report.unchecked_tokens:,}."
+    output.emit({"exported": count, "file": file}, f"Exported {count:,} to {file}.")

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
-app = typer.Typer(name="keys", help="Manage API keys.", rich_help_panel=shell.Panel.SET_UP)
+app = typer.Typer(name="keys", help="Manage API keys.", rich_help_panel=Panel.SET_UP)
 
 
 @app.command()
@@ -18,7 +19,7 @@ def create(
     from duely.operations.api_keys import create_key
 
     key = shell.run(lambda services: create_key(services, name, read_only))
-    shell.emit({"key": key}, key)
+    output.emit({"key": key}, key)
 
 
 @app.command("list")
@@ -38,7 +39,7 @@ def list_() -> None:
         for key in keys
     )
     headings = [">ID", "Name", "Ends in", "Access", "Created (UTC)"]
-    shell.emit(keys, shell.table(headings, rows) if keys else "There is no API key yet.")
+    output.emit(keys, output.table(headings, rows) if keys else "There is no API key yet.")
 
 
 @app.command()
@@ -49,4 +50,4 @@ def revoke(
     from duely.operations.api_keys import revoke_key
 
     key = shell.run(lambda services: revoke_key(services, id))
-    shell.emit(key, f"Key {key.id} ({key.name}) is revoked.")
+    output.emit(key, f"Key {key.id} ({key.name}) is revoked.")

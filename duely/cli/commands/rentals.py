@@ -4,15 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.changing import send
+from duely.cli.options import Key, Limit, Panel, SubscriptionId
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.table import Table
 
     from duely.billing.requests import Reservation
 
 app = typer.Typer(
-    name="rentals", help="Book and track rental items.", rich_help_panel=shell.Panel.CATALOGUE
+    name="rentals", help="Book and track rental items.", rich_help_panel=Panel.CATALOGUE
 )
 
 ItemId = Annotated[str, typer.Argument(metavar="ITEM", help="An item in the catalogue.")]
@@ -32,8 +34,8 @@ def availability(item: ItemId, starts_on: StartsOn, ends_on: EndsOn) -> None:
 
     dates = checked(DateRange, {"item": item, "starts_on": starts_on, "ends_on": ends_on})
     found = shell.run(lambda services: rentals.availability(services, dates))
-    changes = shell.table(["From", ">Free"], ((c.starts_on, c.free) for c in found.changes))
-    shell.emit(found, Group(f"{found.free} of {found.stock} can be booked.", changes))
+    changes = output.table(["From", ">Free"], ((c.starts_on, c.free) for c in found.changes))
+    output.emit(found, Group(f"{found.free} of {found.stock} can be booked.", changes))
 
 
 @app.command()
@@ -52,7 +54,7 @@ def book(
     dates = {"item": item, "starts_on": starts_on, "ends_on": ends_on}
     booking = checked(Booking, dates | {"id": id, "quantity": quantity})
     reservation = shell.run(lambda services: rentals.book(services, booking))
-    shell.emit(reservation, _listing([reservation]))
+    output.emit(reservation, _listing([reservation]))
 
 
 @app.command()
@@ -64,14 +66,14 @@ def cancel_booking(id: BookingId) -> None:
 
     request = checked(CancelBooking, {"id": id})
     reservation = shell.run(lambda services: rentals.cancel_booking(services, request))
-    shell.emit(reservation, f"Booking {id} is cancelled.")
+    output.emit(reservation, f"Booking {id} is cancelled.")
 
 
 @app.command()
 def reservations(
     item: Annotated[str | None, typer.Option(help="Only this item's.")] = None,
     after: Annotated[int, typer.Option(help="Read on after this number.")] = 0,
-    limit: Annotated[int, typer.Option(help="At most 1,000.")] = 100,
+    limit: Limit = 100,
 ) -> None:
     """List the reservations of subscriptions and bookings, oldest first."""
     from duely.billing.errors import checked
@@ -80,31 +82,26 @@ def reservations(
 
     request = checked(ListReservations, {"item": item, "after": after, "limit": limit})
     found = shell.run(lambda services: rentals.list_reservations(services, request))
-    shell.emit(found, _listing(found, limit) if found else "Nothing is reserved.")
+    page = found and output.paged(_listing(found), limit, "--after", found[-1].id)
+    output.emit(found, page or "Nothing is reserved.")
 
 
 @app.command()
-def hand_out(id: shell.SubscriptionId, key: shell.Key = None) -> None:
+def hand_out(id: SubscriptionId, key: Key = None) -> None:
     """Record that a subscription's units have gone to the customer."""
-    from duely.billing.commands import HandOut
-    from duely.cli.changing import change
-
-    change(id, HandOut, key)
+    send(id, "hand_out", key)
 
 
 @app.command(name="return")
-def take_back(id: shell.SubscriptionId, key: shell.Key = None) -> None:
+def take_back(id: SubscriptionId, key: Key = None) -> None:
     """Record that a subscription's units have come back."""
-    from duely.billing.commands import TakeBack
-    from duely.cli.changing import change
-
-    change(id, TakeBack, key)
+    send(id, "return", key)
 
 
-def _listing(found: list["Reservation"], limit: int | None = None) -> "RenderableType":
+def _listing(found: list["Reservation"]) -> "Table":
     from duely.billing.rentals import UNTIL_RETURNED
 
-    table = shell.table(
+    return output.table(
         [">#", "Item", ">Units", "From", "Free again", "For"],
         (
             (
@@ -118,6 +115,3 @@ def _listing(found: list["Reservation"], limit: int | None = None) -> "Renderabl
             for each in found
         ),
     )
-    if len(found) == limit:
-        table.caption = f"Read on with --after {found[-1].id}"
-    return table

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
 if TYPE_CHECKING:
     from duely.operations.services import Services
 
-app = typer.Typer(rich_help_panel=shell.Panel.RUN)
+app = typer.Typer(rich_help_panel=Panel.RUN)
 
 
 @app.command()
@@ -62,4 +63,4 @@ def migrate() -> None:
 
     done = shell.run(register, migrate=True)
     words = "The {mode} ledger has schema {schema}, and the namespace {namespace} is ready."
-    shell.emit(done, words.format(**done))
+    output.emit(done, words.format(**done))

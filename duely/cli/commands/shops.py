@@ -2,10 +2,11 @@
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
 app = typer.Typer(
-    name="shop", help="Orders in WooCommerce or Magento.", rich_help_panel=shell.Panel.OPERATE
+    name="shop", help="Orders in WooCommerce or Magento.", rich_help_panel=Panel.OPERATE
 )
 
 
@@ -15,7 +16,7 @@ def check() -> None:
     from duely.operations.shop.shop_status import check_shop
 
     found = shell.run(check_shop)
-    shell.emit({"shop": found}, f"Connected to {found}.")
+    output.emit({"shop": found}, f"Connected to {found}.")
 
 
 @app.command()
@@ -29,7 +30,7 @@ def status() -> None:
     counts = f"{found.written} written, {found.waiting} waiting, {len(found.differences)} differ."
     rows = [(d.order_id, d.subscription_id, d.shop_number, d.trouble) for d in found.differences]
     headings = ["Order", "Subscription", "In the shop", "Difference"]
-    shell.emit(found, Group(counts, shell.table(headings, rows)) if rows else counts)
+    output.emit(found, Group(counts, output.table(headings, rows)) if rows else counts)
 
 
 @app.command()
@@ -38,4 +39,4 @@ def retry() -> None:
     from duely.operations.shop.shop_status import retry_differences
 
     queued = shell.run(retry_differences)
-    shell.emit({"queued": queued}, f"Orders queued: {queued}.")
+    output.emit({"queued": queued}, f"Orders queued: {queued}.")

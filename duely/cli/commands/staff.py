@@ -1,21 +1,16 @@
 """Accounts for the staff console."""
 
 import sys
-from enum import StrEnum, auto
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
-app = typer.Typer(name="staff", help="Manage console accounts.", rich_help_panel=shell.Panel.SET_UP)
+app = typer.Typer(name="staff", help="Manage console accounts.", rich_help_panel=Panel.SET_UP)
 
-
-class Role(StrEnum):
-    VIEWER = auto()
-    OPERATOR = auto()
-
-
+Role = Literal["viewer", "operator"]
 Name = Annotated[
     str, typer.Argument(help="What they sign in with. Timelines show it as who acted.")
 ]
@@ -28,14 +23,14 @@ FromInput = Annotated[
 @app.command()
 def add(
     name: Name,
-    role: Annotated[Role, typer.Option(help="A viewer can change nothing.")] = Role.VIEWER,
+    role: Annotated[Role, typer.Option(help="A viewer can change nothing.")] = "viewer",
     from_input: FromInput = False,
 ) -> None:
     """Add an account, and print its password. That cannot be shown again."""
     from duely.operations.office.staff import add_account
 
     password = _password(from_input)
-    account = shell.run(lambda services: add_account(services, name, role.value, password))
+    account = shell.run(lambda services: add_account(services, name, role, password))
     _tell(dict(account), None if from_input else password)
 
 
@@ -45,8 +40,8 @@ def list_() -> None:
     from duely.operations.office.staff import list_accounts
 
     accounts = shell.run(list_accounts)
-    table = shell.table(["Name", "Role"], ((each.name, each.role) for each in accounts))
-    shell.emit(accounts, table if accounts else "There is no account yet.")
+    table = output.table(["Name", "Role"], ((each.name, each.role) for each in accounts))
+    output.emit(accounts, table if accounts else "There is no account yet.")
 
 
 @app.command("password")
@@ -64,7 +59,7 @@ def change_role(name: Name, role: Role) -> None:
     """Make an account a viewer or an operator, and sign it out everywhere."""
     from duely.operations.office.staff import set_role
 
-    _tell(dict(shell.run(lambda services: set_role(services, name, role.value))), None)
+    _tell(dict(shell.run(lambda services: set_role(services, name, role))), None)
 
 
 @app.command()
@@ -73,7 +68,7 @@ def remove(name: Name) -> None:
     from duely.operations.office.staff import remove_account
 
     shell.run(lambda services: remove_account(services, name))
-    shell.emit({"removed": name}, f"{name} is removed.")
+    output.emit({"removed": name}, f"{name} is removed.")
 
 
 def _password(from_input: bool) -> str:
@@ -84,7 +79,7 @@ def _password(from_input: bool) -> str:
 
 def _tell(account: dict[str, str], password: str | None) -> None:
     text = f"{account['name']} can sign in as {account['role']}"
-    shell.emit(
+    output.emit(
         account | {"password": password},
         f"{text}, with the password {password}" if password else f"{text}.",
     )

@@ -1,25 +1,24 @@
 """Signing up, and reading subscriptions."""
 
-from enum import StrEnum, auto
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from duely.billing.status import Status
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.changing import send
+from duely.cli.options import Key, Panel, SubscriptionId
 
 if TYPE_CHECKING:
     from duely.billing.signup import Signup
     from duely.operations.services import Services
+    from duely.operations.views import SubscriptionSummary
 
-app = typer.Typer(rich_help_panel=shell.Panel.SUBSCRIPTIONS)
+app = typer.Typer(rich_help_panel=Panel.SUBSCRIPTIONS)
 
 SIGNUP_FILE = "A signup in JSON, or - for standard input."
-
-
-class FirstCycle(StrEnum):
-    CHARGE = auto()
-    PAID = auto()
+FirstCycle = Literal["charge", "paid"]
 
 
 def _flag(help: str) -> Any:
@@ -46,13 +45,12 @@ def subscribe(
     timezone: Annotated[str | None, _flag("Such as Europe/Berlin. Default: UTC.")] = None,
     start_at: Annotated[str | None, _flag("Default: now.")] = None,
     test_clock: Annotated[bool, _flag("Lets `duely advance` move its time.")] = False,
-    key: shell.Key = None,
+    key: Key = None,
 ) -> None:
     """Sign a customer up. The same signup again changes nothing."""
-    from duely.billing import commands
     from duely.billing.errors import InvalidInput, checked
     from duely.billing.signup import Signup
-    from duely.cli.changing import change, read_time
+    from duely.cli.reading import read_time
 
     flags = _given(
         id=id,
@@ -62,7 +60,7 @@ def subscribe(
         interval=interval,
         lines=price and [{"name": item, "unit_price": price}],
         payment_method=_given(gateway=gateway, customer=gateway_customer, token=token),
-        first_cycle=first_cycle and first_cycle.value,
+        first_cycle=first_cycle,
         trial_days=trial_days,
         timezone=timezone,
         test_clock=test_clock or None,
@@ -73,7 +71,7 @@ def subscribe(
     if start_at:
         start = read_time("start_at", start_at, signup.timezone)
         signup = checked(Signup, flags | {"start_at": start})
-    change(signup.id, commands.SignUp, key, signup=signup)
+    send(signup.id, "sign_up", key, signup=signup)
 
 
 @app.command()
@@ -82,7 +80,7 @@ def preview(
     cycles: Annotated[int, typer.Option(help="How many to show.")] = 12,
 ) -> None:
     """Show a signup's first cycles, with no server and no charge."""
-    from duely.cli.describe import day
+    from duely.cli.describe.subscriptions import day
     from duely.operations.preview import preview
     from duely.settings import load_settings
 
@@ -90,22 +88,22 @@ def preview(
     rows = (
         (c.number, f"{c.due_at:%a} {day(c.due_at)} {c.due_at:%H:%M %Z}", c.total) for c in found
     )
-    shell.emit(found, lambda: shell.table([">#", "Due", ">Total"], rows))
+    output.emit(found, lambda: output.table([">#", "Due", ">Total"], rows))
 
 
 @app.command()
 def show(
-    id: shell.SubscriptionId,
+    id: SubscriptionId,
     whole: Annotated[bool, typer.Option("--all", help="Every cycle and timeline entry.")] = False,
 ) -> None:
     """Show a subscription, its cycles and its timeline."""
     from duely.billing.errors import checked_id
-    from duely.cli.describe import describe
+    from duely.cli.describe.subscriptions import describe
     from duely.operations.show import show
 
     checked_id(id)
     view = shell.run(lambda services: show(services, id))
-    shell.emit(view, lambda: describe(view, whole=whole))
+    output.emit(view, lambda: describe(view, whole=whole))
 
 
 @app.command("list")
@@ -114,34 +112,36 @@ def list_(
     customer: Annotated[str | None, typer.Option(help="Only this customer's, by ID.")] = None,
 ) -> None:
     """List subscriptions, in order of ID."""
-    from duely.cli.describe import listing
+    from duely.cli.describe.subscriptions import listing
     from duely.operations.show import list_subscriptions
 
-    as_json = shell.wants_json.get()
-
-    async def print_pages(services: "Services") -> None:
+    async def pages(services: "Services") -> AsyncIterator[list["SubscriptionSummary"]]:
         after = None
         while page := await list_subscriptions(
             services, status=status, customer=customer, after=after
         ):
-            if as_json:
-                print("," if after else "[", ",".join(map(shell.to_json, page)), sep="", end="")
-            else:
-                shell.console().print(listing(page))
+            yield page
             after = page[-1].id
-        if after is None:
-            shell.emit([], "There are none.")
-        elif as_json:
-            print("]")
 
-    shell.run(print_pages)
+    async def print_json(services: "Services") -> None:
+        await output.emit_array(row async for page in pages(services) for row in page)
+
+    async def print_tables(services: "Services") -> None:
+        page = None
+        async for page in pages(services):
+            output.console().print(listing(page))
+        if page is None:
+            print("There are none.")
+
+    shell.run(print_json if output.wants_json.get() else print_tables)
 
 
 def _read_signup(file: str) -> "Signup":
     from duely.billing.errors import checked
     from duely.billing.signup import Signup
+    from duely.cli.reading import read_object
 
-    return checked(Signup, shell.read_object(file))
+    return checked(Signup, read_object(file))
 
 
 def _given(**fields: object) -> dict[str, object]:

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from duely.cli import shell
+from duely.cli import output, shell
+from duely.cli.options import Panel
 
 app = typer.Typer(
-    name="webhooks", help="Watch and resend outgoing webhooks.", rich_help_panel=shell.Panel.SET_UP
+    name="webhooks", help="Watch and resend outgoing webhooks.", rich_help_panel=Panel.SET_UP
 )
 
 EndpointName = Annotated[str, typer.Argument(help="Its name in the settings.")]
@@ -21,7 +22,7 @@ def secret() -> None:
     from duely.settings.webhooks import SECRET_PREFIX
 
     made = SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
-    shell.emit({"secret": made}, made)
+    output.emit({"secret": made}, made)
 
 
 @app.command("list")
@@ -36,7 +37,7 @@ def list_() -> None:
     )
     headings = ["Endpoint", "Host", ">Undelivered", "Oldest (UTC)", "Last error"]
     nothing = "No endpoint is set. Add one under [webhooks.endpoints.NAME] in duely.toml."
-    shell.emit(found, shell.table(headings, rows) if found else nothing)
+    output.emit(found, output.table(headings, rows) if found else nothing)
 
 
 @app.command()
@@ -45,7 +46,7 @@ def retry(endpoint: EndpointName) -> None:
     from duely.operations.delivery import webhook_queue
 
     done = shell.run(lambda services: webhook_queue.retry(services, endpoint))
-    shell.emit(done, f"Queued for {endpoint}: {done.queued}")
+    output.emit(done, f"Queued for {endpoint}: {done.queued}")
 
 
 @app.command()
@@ -63,4 +64,4 @@ def replay(
     given = {"event": event, "subscription": subscription, "since": since, "until": until}
     which = checked(webhook_queue.Replay, given)
     done = shell.run(lambda services: webhook_queue.replay(services, endpoint, which))
-    shell.emit(done, f"Queued for {endpoint}: {done.queued}")
+    output.emit(done, f"Queued for {endpoint}: {done.queued}")

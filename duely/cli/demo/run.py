@@ -12,7 +12,7 @@ from dateutil.relativedelta import relativedelta
 from rich.console import Group
 from rich.progress import BarColumn, Progress, TextColumn
 
-from duely.cli import shell
+from duely.cli import output
 from duely.cli.demo.crowd import CROWD
 from duely.cli.demo.stories import STORIES, Story
 from duely.cli.demo.subscriber import LAST_DAY, MONTHS, Subscriber
@@ -42,7 +42,7 @@ async def run_demo(running_worker: RunningWorker, *, stay: bool) -> None:
         async with AsyncExitStack() as exits:
             if stay:
                 exits.enter_context(holding(configured.home))
-            shell.console(stderr=True).print("Starting Temporal, a worker and a sandbox gateway")
+            output.console(stderr=True).print("Starting Temporal, a worker and a sandbox gateway")
             settings = Settings(
                 home=Path(exits.enter_context(TemporaryDirectory(prefix="duely-demo-"))),
                 temporal_program=Path(await find_program(configured)),
@@ -110,7 +110,7 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
     await staff.add_account(stack.services, role="operator", **sign_in)
     signposts = stack.signposts("{name}, with the password {password}".format(**sign_in))
     report = {"console_sign_in": sign_in, "charges": tally, "subscriptions": views}
-    shell.emit_line(
+    output.emit_line(
         {"ready": True} | stack.addresses | report,
         Group("", summary(start, told, tally), "", signposts, "", hint),
     )
@@ -122,7 +122,7 @@ async def _play(story: Story, subscriber: Subscriber) -> None:
 
 
 async def _show_progress(services: Services, start: datetime) -> None:
-    console = shell.console(stderr=True)
+    console = output.console(stderr=True)
     console.print(
         f"Playing a year for {len(STORIES)} subscribers, with {len(CROWD)} more around them"
     )

@@ -10,9 +10,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from duely.billing.values import Value
-from duely.cli import shell
+from duely.cli import output
 from duely.cli.demo.subscriber import MONTHS
-from duely.cli.describe import badge, day
+from duely.cli.describe.subscriptions import badge, day
 from duely.operations.views import CycleView, SubscriptionView
 
 _MARKS = {
@@ -46,7 +46,7 @@ def summary(
     start: datetime, stories: Sequence[tuple[str, SubscriptionView]], tally: Tally
 ) -> RenderableType:
     months = [start + relativedelta(months=count) for count in range(MONTHS)]
-    year = shell.table(
+    year = output.table(
         ["", "", " ".join(f"{month:%b}"[0] for month in months), ""],
         (
             (Text(view.id, "bold"), story, _strip(view, months), badge(view.status))
@@ -54,7 +54,7 @@ def summary(
         ),
     )
     legend = Text("  ").join(Text.assemble(mark, (f" {k}", "dim")) for k, mark in _MARKS.items())
-    waiting = shell.table(
+    waiting = output.table(
         ["", "Each run is waiting for", ""],
         ((Text(v.id, "bold"), v.next_action, day(v.next_action_at)) for _, v in stories),
     )

@@ -14,10 +14,10 @@ from temporalio.envconfig import ClientConfig
 
 from duely.billing.errors import InvalidInput, Refused
 from duely.cli.local.home import write_private
-from duely.cli.local.temporal import LOOPBACK, find_program, listener_near, running_temporal
+from duely.cli.local.ports import LOOPBACK, listener_near
+from duely.cli.local.temporal import find_program, running_temporal
 from duely.cli.processes import RunningWorker
 from duely.cli.web_server import listen, running_web, serving
-from duely.gateways import registry
 from duely.operations import api_keys
 from duely.operations.services import Services, open_services
 from duely.operations.upkeep.startup import require_sound_settings
@@ -78,7 +78,7 @@ async def local_stack(
         stand_ins = {
             name: options
             for name, options in accounts.gateway_settings(sandbox_url).items()
-            if name not in settings.gateways and _is_installed(name)
+            if name not in settings.gateways
         }
         web = {"port": web_listener.getsockname()[1]}
         completed = temporal | {
@@ -144,15 +144,6 @@ def _url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def _is_installed(gateway: str) -> bool:
-    """Some adapters need an extra."""
-    try:
-        registry.adapter(gateway)
-    except ImportError:
-        return False
-    return True
 
 
 async def _api_key(services: Services) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator
@@ -17,10 +16,10 @@ from temporalio.testing import WorkflowEnvironment
 
 from duely.billing.errors import InvalidInput, Unavailable
 from duely.cli.local.home import try_lock
+from duely.cli.local.ports import LOOPBACK, free_port_near
 from duely.messages import SEARCH_ATTRIBUTES
 from duely.settings import Settings
 
-LOOPBACK = "127.0.0.1"
 USUAL_PORTS = (7233, 8233)
 START_SECONDS = 120
 POLL_SECONDS = 0.05
@@ -86,7 +85,7 @@ async def running_temporal(
     log = folder / "temporal.log"
     # Another program can take a port between our look and the server's start.
     for wanted in (USUAL_PORTS, (0, 0), (0, 0)):
-        port, ui_port = map(_free_port, wanted)
+        port, ui_port = map(free_port_near, wanted)
         ports = ["--port", str(port), "--ui-port", str(ui_port)]
         async with _tethered([*command, *ports], log) as process:
             if await _listens(process, log):
@@ -137,17 +136,3 @@ async def _listens(process: subprocess.Popen[bytes], log: Path) -> bool:
             return True
         await asyncio.sleep(POLL_SECONDS)
     raise Unavailable(f"The Temporal server did not start in {START_SECONDS} s. See {log}")
-
-
-def listener_near(port: int, host: str = LOOPBACK) -> socket.socket:
-    """On `port` if that is free, and otherwise on any."""
-    try:
-        return socket.create_server((host, port))
-    except OSError:
-        return socket.create_server((host, 0))
-
-
-def _free_port(wanted: int) -> int:
-    with listener_near(wanted) as listener:
-        port: int = listener.getsockname()[1]
-    return port

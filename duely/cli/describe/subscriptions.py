@@ -11,7 +11,7 @@ from rich.text import Text
 
 from duely.billing.effects import Kind
 from duely.billing.methods import PaymentMethod
-from duely.cli import shell
+from duely.cli import output
 from duely.operations.views import (
     AttemptView,
     ComingTermsView,
@@ -58,7 +58,7 @@ def minute(moment: datetime) -> str:
 
 
 def listing(page: Sequence[SubscriptionSummary]) -> Table:
-    return shell.table(
+    return output.table(
         ["ID", "Status", "Customer", "Paid through", "Next", "On"],
         (
             (
@@ -157,7 +157,7 @@ def _method(method: PaymentMethod) -> str:
 
 
 def _cycles(cycles: Sequence[CycleView], currency: str) -> Table:
-    return shell.table(
+    return output.table(
         [">#", "Due", "Status", f">{currency}", ">Order", "Attempts"],
         (
             (

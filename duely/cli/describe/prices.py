@@ -1,48 +1,14 @@
-"""Reading a catalogue file, and prices as a person reads them."""
+"""The catalogue, price rises and plan changes as a person reads them."""
 
-import tomllib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from decimal import Decimal
-from pathlib import Path
+from collections.abc import Iterable
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from duely.billing.catalogue import Catalogue, OfferedCoupon, Plan, Price
-from duely.billing.errors import InvalidInput, checked
 from duely.billing.requests import CatalogueApplied, ChangePreview, Repriced
-from duely.cli import shell
-from duely.cli.describe import day, minute
-
-MAX_FILE_BYTES = 4 * 1024 * 1024
-
-
-def read_catalogue(file: str) -> Catalogue:
-    is_toml = file.lower().endswith(".toml")
-    raw = _read_toml(file) if is_toml else shell.read_json(file, MAX_FILE_BYTES)
-    if not isinstance(raw, dict):
-        raise InvalidInput("A catalogue must be one object, with plans, coupons or items")
-    return checked(Catalogue, raw)
-
-
-def _read_toml(file: str) -> object:
-    try:
-        with Path(file).open("rb") as stream:
-            raw = stream.read(MAX_FILE_BYTES + 1)
-        if len(raw) > MAX_FILE_BYTES:
-            raise InvalidInput(f"{file} is larger than {MAX_FILE_BYTES // 1024} KB")
-        return tomllib.loads(raw.decode("utf-8-sig"), parse_float=Decimal)
-    except OSError as error:
-        raise InvalidInput(f"{file} cannot be read: {error.strerror}") from None
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        raise InvalidInput(f"{file} is not valid TOML: {error}") from None
-
-
-@contextmanager
-def counting() -> Iterator[Callable[[int], None]]:
-    with shell.progress("Looking at subscriptions") as say:
-        yield lambda count: say(f"Looked at {count:,} subscriptions")
+from duely.cli import output
+from duely.cli.describe.subscriptions import day, minute
 
 
 def describe_catalogue(catalogue: Catalogue) -> RenderableType:
@@ -69,7 +35,7 @@ def describe_catalogue(catalogue: Catalogue) -> RenderableType:
         (["Coupon", "Off", "Renewals", ""], coupons),
         (["Item", "Name", ">Stock", ">Turnover days", "Rates"], items),
     )
-    parts = [part for names, rows in tables if rows for part in (shell.table(names, rows), Text())]
+    parts = [part for names, rows in tables if rows for part in (output.table(names, rows), Text())]
     return Group(*parts[:-1]) if parts else "The catalogue is empty."
 
 
@@ -126,7 +92,7 @@ def describe_repriced(repriced: Repriced, preview: bool) -> RenderableType:
     if repriced.count > len(rows):
         summary += f" (the first {len(rows):,} are listed)"
     return Group(
-        *([shell.table(headings, rows)] if rows else []),
+        *([output.table(headings, rows)] if rows else []),
         Text(f"{summary}. Needing no change: {repriced.unchanged:,}."),
         *_warnings(repriced.warnings),
     )
@@ -144,4 +110,4 @@ def describe_change(preview: ChangePreview) -> RenderableType:
         return Group(heading, Text("Nothing would be charged now."))
     rows = [*((line.name, line.total) for line in preview.lines), ("Charged now", preview.total)]
     hint = f"To charge exactly this, add --prorate-at {preview.prorate_at.isoformat()}"
-    return Group(heading, shell.table(["", f">{preview.currency}"], rows), Text(hint, "dim"))
+    return Group(heading, output.table(["", f">{preview.currency}"], rows), Text(hint, "dim"))

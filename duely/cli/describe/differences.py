@@ -1,0 +1,34 @@
+"""What `verify` found, as a person reads it."""
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+
+from duely.cli import output
+from duely.operations.upkeep.differences import Difference
+from duely.operations.upkeep.verify import Report
+
+
+def describe_findings(report: Report) -> RenderableType:
+    lines = [
+        f"Checked {report.subscriptions} subscriptions and {report.attempts_checked} attempts."
+    ]
+    lines += [
+        f"{name} could not be asked about {count} attempts."
+        for name, count in report.attempts_unchecked.items()
+    ]
+    if not (found := report.differences):
+        return "\n".join([*lines, "Everything agrees."])
+    return Group(describe_differences(found), "", *lines, f"{len(found)} differences.")
+
+
+def describe_differences(differences: Sequence[Difference]) -> RenderableType:
+    rows = [
+        (
+            each.subscription,
+            each.message,
+            each.fix.words if each.fix else "Nothing: it takes a person",
+        )
+        for each in differences
+    ]
+    return output.shortened_table(["Subscription", "Difference", "What repair does"], rows)

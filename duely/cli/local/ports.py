@@ -1,0 +1,18 @@
+"""The usual port where it is free, and otherwise any."""
+
+import socket
+
+LOOPBACK = "127.0.0.1"
+
+
+def listener_near(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError:
+        return socket.create_server((LOOPBACK, 0))
+
+
+def free_port_near(wanted: int) -> int:
+    with listener_near(wanted) as listener:
+        port: int = listener.getsockname()[1]
+    return port

@@ -1,0 +1,79 @@
+"""Reading the files and times that a command is given."""
+
+import sys
+import tomllib
+from contextlib import nullcontext
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from duely.billing import exact_json
+from duely.billing.catalogue import Catalogue
+from duely.billing.commands import BaseCommand
+from duely.billing.errors import InvalidInput, checked
+
+MAX_FILE_BYTES = 256 * 1024
+MAX_CATALOGUE_BYTES = 4 * 1024 * 1024
+
+
+def read_object(file: str, limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
+    """JSON from a file, or from standard input for `-`. Fractions come as `Decimal`."""
+    raw = _read_bytes(file, limit)
+    try:
+        found = exact_json.loads(raw)
+    except ValueError as error:
+        raise InvalidInput(f"{_name(file)} is not valid JSON: {error}") from None
+    if not isinstance(found, dict):
+        raise InvalidInput(f"{_name(file)} must hold one JSON object")
+    return found
+
+
+def read_fields(file: str, kind: type[BaseCommand]) -> dict[str, Any]:
+    """A file says what to change. The command line says which command, and who sends it."""
+    given = read_object(file)
+    allowed = kind.model_fields.keys() - {"type", *BaseCommand.model_fields}
+    if unknown := given.keys() - allowed:
+        raise InvalidInput(f"{min(unknown)[:60]!r}: unknown field")
+    return given
+
+
+def read_catalogue(file: str) -> Catalogue:
+    read = _read_toml if file.lower().endswith(".toml") else read_object
+    return checked(Catalogue, read(file, MAX_CATALOGUE_BYTES))
+
+
+def read_time(field: str, text: str | None, zone: str) -> datetime | None:
+    """A plain date means the start of that day."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        examples = "2027-03-01, 2027-03-01T09:00 or 2027-03-01T09:00+01:00"
+        raise InvalidInput(f"{field}: must be a time such as {examples}") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
+
+
+def _read_toml(file: str, limit: int) -> dict[str, Any]:
+    raw = _read_bytes(file, limit)
+    try:
+        return tomllib.loads(raw.decode("utf-8-sig"), parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InvalidInput(f"{file} is not valid TOML: {error}") from None
+
+
+def _read_bytes(file: str, limit: int) -> bytes:
+    try:
+        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+            raw = stream.read(limit + 1)
+    except OSError as error:
+        raise InvalidInput(f"{_name(file)} cannot be read: {error.strerror}") from None
+    if len(raw) > limit:
+        raise InvalidInput(f"{_name(file)} is larger than {limit // 1024} KB")
+    return raw
+
+
+def _name(file: str) -> str:
+    return "standard input" if file == "-" else file
