@@ -200,11 +200,21 @@ class RefundPayment(BaseCommand):
     amount: Amount | None = None
 
 
+class SettleRefund(BaseCommand):
+    """Says how a refund ended, after staff have found out what the gateway would not tell."""
+
+    type: Literal["settle_refund"] = "settle_refund"
+    cycle: BilledCycle
+    change: ChangeNumber = 0
+    refund: CycleNumber
+    outcome: Literal["succeeded", "failed"]
+
+
 class OpenPaymentPage(BaseCommand):
     """Makes a hosted page the one open attempt of the cycle that is owed."""
 
     type: Literal["open_page"] = "open_page"
-    cycle: CycleNumber | None = None
+    cycle: BilledCycle | None = None
 
 
 class Advance(BaseCommand, ClockMove):
@@ -254,6 +264,7 @@ Command = (
     | BillMissed
     | Settle
     | RefundPayment
+    | SettleRefund
     | OpenPaymentPage
     | Advance
     | Activate

@@ -17,6 +17,7 @@ from duely.billing import (
     pages,
     plan_change,
     plan_credits,
+    refunds,
     reminders,
     renewal,
     rentals,
@@ -43,6 +44,7 @@ _ALLOWED_AFTER_THE_END = {
     "waive",
     "settle",
     "refund",
+    "settle_refund",
     "return",
     "advance",
     "activate",
@@ -154,7 +156,9 @@ def _obey(draft: Draft, command: commands.Command) -> None:
         case commands.Settle():
             outcomes.settle(draft, command)
         case commands.RefundPayment():
-            reversals.refund(draft, command)
+            refunds.refund(draft, command)
+        case commands.SettleRefund():
+            refunds.settle(draft, command)
         case commands.OpenPaymentPage():
             pages.open_page(draft, command)
         case commands.Advance():
@@ -203,7 +207,7 @@ def _react(draft: Draft, event: events.Happening) -> None:
         case events.Reversed():
             reversals.reversed_(draft, event)
         case events.RefundReported():
-            reversals.refund_reported(draft, event)
+            refunds.refund_reported(draft, event)
         case events.CardUpdated():
             saved_method.card_updated(draft, event)
         case events.MandateRevoked():

@@ -51,5 +51,5 @@ def _unresolved(cycle: Cycle) -> str | None:
     if cycle.is_live and not cycle.is_idle:
         return "is still owed. Waive it, or mark it paid."
     if any(refund.status is RefundStatus.PENDING for refund in cycle.refunds):
-        return "has a refund under way. Wait for it."
+        return "has a refund under way. Wait for it, or settle it."
     return None

@@ -102,7 +102,7 @@ async def test_a_fault_on_the_way_still_refunds_once(shop, gateway, fault):
         await agreed(story, ("5.00", "succeeded"))
 
 
-async def test_past_its_key_an_unanswered_refund_is_not_sent_again_and_staff_are_told(shop):
+async def refund_left_unanswered(shop):
     story = await shop.subscribe("adyen")
     await story.sandbox("/_faults", fault="error_500", call="refund")
     await ask(story, amount="5.00")
@@ -115,10 +115,38 @@ async def test_past_its_key_an_unanswered_refund_is_not_sent_again_and_staff_are
     async with shop.services.ledger.statement() as connection:
         await connection.execute(aged.values(first_sent_at=long_ago, opened_at=long_ago))
     await story.shown_when(lambda view: [a.kind for a in view.alerts] == ["unknown_refund"])
+    return story
+
+
+async def test_past_its_key_an_unanswered_refund_is_not_sent_again_and_staff_are_told(shop):
+    story = await refund_left_unanswered(shop)
     assert await made(story) == []
 
     await story.sandbox("/_dashboard_refund", amount="5.00")
     assert (await agreed(story, ("5.00", "succeeded"))).alerts == []
+
+
+async def test_a_refund_that_staff_settle_as_made_is_not_counted_again_from_late_news(shop):
+    story = await refund_left_unanswered(shop)
+
+    await story.command("settle_refund", cycle=1, refund=1, outcome="succeeded")
+    view = await story.show()
+    assert (recorded(view), view.alerts) == ([("5.00", "succeeded")], [])
+
+    await story.sandbox("/_dashboard_refund", amount="5.00")
+    await shop.all_news_applied()
+    await agreed(story, ("5.00", "succeeded"))
+
+
+async def test_a_refund_that_staff_settle_as_failed_can_be_asked_for_again(shop):
+    story = await refund_left_unanswered(shop)
+
+    await story.command("settle_refund", cycle=1, refund=1, outcome="failed")
+    assert [alert.kind for alert in (await story.show()).alerts] == ["refund_failed"]
+    await ask(story, amount="5.00")
+
+    await story.shown_when(lambda view: not view.alerts)
+    assert await made(story) == [("5.00", "succeeded")]
 
 
 async def test_a_dashboard_refund_is_recorded_once_and_lowers_what_is_left(shop, gateway):

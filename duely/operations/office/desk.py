@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.cycle import Cycle
+from duely.billing.answers import RefundStatus
+from duely.billing.cycle import Cycle, Refund
 from duely.billing.effects import AlertKind, Entry, Kind
 from duely.billing.errors import NotFound, Refused
+from duely.billing.refunds import unknown_refund_key
 from duely.ledger import journal, subscriptions
 from duely.ledger.figures import AnyRow
 from duely.ledger.tables.journal import alerts
@@ -18,7 +20,12 @@ from duely.operations.office.lists import Paging
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
 
-_DEPENDS_ON_ITS_CYCLE = {AlertKind.DOUBLE_CHARGE, AlertKind.REFUND_FAILED, AlertKind.DISPUTE}
+_DEPENDS_ON_ITS_CYCLE = {
+    AlertKind.DOUBLE_CHARGE,
+    AlertKind.REFUND_FAILED,
+    AlertKind.UNKNOWN_REFUND,
+    AlertKind.DISPUTE,
+}
 _NEEDS_A_DECISION = {
     AlertKind.UNKNOWN_ATTEMPT,
     AlertKind.STILL_PENDING,
@@ -42,10 +49,21 @@ class Alert:
         return AlertKind(self.row.kind)
 
     @property
+    def pending_refund(self) -> Refund | None:
+        """The one that an `unknown_refund` alert is about, unless it has ended since."""
+        if self.cycle is None:
+            return None
+        for refund in self.cycle.refunds:
+            key = unknown_refund_key(self.row.subscription_id, self.cycle.ticket(), refund.number)
+            if key == self.row.key and refund.status is RefundStatus.PENDING:
+                return refund
+        return None
+
+    @property
     def can_be_dismissed(self) -> bool:
         """An alert that a command would settle must not be swept away without one."""
         is_owed = self.kind is AlertKind.DISPUTE and self.cycle and self.cycle.is_overdue
-        return not (is_owed or self.kind in _NEEDS_A_DECISION)
+        return not (is_owed or self.pending_refund or self.kind in _NEEDS_A_DECISION)
 
 
 async def inbox(services: Services, paging: Paging, subscription: str | None = None) -> list[Alert]:

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from duely.billing import reversals
 from duely.billing.answers import RefundStatus
 from duely.billing.commands import RefundPayment
 from duely.billing.cycle import Refund, Ticket
+from duely.billing.refunds import refunds_like
 from duely.operations.services import Services
 from duely.operations.show import require_subscription
 
@@ -15,14 +15,11 @@ async def await_refund(
 ) -> Refund:
     """The refund that `command` asked for, once it has ended or the time is up."""
     deadline = asyncio.get_running_loop().time() + seconds
+    ticket = Ticket(cycle=command.cycle, change=command.change)
     while True:
         subscription = await require_subscription(services, id, command.cycle)
-        refund = reversals.refunds_like(subscription.known_cycle(_ticket(command)), command)[-1]
+        refund = refunds_like(subscription.known_cycle(ticket), command)[-1]
         is_late = asyncio.get_running_loop().time() >= deadline
         if is_late or refund.status is not RefundStatus.PENDING:
             return refund
         await asyncio.sleep(0.1)
-
-
-def _ticket(command: RefundPayment) -> Ticket:
-    return Ticket(cycle=command.cycle, change=command.change)

@@ -10,7 +10,7 @@ from duely.billing.effects import AlertKind, SendRefund
 from duely.billing.events import RefundReported
 from duely.billing.money import Money
 from duely.billing.outcomes import ALERT_AFTER
-from duely.billing.reversals import unknown_refund_key
+from duely.billing.refunds import unknown_refund_key
 from duely.gateways.protocol import Gateway, RefundAnswer, RefundRequest, TryLater
 from duely.ledger import outbox, refund_sends, sends
 from duely.ledger.outbox import Leased
@@ -123,9 +123,9 @@ async def _report(
 
 async def _alert(services: Services, payment: Sending, sending: RefundSending, reason: str) -> None:
     message = (
-        f"A refund of {_amount(payment, sending)} for {payment.ticket.label} is unconfirmed: "
-        f"{reason}. Look at payment {payment.attempt.payment_id} in the gateway's dashboard, "
-        "and make the refund there only if it is missing."
+        f"Refund {sending.refund.number} of {payment.ticket.label} ({_amount(payment, sending)}) "
+        f"is unconfirmed: {reason}. Look at payment {payment.attempt.payment_id} in the "
+        "gateway's dashboard, and settle the refund."
     )
     key = unknown_refund_key(payment.subscription, payment.ticket, sending.refund.number)
     await alert_once(services, payment, AlertKind.UNKNOWN_REFUND, key, message)

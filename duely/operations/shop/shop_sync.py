@@ -9,7 +9,7 @@ from duely.billing.commands import MarkPaid
 from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.events import Event, RefundReported
-from duely.billing.reversals import refundable
+from duely.billing.refunds import refundable
 from duely.ledger import journal, shop_orders, subscriptions
 from duely.ledger.outbox import Leased
 from duely.operations.delivery.announce import announce

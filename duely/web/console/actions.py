@@ -25,7 +25,7 @@ from duely.web.console.subscription import subscription_page
 from duely.web.takeover import Takeover, take_over
 
 _NOT_FOR_STAFF = {"sign_up", "sync", "open_page", "activate"}
-_NUMBERS = {"cycle", "change", "attempt", "days", "quantity", "credits", "refunds_seen"}
+_NUMBERS = {"cycle", "change", "attempt", "refund", "days", "quantity", "credits", "refunds_seen"}
 _FLAGS = {"now", "undo"}
 _LOCAL_TIMES = {"until", "to"}
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from duely.billing import commands
 from duely.billing.cycle import Cycle, Ticket
 from duely.billing.money import to_major
-from duely.billing.reversals import refundable
+from duely.billing.refunds import refundable
 from duely.web.console.rendering import money
 
 
@@ -76,6 +76,23 @@ def settle(id: str, ticket: Ticket, attempt: int) -> Iterator[Button]:
         paid.model_copy(update={"outcome": "not_sent"}),
         explains=f"Only if the gateway's dashboard shows that attempt {attempt} took nothing and "
         f"never will. Duely may then charge {ticket.label} again.",
+        tone="danger",
+    )
+
+
+def settle_refund(id: str, ticket: Ticket, refund: int) -> Iterator[Button]:
+    made = commands.SettleRefund(
+        cycle=ticket.cycle, change=ticket.change, refund=refund, outcome="succeeded"
+    )
+    yield command_button(
+        id, "It was refunded", made, explains="Only if the gateway's dashboard shows this refund."
+    )
+    yield command_button(
+        id,
+        "No money went back",
+        made.model_copy(update={"outcome": "failed"}),
+        explains="Only if the gateway's dashboard shows that this refund was not made and never "
+        "will be. You can then ask for it again.",
         tone="danger",
     )
 

@@ -63,17 +63,15 @@ def _actions(alert: Alert) -> Iterator[Button]:
         case AlertKind.REFUND_FAILED:
             if cycle:
                 yield from buttons.refunds(id, cycle)
+        case AlertKind.UNKNOWN_REFUND:
+            if refund := alert.pending_refund:
+                yield from buttons.settle_refund(id, ticket, refund.number)
         case AlertKind.NOT_RETURNED:
             yield buttons.command_button(id, "Mark returned", TakeBack())
         case AlertKind.UNDELIVERABLE:
             if (endpoint := row.key.removeprefix(channel_of(""))) != row.key:
                 yield Button("Deliver again", "/webhooks/retry", {"endpoint": endpoint})
-        case (
-            AlertKind.UNKNOWN_REFUND
-            | AlertKind.WRONG_AMOUNT
-            | AlertKind.SHOP_ORDER
-            | AlertKind.RESERVATION_BLOCKED
-        ):
+        case AlertKind.WRONG_AMOUNT | AlertKind.SHOP_ORDER | AlertKind.RESERVATION_BLOCKED:
             pass
         case _:
             assert_never(kind)

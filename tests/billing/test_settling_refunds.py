@@ -1,0 +1,47 @@
+"""Staff say how a refund ended, and the gateway may yet have its own word on it."""
+
+import pytest
+
+from duely.billing.cycle import Ticket
+from duely.billing.errors import Refused
+from duely.billing.events import RefundReported
+from tests.support.rules import Tale
+
+
+def news(status, refund=1):
+    ticket = Ticket(cycle=1, attempt=1)
+    return RefundReported(
+        ticket=ticket, refund=refund, gateway_id="re_1", amount=2000, status=status
+    )
+
+
+def settled(tale, outcome, refund=1):
+    return tale.command("settle_refund", cycle=1, refund=refund, outcome=outcome)
+
+
+def statuses(tale):
+    return [refund.status for refund in tale.subscription.cycles[0].refunds]
+
+
+@pytest.mark.parametrize("refund", [1, 2])
+def test_only_a_pending_refund_can_be_settled_even_after_the_end(refund):
+    tale = Tale().command("refund", cycle=1).command("cancel", now=True)
+    assert statuses(settled(tale, "succeeded")) == ["succeeded"]
+    with pytest.raises(Refused, match=f"no pending refund {refund}"):
+        settled(tale, "failed", refund)
+
+
+@pytest.mark.parametrize("our_number", [1, None])
+@pytest.mark.parametrize("status", ["succeeded", "failed"])
+def test_the_gateway_has_the_last_word_on_a_refund_settled_as_made(our_number, status):
+    tale = settled(Tale().command("refund", cycle=1), "succeeded")
+    assert statuses(tale.happen(news(status, our_number))) == [status]
+
+
+@pytest.mark.parametrize("was_accepted", [False, True])
+def test_a_refund_settled_as_failed_and_made_after_all_is_recorded(was_accepted):
+    tale = Tale().command("refund", cycle=1)
+    if was_accepted:
+        tale.happen(news("pending"))
+    settled(tale, "failed").happen(news("succeeded")).happen(news("succeeded"))
+    assert statuses(tale) == ["failed", "succeeded"]
