@@ -37,8 +37,9 @@ def _step(subscription: Subscription, policy: Policy) -> steps.Step:
     if subscription.dormant:
         return steps.Paused(at=None, summary="Imported: nothing is billed until it is activated")
     if subscription.method.is_missing:
+        grace_ends_at = subscription.days_after(subscription.created_at, policy.dunning.grace_days)
         return steps.ActionRequired(
-            at=subscription.days_after(subscription.created_at, policy.dunning.grace_days),
+            at=max(grace_ends_at, subscription.covered_through or grace_ends_at),
             summary="Wait for the customer to give a payment method, or cancel",
         )
     overdue = subscription.overdue_cycle

@@ -15,6 +15,12 @@ def require_no_collection(draft: Draft) -> None:
         raise Refused("already_processing", message)
 
 
+def require_no_first_payment_under_way(draft: Draft) -> None:
+    subscription = draft.subscription
+    if subscription.method.is_missing and any(cycle.open_attempt for cycle in subscription.cycles):
+        raise Refused("already_processing", "The first payment is being made on a hosted page")
+
+
 def require_usable_method(draft: Draft) -> None:
     if decline := draft.subscription.barred.get(draft.subscription.method.token or ""):
         message = f"This payment method was declined for good ({decline.code}); set a new one"
@@ -25,6 +31,8 @@ def collect(draft: Draft, cycle: Cycle, trigger: Trigger, *, wait: timedelta | N
     """Starts collecting a cycle. The workflow carries it out and reports the answer."""
     subscription, method = draft.subscription, draft.subscription.method
     subscription.last_decline = None
+    if safeguards.doubt_about(subscription, cycle):
+        cycle.round = max(cycle.round, subscription.first_round)
     attempt = cycle.open_attempt
     if attempt:
         # A payment page is open. It is closed and read first, and the charge follows if need be.

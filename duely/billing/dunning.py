@@ -142,7 +142,7 @@ def take_final_action(draft: Draft, decline: Decline) -> None:
 
 def grace_over(draft: Draft) -> None:
     cycle = draft.subscription.overdue_cycle
-    if cycle and cycle.dunning:
+    if cycle and cycle.dunning and not draft.subscription.method.is_missing:
         take_final_action(draft, cycle.dunning.decline)
     else:
         ending.end(draft, "incomplete")

@@ -41,7 +41,7 @@ def answered(draft: Draft, ticket: Ticket, answer: Known | None) -> None:
         return
     if attempt is None or answer is None or attempt.reversal:
         return
-    if isinstance(answer, Paid | Pending) and answer.saved_method and attempt.on_page:
+    if isinstance(answer, Paid | Pending) and attempt.on_page:
         _take_saved_method(draft, attempt, answer)
     if not supersedes(answer.outcome, attempt.outcome):
         return
@@ -78,7 +78,8 @@ def _end_collection(draft: Draft, ticket: Ticket) -> Collection | None:
 
 def _order_uncharged(draft: Draft, cycle: Cycle, trigger: Trigger) -> None:
     total = cycle.bill.total
-    if draft.subscription.has_ended or cycle.status not in (CycleStatus.OPEN, CycleStatus.UNPAID):
+    is_retried = cycle.status is CycleStatus.UNPAID and not draft.subscription.has_ended
+    if not (cycle.status is CycleStatus.OPEN or is_retried):
         return
     if total.minor:
         text = f"{cycle.label} awaits a manual payment of {total}"
@@ -136,7 +137,7 @@ def _pending(draft: Draft, cycle: Cycle, attempt: Attempt, answer: Pending) -> N
     attempt.check_at, attempt.give_up_at = draft.now + FIRST_CHECK, draft.now + patience
     # Closing its page must not also call off the payment that the customer made there.
     attempt.withdrawn = False
-    if cycle.status is not CycleStatus.PAID:
+    if cycle.status not in (CycleStatus.PAID, CycleStatus.WAIVED):
         text = f"{cycle.label} is pending at the bank: {cycle.bill.total}"
         settlement.cover(draft, cycle, CycleStatus.PENDING, attempt.trigger, text)
 
@@ -177,14 +178,16 @@ def _not_sent(
         return
     subscription = draft.subscription
     is_paused = subscription.status is Status.PAUSED and not cycle.change
-    if collection and not (subscription.has_ended or subscription.cancelling or is_paused):
+    is_unwanted = subscription.has_ended or subscription.cancelling or is_paused
+    is_called_off = attempt.withdrawn and (is_unwanted or cycle.is_disputed)
+    if collection and not is_called_off:
         tries = sum(a.outcome is Outcome.NOT_SENT and not a.on_page for a in cycle.attempts)
         wait = timedelta(seconds=min(4**tries, 3600)) if tries > 1 else None
         attempts.collect(draft, cycle, collection.trigger, wait=wait)
     elif cycle.status is CycleStatus.OPEN and cycle.number == subscription.next_cycle - 1:
         dunning.put_back(draft, cycle)
     elif cycle.status is CycleStatus.OPEN:
-        dunning.make_unpaid(draft, cycle)
+        renewal.record_missed(draft, cycle)
 
 
 def unanswered(draft: Draft, ticket: Ticket) -> None:

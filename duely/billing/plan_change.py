@@ -32,6 +32,7 @@ class Quote:
 def quote(draft: Draft, command: Change) -> Quote:
     subscription, old = draft.subscription, draft.subscription.terms
     attempts.require_no_collection(draft)
+    attempts.require_no_first_payment_under_way(draft)
     if subscription.status in OVERDUE or subscription.cancelling:
         raise Refused("wrong_status", "Cannot change while a payment is overdue or it is ending")
     new = _new_terms(draft, command)

@@ -51,7 +51,6 @@ def open_cycle(draft: Draft, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
         period_end=subscription.due_at(number + 1),
         bill=next_bill(draft, is_passed_over=status is not CycleStatus.OPEN),
         attempts=tried_early.attempts if tried_early else [],
-        round=subscription.first_round if subscription.clear_from is None else 0,
     )
     subscription.next_cycle += 1
     if status is CycleStatus.OPEN:
@@ -94,10 +93,10 @@ def pass_over(draft: Draft) -> None:
         cycle = open_cycle(draft, CycleStatus.SKIPPED)
         draft.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)
     else:
-        _record_missed(draft, open_cycle(draft, CycleStatus.MISSED))
+        record_missed(draft, open_cycle(draft, CycleStatus.MISSED))
 
 
-def _record_missed(draft: Draft, cycle: Cycle) -> None:
+def record_missed(draft: Draft, cycle: Cycle) -> None:
     # The carried balance and the signup fee go with the cycle that is billed instead.
     cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
     draft.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
@@ -121,7 +120,7 @@ def retry(draft: Draft, cycle: Cycle, trigger: Trigger) -> None:
     """After a run of config declines it is the current period that is billed, not an old one."""
     if _outlived_by_config_fault(draft, cycle) and (current := _open_current_cycle(draft)):
         current.status, current.dunning, cycle.dunning = CycleStatus.UNPAID, cycle.dunning, None
-        _record_missed(draft, cycle)
+        record_missed(draft, cycle)
         cycle = current
     attempts.collect(draft, cycle, trigger)
 
@@ -205,6 +204,8 @@ def bill_missed(draft: Draft, command: BillMissed) -> None:
     attempts.require_no_collection(draft)
     if cycle.status is not CycleStatus.MISSED:
         raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
+    if draft.subscription.method.is_missing:
+        raise Refused("no_method", "There is no payment method to charge; mark it paid or waive it")
     attempts.require_usable_method(draft)
     cycle.status = CycleStatus.OPEN
     draft.clear_alert(AlertKind.MISSED_CYCLE, cycle)

@@ -1,6 +1,6 @@
 """A subscription's saved method: replaced, updated by its issuer, or revoked."""
 
-from duely.billing import ending, renewal
+from duely.billing import attempts, ending, renewal
 from duely.billing.answers import Decline, DeclineClass
 from duely.billing.commands import SetMethod
 from duely.billing.draft import Draft
@@ -26,11 +26,12 @@ def set_method(draft: Draft, command: SetMethod) -> None:
     if (decline := subscription.barred.get(method.token or "")) and not is_reissued:
         message = f"This payment method was declined for good ({decline.code}); set another"
         raise Refused("method_barred", message)
-    if is_same and not is_reissued and method.customer == subscription.method.customer:
+    keeps_mandate = method.mandate in (None, subscription.method.mandate)
+    keeps_customer = method.customer == subscription.method.customer
+    if is_same and keeps_mandate and keeps_customer and not is_reissued:
         return
+    attempts.require_no_first_payment_under_way(draft)
     if subscription.method.is_missing and not subscription.dormant:
-        if any(cycle.open_attempt for cycle in subscription.cycles):
-            raise Refused("already_processing", "The first payment is being made on a hosted page")
         start_no_earlier_than_now(draft)
     adopt(draft, method)
     renewal.start_if_reached(draft)

@@ -22,7 +22,7 @@ def start_on(subscription: Subscription, start_at: datetime) -> None:
 
 def start_no_earlier_than_now(draft: Draft) -> None:
     """The time that a signup waited for its payment method is neither billed nor trial."""
-    if draft.subscription.start_at < draft.now:
+    if draft.subscription.start_at < draft.now and not draft.subscription.covered_through:
         start_on(draft.subscription, draft.now)
 
 

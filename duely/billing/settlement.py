@@ -22,7 +22,9 @@ _AWAITING = (CycleStatus.MANUAL, CycleStatus.UNPAID)
 def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, text: str) -> None:
     """Makes a cycle paid, pending or manual, with its one order."""
     subscription = draft.subscription
-    recovered = cycle.is_overdue and status is not CycleStatus.PENDING
+    stays_in_dunning = status is CycleStatus.PENDING and cycle.dunning is not None
+    recovered = cycle.is_overdue and not stays_in_dunning
+    was_waived = cycle.status is CycleStatus.WAIVED and not cycle.change
     if recovered and _buys_a_fresh_period(draft, cycle):
         _move_period_to_now(draft, cycle)
     if trigger != "signup" and not cycle.change and (recovered or cycle.status not in COVERED):
@@ -44,13 +46,19 @@ def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, tex
                 for at in (cycle.period_start, cycle.period_end)
             )
             cycle.bill = cycle.bill.booked(*days)
-        subscription.carried -= cycle.bill.carried
-        subscription.cycles_ordered += 0 if cycle.change else 1
+        if not was_waived:
+            _count_as_billed(subscription, cycle)
         at_checkout = trigger == "signup" and cycle.paid_outside_at is not None
         draft.effects.append(PlaceOrder(draft.now, cycle, at_checkout))
     if draft.can(Move.COVER):
         draft.move(Move.COVER, "Active: the trial is over")
     _recover(draft)
+
+
+def _count_as_billed(subscription: Subscription, cycle: Cycle) -> None:
+    """Its carried balance, signup fee and use of a coupon go on no later bill."""
+    subscription.carried -= cycle.bill.carried
+    subscription.cycles_ordered += 0 if cycle.change else 1
 
 
 def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
@@ -202,6 +210,8 @@ def waive(draft: Draft, command: Waive) -> None:
     cycle = _settleable(draft, Ticket(cycle=command.cycle, change=command.change))
     if cycle.status is CycleStatus.PENDING:
         raise Refused("already_processing", f"A payment of {cycle.label} is pending at the bank")
+    if cycle.status is CycleStatus.UNPAID and not cycle.ordered:
+        _count_as_billed(draft.subscription, cycle)
     _close(draft, cycle, CycleStatus.WAIVED)
     draft.note(Kind.CYCLE_WAIVED, f"{cycle.label} waived: {cycle.bill.total}", cycle)
     _recover(draft)

@@ -125,6 +125,7 @@ class Subscription(BaseModel):
     next_cycle: int = 1
     skips: set[int] = set()
     cycles_ordered: int = 0
+    """With those that were waived after a decline."""
     carried: int = 0
     """Minor units owed from earlier cycles or, if negative, credit against later ones."""
 
@@ -155,7 +156,7 @@ class Subscription(BaseModel):
     """Tokens that must not be tried again, with the decline that barred each."""
     doubt: Doubt | None = None
     first_round: int = 0
-    """While in doubt, new cycles start here, clear of the workflow IDs of runs that were lost."""
+    """While in doubt, charges start here, clear of the workflow IDs of runs that were lost."""
     clear_from: int | None = None
     """The first cycle that the doubt does not touch, once that is known."""
     recent_charges: list[datetime] = []
@@ -225,8 +226,9 @@ class Subscription(BaseModel):
     ) -> Fraction:
         """By the second. A short period before a shared billing day counts against a whole one."""
         whole_from = start
-        if terms.billing_day:
-            anchor = Anchor(at=end, cycle=1, day=terms.billing_day)
+        anchor = calendar.anchor_from(end, 1, terms.billing_day, self.timezone)
+        ends_on_billing_day = anchor.day and not anchor.stub_from
+        if ends_on_billing_day:
             whole_from = min(start, calendar.due_at(anchor, terms.interval, self.timezone, 0))
         second = timedelta(seconds=1)
         return Fraction((end - (since or start)) // second, (end - whole_from) // second)

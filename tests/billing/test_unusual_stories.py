@@ -2,14 +2,17 @@
 
 import pytest
 
-from duely.billing.answers import NotSent, Pending
+from duely.billing.answers import NotSent, Paid, Pending
 from duely.billing.errors import Refused
-from duely.billing.events import Answered, Reversed
+from duely.billing.events import Answered, InDoubt, Reversed
+from duely.billing.safeguards import ROUNDS_LOST
 from tests.support.rules import PAID, Tale, declined
 from tests.support.signups import card
 
 SOFT, HARD, CONFIG = declined("soft"), declined("hard"), declined("config")
 BOUNCE = SOFT.decline
+DEBIT, VOIDED = Pending(gateway_id="debit", rail="sepa"), NotSent(reason="voided")
+MANUAL = {"gateway": "manual"}
 
 
 def priced(amount):
@@ -120,3 +123,101 @@ def test_time_that_was_waived_or_refunded_earns_no_credit():
         t.command("change", lines=priced("40")).amounts_paid[-1] for t in (waived, half_refunded)
     ]
     assert upgrades == [4000, 3000]
+
+
+def test_a_debit_that_ends_a_hold_buys_a_period_from_then_and_is_not_followed_by_another():
+    tale = Tale(DEBIT, payment_method=MANUAL, policy={"manual_overdue": "hold"}).until("2027-06-10")
+    tale.command("set_method", payment_method=card()).until("2027-06-11")
+    assert (tale.cycle_statuses, tale.next_day) == (["pending"], "2027-07-10")
+
+
+def test_a_waived_signup_fee_is_not_billed_with_the_next_cycle():
+    tale = Tale(SOFT, signup_fee={"name": "Fee", "unit_price": "50"}).command("waive", cycle=1)
+    assert tale.until("2027-04-01").amounts_paid == [2000]
+
+
+@pytest.mark.parametrize("is_paid_late", [False, True])
+def test_a_waived_balance_is_neither_billed_again_nor_credited(is_paid_late):
+    tale = Tale(SOFT, lines=priced("0.30")).until("2027-04-01").command("waive", cycle=2)
+    if is_paid_late:
+        tale.happen(Answered(ticket=last_ticket(tale), answer=PAID))
+    assert tale.subscription.carried == 0
+
+
+def test_a_waived_cycle_is_not_charged_when_a_debit_made_on_its_page_fails():
+    tale = Tale(SOFT).command("open_page").command("waive", cycle=1)
+    for answer in (DEBIT, SOFT):
+        tale.happen(Answered(ticket=last_ticket(tale), answer=answer))
+    assert (tale.until("2027-03-20").cycle_statuses, tale.amounts_paid) == (["waived"], [])
+
+
+def test_a_retry_that_a_dispute_called_off_is_not_made_again():
+    tale = Tale(PAID, None)
+    first = last_ticket(tale)
+    tale.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-02")
+    tale.happen(Reversed(ticket=first, bounce=None)).answer(VOIDED)
+    assert (tale.status, len(tale.subscription.cycles[0].attempts)) == ("on_hold", 2)
+
+
+def test_a_missed_manual_cycle_billed_after_the_expiry_gets_its_order():
+    tale = Tale(payment_method=MANUAL, max_cycles=2).after_outage_until("2027-06-10")
+    assert tale.command("bill_missed", cycle=2).cycle_statuses == ["manual", "manual"]
+
+
+def test_a_missed_cycle_billed_after_the_expiry_is_sent_again_if_no_money_moved():
+    tale = Tale(PAID, VOIDED, max_cycles=2).after_outage_until("2027-06-10")
+    assert tale.command("bill_missed", cycle=2).cycle_statuses == ["paid", "paid"]
+
+
+def test_a_missed_cycle_whose_charge_is_called_off_is_missed_again():
+    tale = Tale(PAID, PAID, None).after_outage_until("2027-05-10").command("bill_missed", cycle=2)
+    tale.command("cancel").answer(VOIDED)
+    assert (tale.cycle_statuses, tale.alerts) == (["paid", "missed", "paid"], ["missed_cycle"] * 2)
+
+
+def test_an_upgrade_is_prorated_over_its_own_period_after_a_move_off_the_billing_day():
+    tale = Tale(billing_day=1).command("reschedule", to="2027-04-20T09:00:00Z").until("2027-05-05")
+    assert tale.command("change", lines=priced("40")).amounts_paid == [2000, 2000, 1000]
+
+
+def first_payment_pending_with_no_method_saved():
+    tale = Tale(payment_method={"gateway": "stripe"}).command("open_page")
+    return tale.happen(Answered(ticket=last_ticket(tale), answer=DEBIT))
+
+
+def test_a_signup_is_not_given_up_while_its_first_payment_is_at_the_bank():
+    tale = first_payment_pending_with_no_method_saved().until("2027-03-10")
+    paid = Paid(gateway_id="debit", saved_method=card())
+    tale.happen(Answered(ticket=last_ticket(tale), answer=paid))
+    assert (tale.status, tale.next_day) == ("active", "2027-04-01")
+
+
+def test_a_method_given_after_the_first_payment_keeps_the_period_that_was_paid():
+    tale = first_payment_pending_with_no_method_saved()
+    tale.happen(Answered(ticket=last_ticket(tale), answer=PAID)).until("2027-03-05")
+    assert tale.command("set_method", payment_method=card()).next_day == "2027-04-01"
+
+
+def test_a_signup_whose_first_payment_fails_with_no_method_saved_is_given_up():
+    tale = first_payment_pending_with_no_method_saved()
+    tale.happen(Answered(ticket=last_ticket(tale), answer=SOFT)).until("2027-03-10")
+    assert (tale.status, tale.subscription.end_reason) == ("cancelled", "incomplete")
+
+
+def test_the_plan_cannot_change_under_a_first_payment_page_that_has_the_old_price():
+    tale = Tale(payment_method={"gateway": "stripe"}).command("open_page")
+    with pytest.raises(Refused, match="hosted page"):
+        tale.command("change", lines=priced("400"))
+
+
+def test_a_new_mandate_for_the_same_token_is_kept():
+    tale = Tale().command("set_method", payment_method=card() | {"mandate": "md_2"})
+    assert tale.subscription.method.mandate == "md_2"
+
+
+@pytest.mark.parametrize(
+    ("type", "fields"), [("change", {"lines": priced("40")}), ("bill_missed", {"cycle": 2})]
+)
+def test_after_a_restore_no_charge_takes_the_workflow_id_of_one_that_was_lost(type, fields):
+    tale = Tale(PAID, PAID, None).after_outage_until("2027-05-10").happen(InDoubt(doubt="restored"))
+    assert tale.command(type, **fields).standing.step.collect.round == ROUNDS_LOST
