@@ -1,13 +1,11 @@
 """Finds what a gateway's news is about."""
 
 from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.status import ENDED
 from duely.ledger import sends
 from duely.ledger.engine import Ledger
 from duely.ledger.sends import Sending
-from duely.ledger.tables.journal import alerts
 from duely.ledger.tables.subscriptions import attempts, subscriptions
 
 
@@ -33,8 +31,3 @@ async def paying_with(ledger: Ledger, gateway: str, token: str) -> list[str]:
     )
     async with ledger.reading() as connection:
         return list(await connection.scalars(query))
-
-
-async def has_had_alert(connection: AsyncConnection, subscription: str, key: str) -> bool:
-    query = select(alerts.c.id).filter_by(subscription_id=subscription, key=key)
-    return await connection.scalar(query.limit(1)) is not None

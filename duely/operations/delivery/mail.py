@@ -10,7 +10,7 @@ from duely.billing.answers import DeclineClass
 from duely.billing.effects import Kind
 from duely.billing.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import outbox
+from duely.ledger import alerts, outbox
 from duely.ledger.journal import Recorded
 from duely.ledger.outbox import Leased, Outgoing
 from duely.operations.delivery.relay import Channel
@@ -128,7 +128,17 @@ async def _deliver(services: Services, message: Leased) -> None:
     # Every command imports this module, and only a worker needs templates and an SMTP client.
     from duely.operations.delivery.mail_delivery import deliver
 
-    await deliver(services, message)
+    if not await _is_about_a_cleared_alert(services, message):
+        await deliver(services, message)
+
+
+async def _is_about_a_cleared_alert(services: Services, message: Leased) -> bool:
+    """An alert about the installation can be held until the very repair that it asks for."""
+    if message.subscription_id:
+        return False
+    text = Queued.model_validate(message.payload).data["text"]
+    async with services.ledger.reading() as connection:
+        return not await alerts.one_is_open_saying(connection, text)
 
 
 CHANNELS = [Channel(MAIL, _deliver, at_once=10, timeout=timedelta(seconds=90))]

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.ledger import news_subjects
+from duely.ledger import alerts
 from duely.ledger.sends import Sending
 from duely.operations.delivery.announce import announce
 from duely.operations.services import Services
@@ -18,5 +18,5 @@ async def alert_once(
     now = subscription.clock.reading(datetime.now(UTC))
     alert = RaiseAlert(now, key, kind, message, payment.ticket)
     async with services.ledger.transaction() as connection:
-        if not await news_subjects.has_had_alert(connection, subscription.id, key):
+        if not await alerts.was_ever_raised(connection, subscription.id, key):
             await announce(services, connection, subscription, [alert])
