@@ -64,7 +64,7 @@ async def public_events(
     if not entries:
         return []
     about = await _subscriptions(connection, {entry.subscription_id for entry in entries})
-    placed = await _orders(connection, [entry for entry in entries if entry.cycle])
+    placed = await _orders(connection, [entry for entry in entries if entry.cycle is not None])
     return [
         PublicEvent(
             id=entry.uid,
