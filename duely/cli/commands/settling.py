@@ -26,7 +26,7 @@ Change = Annotated[int, typer.Option(help="Means the charge of this plan change 
 @app.command()
 def mark_paid(
     id: SubscriptionId,
-    cycle: Annotated[int | None, typer.Option(help="Default: the oldest unpaid one.")] = None,
+    cycle: Annotated[int | None, typer.Option(help="Needed if several await payment.")] = None,
     change: Change = 0,
     key: Key = None,
 ) -> None:
