@@ -15,16 +15,8 @@ from duely.billing.errors import InvalidInput, Problem, checked
 from duely.billing.money import Amount, Currency
 from duely.billing.pricing import LineKind
 from duely.billing.terms import Credits, Quantity, minor_of
-from duely.billing.values import EARLIEST, LATEST, Id, Text, Value
+from duely.billing.values import Day, Id, Text, Value
 
-
-def _plausible(day: date) -> date:
-    if not EARLIEST.date() <= day < LATEST.date():
-        raise ValueError(f"must lie between the years {EARLIEST.year} and {LATEST.year}")
-    return day
-
-
-Day = Annotated[date, AfterValidator(_plausible)]
 Period = Annotated[Text, AfterValidator(checked_period)]
 Serial = Annotated[int, Field(ge=0, lt=2**53)]
 Limit = Annotated[int, Field(ge=1, le=1000)]

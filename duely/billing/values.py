@@ -1,7 +1,7 @@
 """Checked building blocks for everything that people hand us."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
@@ -19,6 +19,7 @@ EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
 LATEST = datetime(2300, 1, 1, tzinfo=UTC)
 MAX_CYCLE = 1_000_000
 
+_IMPLAUSIBLE = f"must lie between the years {EARLIEST.year} and {LATEST.year}"
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]*")
 
@@ -53,9 +54,15 @@ def _not_a_number(value: Any) -> Any:
     return value
 
 
+def _plausible_day(day: date) -> date:
+    if not EARLIEST.date() <= day < LATEST.date():
+        raise ValueError(_IMPLAUSIBLE)
+    return day
+
+
 def _plausible(moment: datetime) -> datetime:
     if not EARLIEST <= moment < LATEST:
-        raise ValueError(f"must lie between the years {EARLIEST.year} and {LATEST.year}")
+        raise ValueError(_IMPLAUSIBLE)
     return moment.astimezone(UTC).replace(microsecond=0)
 
 
@@ -69,5 +76,6 @@ Id = Annotated[
     Field(max_length=100, json_schema_extra={"pattern": f"^{_ID.pattern}$"}),
     AfterValidator(_identifier),
 ]
+Day = Annotated[date, AfterValidator(_plausible_day)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_plausible)]
 CycleNumber = Annotated[int, Field(ge=1, le=MAX_CYCLE, strict=True)]

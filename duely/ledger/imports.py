@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import UTC, datetime, timedelta
-from uuid import uuid4
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -16,6 +15,7 @@ from duely.billing.subscription import Subscription
 from duely.ledger import outbox
 from duely.ledger import subscriptions as stored
 from duely.ledger.engine import Ledger, insert_new
+from duely.ledger.journal import new_event_id
 from duely.ledger.tables import journal
 from duely.ledger.tables.subscriptions import subscriptions
 from duely.messages import Receipt
@@ -68,7 +68,7 @@ async def add_timelines(
 ) -> None:
     shared = {"actor": actor, "recorded_at": datetime.now(UTC)}
     rows = [
-        {**vars(entry), **shared, "uid": f"evt_{uuid4().hex}", "subscription_id": d.subscription.id}
+        {**vars(entry), **shared, "uid": new_event_id(), "subscription_id": d.subscription.id}
         for d in decisions
         for entry in d.effects
         if isinstance(entry, Entry)

@@ -13,7 +13,7 @@ from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.money import Currency
 from duely.billing.status import OVERDUE, Status
 from duely.billing.subscription import Subscription
-from duely.billing.values import Id, Text, Value
+from duely.billing.values import Day, Id, Text, Value
 from duely.ledger import figures
 from duely.ledger.figures import AnyRow, AnySelect
 from duely.ledger.tables.journal import alerts
@@ -21,7 +21,7 @@ from duely.ledger.tables.reports import NOT_PAID
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import attempts, cycles, orders, refunds, subscriptions
 from duely.operations.office.forecasts import WILL_RENEW
-from duely.operations.office.periods import Day, midnight
+from duely.operations.office.periods import midnight
 from duely.operations.outlook import Outlook
 from duely.operations.services import Services
 

@@ -1,16 +1,14 @@
 """The days that a report or an export covers."""
 
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Self
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from dateutil.relativedelta import relativedelta
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from duely.billing.calendar import ZoneName
-from duely.billing.values import EARLIEST, LATEST, Value
-
-Day = Annotated[date, Field(ge=EARLIEST.date(), le=LATEST.date())]
+from duely.billing.values import Day, Value
 
 
 class Period(Value):

@@ -13,12 +13,12 @@ from duely.billing.answers import DeclineClass
 from duely.billing.effects import Movement
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import to_major
-from duely.billing.values import Value
+from duely.billing.values import Day, Value
 from duely.ledger import figures
 from duely.ledger.figures import AnyRow, AnySelect
 from duely.ledger.tables.subscriptions import cycles
 from duely.operations.office import forecasts
-from duely.operations.office.periods import Day, Period
+from duely.operations.office.periods import Period
 from duely.operations.services import Services
 
 MOST_YEARS = 10
