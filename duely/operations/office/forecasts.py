@@ -20,7 +20,7 @@ from duely.billing.values import EARLIEST, Value
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.reports import forecast
 from duely.ledger.tables.subscriptions import subscriptions
-from duely.operations.batches import pages
+from duely.operations.batches import Progress, pages
 from duely.operations.outlook import Outlook
 from duely.operations.services import Services
 
@@ -63,9 +63,9 @@ async def current(services: Services) -> Forecast | None:
     return Forecast.model_validate(stored) if stored else None
 
 
-async def refresh(services: Services) -> None:
+async def refresh(services: Services, progress: Progress | None = None) -> None:
     await _claim(services, timedelta(0))
-    await _store(services, await _compute(services))
+    await _store(services, await _compute(services, progress=progress))
 
 
 async def refresh_if_stale(services: Services) -> None:
@@ -106,12 +106,15 @@ async def _store(services: Services, figures: Forecast) -> None:
         await connection.execute(update(forecast).values(figures=figures))
 
 
-async def _compute(services: Services, rest_seconds: float = 0) -> Forecast:
+async def _compute(
+    services: Services, rest_seconds: float = 0, progress: Progress | None = None
+) -> Forecast:
     now = datetime.now(UTC)
     starts = [now.date() + timedelta(days=day) for day in range(0, HORIZON.days + 1, 7)]
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
     amounts: dict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
     query = select(subscriptions.c.id, subscriptions.c.state).where(WILL_RENEW)
+    seen = 0
     async for rows in pages(services.ledger, query, subscriptions.c.id):
         for row in rows:
             subscription = Subscription.model_validate(row.state)
@@ -120,6 +123,9 @@ async def _compute(services: Services, rest_seconds: float = 0) -> Forecast:
                 counts[subscription.terms.currency][week] += 1
                 amounts[subscription.terms.currency][week] += amount
             await asyncio.sleep(rest_seconds)
+        seen += len(rows)
+        if progress:
+            progress(f"Forecasting: {seen:,} subscriptions so far")
     expected = {
         currency: Expected(
             cycles=sum(counts[currency]),
