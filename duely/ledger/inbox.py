@@ -1,5 +1,6 @@
 """Events from outside a workflow wait here until that workflow applies them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -25,9 +26,17 @@ class Posted:
 
 async def post(connection: AsyncConnection, subscription: str, posted: Posted) -> None:
     """Stores the event with a wake-up. One posted twice under the same ID is applied once."""
-    row = {"subscription_id": subscription, "received_at": datetime.now(UTC), **vars(posted)}
-    await connection.execute(insert_new(connection, inbox), row)
-    await outbox.add(connection, [outbox.wake_up(subscription)])
+    await post_each(connection, {subscription: posted})
+
+
+async def post_each(connection: AsyncConnection, events: Mapping[str, Posted]) -> None:
+    """As `post`, to one or more subscriptions in two statements."""
+    now = datetime.now(UTC)
+    rows = [
+        {"subscription_id": id, "received_at": now, **vars(each)} for id, each in events.items()
+    ]
+    await connection.execute(insert_new(connection, inbox), rows)
+    await outbox.add(connection, [outbox.wake_up(id) for id in events])
 
 
 async def waiting(connection: AsyncConnection, subscription: str) -> list[Posted]:

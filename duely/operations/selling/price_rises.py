@@ -123,7 +123,7 @@ async def _posted_prices(connection: AsyncConnection, ids: Sequence[str]) -> dic
 
 async def _post(services: Services, commands: dict[str, Reprice], actor: str) -> None:
     event_id = EVENT_PREFIX + uuid4().hex
+    events = {id: inbox.Posted(event_id, command, actor) for id, command in commands.items()}
     async with services.ledger.transaction() as connection:
-        for id, command in commands.items():
-            await inbox.post(connection, id, inbox.Posted(event_id, command, actor))
+        await inbox.post_each(connection, events)
     services.outbox_filled.set()

@@ -68,8 +68,7 @@ async def _ask_again(services: Services, has_attempt: ColumnElement[bool], actor
     query = select(subscriptions.c.id).where(own.exists())
     async for rows in pages(services.ledger, query, subscriptions.c.id):
         async with services.ledger.transaction() as connection:
-            for row in rows:
-                await inbox.post(connection, row.id, posted)
+            await inbox.post_each(connection, {row.id: posted for row in rows})
         count += len(rows)
     services.outbox_filled.set()
     return count
