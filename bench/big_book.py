@@ -4,13 +4,18 @@ Every row is a copy of one that the rules wrote for `seed`, with its own ID, dat
 """
 
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import text
 
 from bench.book import PERIOD, console, store
+from duely.billing.requests import ApplyCatalogue
+from duely.operations.selling.catalogue import apply_catalogue
 from duely.operations.services import Services
 
 CYCLES = 10
+PLAN = "membership"
+"""All are on it. Half have locked their price, and half pay its current one."""
 WITH_TIMELINES = 10
 """One subscription in this many has a timeline. The rest are never opened."""
 
@@ -18,13 +23,14 @@ _DECLINE = """'{"decline_class": "soft", "code": "insufficient_funds", "reason":
 
 # One in 25 is overdue and one in 25 cancelled. One cycle in 12 is declined before it is paid.
 _STATEMENTS = {
-    "a plan": """
+    "the book": """
         CREATE TEMPORARY TABLE book AS
         SELECT n, 'sub_' || n AS id,
                CASE n % 25 WHEN 1 THEN 'past_due' WHEN 2 THEN 'cancelled' ELSE 'active' END
                    AS status,
                CASE WHEN n % 7 = 0 THEN 'USD' ELSE 'EUR' END AS currency,
                CASE WHEN n % 3 = 0 THEN 'adyen' ELSE 'stripe' END AS gateway,
+               CASE WHEN n % 2 = 0 THEN 'locked' ELSE 'current' END AS renewal_price,
                date_trunc('second', now()) - ({cycles} - 1) * interval '30 days'
                    - (n::bigint * 7919 % 2500000) * interval '1 second' AS start
         FROM generate_series(1, {count}) n""",
@@ -35,13 +41,16 @@ _STATEMENTS = {
         FROM book, generate_series(1, {cycles}) k ORDER BY at""",
     "subscriptions": """
         INSERT INTO subscriptions (id, signup_digest, state, revision, status, customer_id, email,
-            name, currency, gateway, token, created_at, next_action, next_action_at)
+            name, plan, currency, gateway, token, created_at, next_action, next_action_at)
         SELECT b.id, '',
-               (replace(replace(s.state::text, 'seed', b.id), 'EUR', b.currency)::jsonb
+               (replace(s.state::text, 'seed', b.id)::jsonb
                 || jsonb_build_object('status', b.status, 'next_cycle', {cycles} + 1,
+                       'terms', (s.state->'terms')::jsonb || jsonb_build_object('plan', '{plan}',
+                           'currency', b.currency, 'renewal_price', b.renewal_price),
                        'anchor', jsonb_build_object('at', start, 'cycle', 1)))::json,
-               1, b.status, b.id, b.id || '@example.com', 'Ada ' || left(md5(b.id), 9), b.currency,
-               b.gateway, 'pm_' || n, start, s.next_action, start + {cycles} * interval '30 days'
+               1, b.status, b.id, b.id || '@example.com', 'Ada ' || left(md5(b.id), 9), '{plan}',
+               b.currency, b.gateway, 'pm_' || n, start, s.next_action,
+               start + {cycles} * interval '30 days'
         FROM book b, subscriptions s WHERE s.id = 'seed'""",
     "cycles": """
         INSERT INTO cycles (subscription_id, number, change, status, due_at, period_start,
@@ -100,15 +109,23 @@ _STATEMENTS = {
 }
 
 
+def catalogue(price: str) -> dict[str, Any]:
+    prices = [{"currency": currency, "amount": price} for currency in ("EUR", "USD")]
+    plan = {"id": PLAN, "name": "Membership", "interval": f"{PERIOD.days} days", "prices": prices}
+    return {"plans": [plan]}
+
+
 async def fill(services: Services, count: int) -> None:
+    offer = ApplyCatalogue.model_validate({"catalogue": catalogue("20.00")})
+    await apply_catalogue(services, offer, "bench")
     await store(services, "seed", datetime.now(UTC) + PERIOD)
     values = {"count": count, "cycles": CYCLES, "decline": _DECLINE, "timelines": WITH_TIMELINES}
     async with services.ledger.statement() as connection:
         # Passes over the foreign keys, which would take most of the time.
         await connection.execute(text("SET session_replication_role = replica"))
         for what, statement in _STATEMENTS.items():
-            console.print(f"Writing {what}")
-            await connection.exec_driver_sql(statement.format(**values))
+            with console.status(f"Writing {what}"):
+                await connection.exec_driver_sql(statement.format(**values, plan=PLAN))
         await connection.execute(text("DISCARD TEMP"))
         await connection.execute(text("RESET session_replication_role"))
         await connection.execute(text("VACUUM ANALYZE"))

@@ -3,9 +3,7 @@
 python -m bench.console --subscriptions 100000
 """
 
-import argparse
 import asyncio
-import json
 import sys
 import time
 from datetime import UTC, datetime, timedelta
@@ -15,9 +13,10 @@ import httpx2
 
 from bench import big_book
 from bench.book import console
+from bench.figures import parser_for, print_figures
 from bench.processes import Process
 from bench.stack import open_stack
-from bench.web import Request, timed
+from bench.timing import Request, is_slow, spread, timed
 from duely.operations.office import forecasts, staff
 from duely.operations.office.month_end import Sheet
 from duely.web.console.access import COOKIE
@@ -30,7 +29,7 @@ GROWTH_TARGET_MB = 20
 def pages(http: httpx2.AsyncClient, count: int) -> dict[str, Request]:
     def some(number: int) -> int:
         step = big_book.WITH_TIMELINES
-        return step * (1 + number * 7919 % (count // step))
+        return step * (1 + spread(number, count // step))
 
     def page(path: str) -> Request:
         return lambda number: http.get(f"/console{path}".format(n=some(number)))
@@ -104,26 +103,17 @@ async def measure(count: int, requests: int, *, with_forecast: bool) -> dict[str
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--subscriptions", type=int, default=100_000, help="with 10 cycles each")
     parser.add_argument("--requests", type=int, default=20, help="of each page")
     parser.add_argument("--no-forecast", action="store_true", help="skip working it out")
-    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     found = asyncio.run(
         measure(options.subscriptions, options.requests, with_forecast=not options.no_forecast)
     )
-    timings, exports = found["pages"], found["exports"]
-    lines = [f"{name}: p50 {t['p50_ms']} ms, p95 {t['p95_ms']} ms" for name, t in timings.items()]
-    lines += [
-        f"{name}: {e['rows']} rows in {e['seconds']} s, memory grew {e['growth_mb']} MB"
-        for name, e in exports.items()
-    ]
-    if "forecast_seconds" in found:
-        lines.append(f"working out the forecast: {found['forecast_seconds']} s")
-    print(json.dumps(found) if options.json else "\n".join(lines))
-    is_slow = any(t["p95_ms"] > t["target_ms"] for t in timings.values())
-    sys.exit(is_slow or any(e["growth_mb"] > GROWTH_TARGET_MB for e in exports.values()))
+    print_figures(found, as_json=options.json)
+    has_grown = any(each["growth_mb"] > GROWTH_TARGET_MB for each in found["exports"].values())
+    sys.exit(has_grown or any(map(is_slow, found["pages"].values())))
 
 
 if __name__ == "__main__":

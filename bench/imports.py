@@ -5,26 +5,21 @@ The rows share 300 prices.
 Activation checks each token with the sandbox. Workers start afterwards, and are timed apart.
 """
 
-import argparse
-import asyncio
 import csv
 import json
-import os
-import subprocess
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import uvloop
 
+from bench.figures import parser_for, print_figures
 from bench.processes import until
 from bench.stack import Stack, open_stack
+from bench.timing import Ran, run_duely
 from duely.ledger import imports
 from duely.operations.moving.activate import activate
 from duely.operations.moving.handover import Choices
-
-_RSS_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
 def export_row(id: int, now: datetime) -> dict[str, object]:
@@ -69,20 +64,12 @@ def write_export(path: Path, ids: range) -> None:
         writer.writerows(export_row(id, now) for id in ids)
 
 
-def time_import(stack: Stack, ids: range) -> tuple[float, float, float]:
-    """Seconds, seconds of CPU, and peak megabytes."""
+async def time_import(stack: Stack, ids: range) -> Ran:
     write_export(path := stack.folder / "export.csv", ids)
-    command = [sys.executable, "-m", "duely", "import", str(path), "--json"]
-    started = time.perf_counter()
-    with subprocess.Popen(
-        command, env=os.environ | stack.environment, stdout=subprocess.PIPE
-    ) as run:
-        printed = run.stdout.read() if run.stdout else b""
-        usage = os.wait4(run.pid, 0)[2]
-    seconds = time.perf_counter() - started
-    if json.loads(printed).get("imported") != len(ids):
-        raise RuntimeError(f"not every row was imported: {printed[:500]!r}")
-    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _RSS_UNITS_PER_MB
+    ran = await run_duely(stack, "import", str(path), "--json")
+    if json.loads(ran.printed)["imported"] != len(ids):
+        raise RuntimeError(f"not every row was imported: {ran.printed[:500]}")
+    return ran
 
 
 async def time_activation(stack: Stack, count: int) -> dict[str, float]:
@@ -118,30 +105,28 @@ async def time_activation(stack: Stack, count: int) -> dict[str, float]:
 async def measure(rows: int, activations: int) -> dict[str, float]:
     tenth = rows // 10
     async with open_stack() as stack:
-        one = await asyncio.to_thread(time_import, stack, range(1, 2))
-        small = await asyncio.to_thread(time_import, stack, range(2, 2 + tenth))
-        ids = range(2 + tenth, 2 + tenth + rows)
-        seconds, cpu, megabytes = await asyncio.to_thread(time_import, stack, ids)
+        start_up = (await time_import(stack, range(1, 2))).cpu_seconds
+        small = await time_import(stack, range(2, 2 + tenth))
+        large = await time_import(stack, range(2 + tenth, 2 + tenth + rows))
+        # Past the start-up that one row costs, 10 is linear.
+        growth = (large.cpu_seconds - start_up) / (small.cpu_seconds - start_up)
         return {
             "rows": rows,
-            "import_seconds": round(seconds, 1),
-            "import_cpu_seconds": round(cpu, 1),
-            "peak_mb": round(megabytes),
-            "peak_mb_at_a_tenth": round(small[2]),
-            # Past the start-up that one row costs, 10 is linear.
-            "cpu_against_a_tenth": round((cpu - one[1]) / (small[1] - one[1]), 1),
+            "import_seconds": round(large.seconds, 1),
+            "import_cpu_seconds": round(large.cpu_seconds, 1),
+            "peak_mb": round(large.peak_mb),
+            "peak_mb_at_a_tenth": round(small.peak_mb),
+            "cpu_against_a_tenth": round(growth, 1),
         } | await time_activation(stack, min(activations, rows))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--activations", type=int, default=2000)
-    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     figures = uvloop.run(measure(options.rows, options.activations))
-    lines = (f"{name.replace('_', ' '):34} {value}" for name, value in figures.items())
-    print(json.dumps(figures) if options.json else "\n".join(lines))
+    print_figures(figures, as_json=options.json)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,7 @@
 Exits 1 unless every renewal is charged once and none is declined.
 """
 
-import argparse
 import asyncio
-import json
 import sys
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -17,6 +15,7 @@ import uvloop
 from sqlalchemy import select
 
 from bench import book
+from bench.figures import parser_for, print_figures
 from bench.stack import open_stack
 from duely.gateways.stripe import StripeGateway
 from duely.ledger.tables.subscriptions import attempts
@@ -92,15 +91,13 @@ async def measure(count: int, limit: float, pace: float) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--renewals", type=int, default=1000)
     parser.add_argument("--limit", type=float, default=25, help="the sandbox's requests a second")
     parser.add_argument("--pace", type=float, default=default_pace(), help="charges a second")
-    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     found = uvloop.run(measure(options.renewals, options.limit, options.pace))
-    lines = (f"{name.replace('_', ' ')}: {value}" for name, value in found.items())
-    print(json.dumps(found) if options.json else "\n".join(lines))
+    print_figures(found, as_json=options.json)
     all_paid = found["paid_in_ledger"] == found["charged_once"] == options.renewals
     sys.exit(not all_paid or found["declined_in_ledger"] > 0)
 

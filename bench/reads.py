@@ -3,9 +3,7 @@
 python -m bench.reads --rows 100000
 """
 
-import argparse
 import asyncio
-import json
 import random
 import sys
 from collections import Counter
@@ -15,12 +13,12 @@ from datetime import UTC, date, datetime, timedelta
 import httpx2
 from sqlalchemy import insert, text
 
+from bench.figures import parser_for, print_figures
 from bench.stack import open_stack
-from bench.web import Request, timed
+from bench.timing import Latency, Request, api_client, is_slow, spread, timed
 from duely.billing.catalogue import Catalogue, Item
 from duely.billing.requests import ApplyCatalogue
 from duely.ledger.tables import catalogue as tables
-from duely.operations.api_keys import create_key
 from duely.operations.selling.catalogue import apply_catalogue
 from duely.operations.services import Services
 
@@ -60,7 +58,7 @@ async def fill_credits(services: Services, count: int) -> None:
 def reads(api: httpx2.AsyncClient, rows: int) -> dict[str, Request]:
     def availability(days: int) -> Request:
         def ask(number: int) -> Awaitable[httpx2.Response]:
-            start = FIRST_DAY + timedelta(days=number * 7919 % DAYS)
+            start = FIRST_DAY + timedelta(days=spread(number, DAYS))
             end = start + timedelta(days=days)
             return api.get(f"/v1/availability?item=bike&starts_on={start}&ends_on={end}")
 
@@ -71,12 +69,12 @@ def reads(api: httpx2.AsyncClient, rows: int) -> dict[str, Request]:
         "availability for 730 days": availability(730),
         "balance": lambda n: api.get("/v1/credits/balance?customer=ada"),
         "50 entries": lambda n: api.get(
-            f"/v1/credits/entries?customer=ada&cursor={n * 7919 % rows}"
+            f"/v1/credits/entries?customer=ada&cursor={spread(n, rows)}"
         ),
     }
 
 
-async def measure(rows: int, count: int) -> dict[str, dict[str, float]]:
+async def measure(rows: int, count: int) -> dict[str, Latency]:
     async with open_stack() as stack:
         services = stack.services
         await fill_reservations(services, rows)
@@ -84,10 +82,7 @@ async def measure(rows: int, count: int) -> dict[str, dict[str, float]]:
         async with services.ledger.statement() as connection:
             await connection.execute(text("ANALYZE"))
         await stack.start_web()
-        headers = {"Authorization": f"Bearer {await create_key(services, 'bench')}"}
-        async with httpx2.AsyncClient(
-            base_url=services.settings.web.base_url, headers=headers
-        ) as api:
+        async with await api_client(stack) as api:
             return {
                 name: await timed(request, count, TARGET_MS)
                 for name, request in reads(api, rows).items()
@@ -95,15 +90,13 @@ async def measure(rows: int, count: int) -> dict[str, dict[str, float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--rows", type=int, default=100_000, help="reservations, and entries")
     parser.add_argument("--requests", type=int, default=200, help="of each kind")
-    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     found = asyncio.run(measure(options.rows, options.requests))
-    lines = (f"{name}: p50 {t['p50_ms']} ms, p95 {t['p95_ms']} ms" for name, t in found.items())
-    print(json.dumps(found) if options.json else "\n".join(lines))
-    sys.exit(any(times["p95_ms"] > TARGET_MS for times in found.values()))
+    print_figures(found, as_json=options.json)
+    sys.exit(any(map(is_slow, found.values())))
 
 
 if __name__ == "__main__":

@@ -3,13 +3,8 @@
 python -m bench.web --subscriptions 10000
 """
 
-import argparse
 import asyncio
-import json
-import statistics
 import sys
-import time
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -17,26 +12,13 @@ from typing import Any
 import httpx2
 
 from bench.book import PERIOD, for_each, signup, start_workflow, store
+from bench.figures import parser_for, print_figures
 from bench.stack import open_stack
-from duely.operations.api_keys import create_key
+from bench.timing import WARM_UP, Latency, Request, api_client, is_slow, spread, timed
 
 READ_TARGET_MS = 50
 COMMAND_TARGET_MS = 300
-WARM_UP = 5
 CYCLES_OF_HISTORY = 24
-
-Request = Callable[[int], Awaitable[httpx2.Response]]
-"""Makes the nth request of its kind."""
-
-
-async def timed(request: Request, count: int, target_ms: int) -> dict[str, float]:
-    times = []
-    for number in range(WARM_UP + count):
-        started = time.perf_counter()
-        (await request(number)).raise_for_status()
-        times.append(1000 * (time.perf_counter() - started))
-    cuts = statistics.quantiles(times[WARM_UP:], n=20, method="inclusive")
-    return {"p50_ms": round(cuts[9], 1), "p95_ms": round(cuts[18], 1), "target_ms": target_ms}
 
 
 async def reads(api: httpx2.AsyncClient, ids: list[str]) -> dict[str, Request]:
@@ -52,15 +34,13 @@ async def reads(api: httpx2.AsyncClient, ids: list[str]) -> dict[str, Request]:
         query = {"cursor": page["next_cursor"], "subscription": "old"}
         page = (await api.get("/v1/events", params=query)).json()
 
-    def spread(number: int) -> int:
-        return number * 7919 % len(ids)
-
+    count = len(ids)
     return {
         "one subscription": lambda n: api.get("/v1/subscriptions/old"),
-        "50 subscriptions": lambda n: api.get(f"/v1/subscriptions?cursor={ids[spread(n)]}"),
-        "50 orders": lambda n: api.get(f"/v1/orders?cursor={spread(n)}"),
+        "50 subscriptions": lambda n: api.get(f"/v1/subscriptions?cursor={ids[spread(n, count)]}"),
+        "50 orders": lambda n: api.get(f"/v1/orders?cursor={spread(n, count)}"),
         "a customer's orders": lambda n: api.get("/v1/orders?customer=old"),
-        "50 events": lambda n: api.get(f"/v1/events?cursor={spread(n)}"),
+        "50 events": lambda n: api.get(f"/v1/events?cursor={spread(n, count)}"),
         "portal page": lambda n: api.get(portal),
     }
 
@@ -74,18 +54,14 @@ def commands(api: httpx2.AsyncClient, ids: list[str]) -> dict[str, Request]:
     }
 
 
-async def measure(subscriptions: int, count: int) -> dict[str, dict[str, float]]:
+async def measure(subscriptions: int, count: int) -> dict[str, Latency]:
     ids = [f"sub_{number:07}" for number in range(max(subscriptions, WARM_UP + count))]
     async with open_stack() as stack:
         services, due_at = stack.services, datetime.now(UTC) + PERIOD / 2
         await for_each("Storing", ids, lambda id: store(services, id, due_at))
         await asyncio.gather(stack.start_worker(), stack.start_web())
         await for_each("Starting", ids[: WARM_UP + count], partial(start_workflow, services))
-        async with httpx2.AsyncClient(
-            base_url=services.settings.web.base_url,
-            headers={"Authorization": f"Bearer {await create_key(services, 'bench')}"},
-            timeout=300,
-        ) as api:
+        async with await api_client(stack) as api:
             groups = {READ_TARGET_MS: await reads(api, ids), COMMAND_TARGET_MS: commands(api, ids)}
             return {
                 name: await timed(request, count, target_ms)
@@ -95,16 +71,13 @@ async def measure(subscriptions: int, count: int) -> dict[str, dict[str, float]]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser = parser_for(__doc__)
     parser.add_argument("--subscriptions", type=int, default=10_000)
     parser.add_argument("--requests", type=int, default=200, help="of each kind")
-    parser.add_argument("--json", action="store_true")
-    arguments = parser.parse_args()
-    found = asyncio.run(measure(arguments.subscriptions, arguments.requests))
-    line = "{:28} p50 {p50_ms:6} ms   p95 {p95_ms:6} ms   target {target_ms} ms"
-    lines = (line.format(name, **figures) for name, figures in found.items())
-    print(json.dumps(found) if arguments.json else "\n".join(lines))
-    sys.exit(any(figures["p95_ms"] >= figures["target_ms"] for figures in found.values()))
+    options = parser.parse_args()
+    found = asyncio.run(measure(options.subscriptions, options.requests))
+    print_figures(found, as_json=options.json)
+    sys.exit(any(map(is_slow, found.values())))
 
 
 if __name__ == "__main__":
