@@ -37,7 +37,7 @@ def report(
 
     async def read(services: "Services") -> "Report":
         if refresh:
-            with shell.progress("Forecasting") as progress:
+            with output.progress("Forecasting") as progress:
                 await forecasts.refresh(services, progress)
         return await reports.report(services, dates)
 
