@@ -15,6 +15,10 @@ x-duely-settings: &duely-settings
   DUELY_DATABASE_URL: postgresql://duely:${LEDGER_PASSWORD:-duely}@postgres/duely
   TEMPORAL_ADDRESS: temporal:7233
   TEMPORAL_NAMESPACE: duely
+  DUELY_TEMPORAL_UI: ${DUELY_TEMPORAL_UI:-http://127.0.0.1:8233}
+  # .env holds these too, and Duely's containers have no need of them.
+  POSTGRES_PASSWORD: ""
+  TEMPORAL_DB_PASSWORD: ""
 
 x-temporal-job: &temporal-job
   image: temporalio/admin-tools:1.32.2
