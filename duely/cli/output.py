@@ -61,6 +61,10 @@ async def emit_array(items: AsyncIterable[object]) -> None:
     print("[]" if before == "[" else "]")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def table(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> "Table":
     """A cell is text, a `rich.text.Text`, or None for nothing. A heading that starts with `>` is
     aligned right."""

@@ -47,7 +47,7 @@ def retry_config() -> None:
     from duely.operations.upkeep import charging
 
     count = shell.run(lambda services: charging.retry_config_declines(services, shell.actor()))
-    output.emit({"retried": count}, f"Retrying {count} subscriptions.")
+    output.emit({"retried": count}, f"Retrying {output.counted(count, 'subscription')}.")
 
 
 def _print(state: "Charging") -> None:

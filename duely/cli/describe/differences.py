@@ -4,22 +4,21 @@ from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 
-from duely.cli import output
+from duely.cli.output import counted, shortened_table
 from duely.operations.upkeep.differences import Difference
 from duely.operations.upkeep.verify import Report
 
 
 def describe_findings(report: Report) -> RenderableType:
-    lines = [
-        f"Checked {report.subscriptions} subscriptions and {report.attempts_checked} attempts."
-    ]
+    subscriptions = counted(report.subscriptions, "subscription")
+    lines = [f"Checked {subscriptions} and {counted(report.attempts_checked, 'attempt')}."]
     lines += [
-        f"{name} could not be asked about {count} attempts."
+        f"{name} could not be asked about {counted(count, 'attempt')}."
         for name, count in report.attempts_unchecked.items()
     ]
     if not (found := report.differences):
         return "\n".join([*lines, "Everything agrees."])
-    return Group(describe_differences(found), "", *lines, f"{len(found)} differences.")
+    return Group(describe_differences(found), "", *lines, f"{counted(len(found), 'difference')}.")
 
 
 def describe_differences(differences: Sequence[Difference]) -> RenderableType:
@@ -31,4 +30,4 @@ def describe_differences(differences: Sequence[Difference]) -> RenderableType:
         )
         for each in differences
     ]
-    return output.shortened_table(["Subscription", "Difference", "What repair does"], rows)
+    return shortened_table(["Subscription", "Difference", "What repair does"], rows)

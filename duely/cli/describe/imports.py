@@ -35,8 +35,8 @@ def describe_import(report: ImportReport) -> Iterator[RenderableType]:
             yield f"{title}: " + ", ".join(f"{n:,} {name}" for name, n in tally.most_common())
     for currency, due in (report.next_30_days or {}).items():
         yield (
-            f"Next 30 days: {due.charged} {currency} in {due.charges:,} charges, "
-            f"{due.ordered} {currency} in {due.manual_orders:,} manual orders"
+            f"Next 30 days: {due.charged} {currency} in {output.counted(due.charges, 'charge')}, "
+            f"{due.ordered} {currency} in {output.counted(due.manual_orders, 'manual order')}"
         )
     if report.next_30_days == {}:
         yield "Next 30 days: nothing falls due"

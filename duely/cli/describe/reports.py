@@ -22,7 +22,7 @@ def describe_report(found: Report) -> Iterator[RenderableType]:
     elif found.forecast.currencies:
         yield Text(f"\nNext 90 days, as of {found.forecast.computed_at:%Y-%m-%d %H:%M} UTC", "bold")
         for currency, expected in found.forecast.currencies.items():
-            yield f"{expected.amount} {currency} in {expected.cycles} cycles"
+            yield f"{expected.amount} {currency} in {output.counted(expected.cycles, 'cycle')}"
 
 
 def _tables(figures: CurrencyReport) -> Iterator[RenderableType]:
