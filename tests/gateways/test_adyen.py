@@ -130,6 +130,21 @@ def test_an_undone_payment_is_left_to_staff(rig, event):
 
 
 @pytest.mark.parametrize(
+    ("method", "code", "bounce"),
+    [
+        ("directdebit_GB", "0", "soft"),
+        ("directdebit_GB", "B", "hard"),
+        ("directdebit_GB", "5", None),
+        ("amex", "B", None),
+    ],
+)
+def test_a_bacs_return_is_a_bounce_unless_it_could_be_a_claim(rig, method, code, bounce):
+    news = news_of(rig, "CHARGEBACK", details={"chargebackReasonCode": code}, paymentMethod=method)
+
+    assert (news.bounce and news.bounce.decline_class) == bounce
+
+
+@pytest.mark.parametrize(
     ("status", "body", "headers", "expected"),
     [
         (200, {"resultCode": "RedirectShopper"}, {}, "action_required"),

@@ -1,5 +1,8 @@
 """What every adapter's refunds must do."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import pytest
 
 from duely.gateways.protocol import TryLater
@@ -83,3 +86,12 @@ async def test_a_refund_in_the_dashboard_is_news_without_our_reference(rig, paid
     [news] = rig.news("refund")
     assert (news.payment_id, news.refund_reference) == (paid.gateway_id, None)
     assert (str(news.amount), news.status) == ("4.50 EUR", "succeeded")
+
+
+async def test_a_payment_id_that_staff_typed_stays_one_part_of_the_path(rig, paid):
+    refund = replace(rig.refund(paid, 500), payment_id=f"none/../{paid.gateway_id}")
+
+    with suppress(TryLater):
+        await rig.gateway.refund(refund)
+
+    assert await refunded(rig) == []

@@ -29,10 +29,10 @@ async def test_a_second_delivery_has_the_same_id_and_other_news_another(rig):
     assert first == first_again != second == second_again
 
 
-@pytest.mark.parametrize("rail", ["sepa", "ach"])
+@pytest.mark.parametrize("rail", ["sepa", "ach", "bacs"])
 @pytest.mark.parametrize("decline_class", ["soft", "hard"])
 async def test_a_bounced_debit_says_why(rig, rail, decline_class):
-    rig.uses(rail)
+    rig.uses(rail, f"{rail}_return_codes")
     pending = await rig.send("sandbox_pending", rail=rail)
     await rig.event("settle")
 

@@ -3,7 +3,7 @@
 import re
 
 from duely.billing.answers import Decline, DeclineClass
-from duely.gateways.adyen.objects import brand_of
+from duely.gateways.adyen.objects import brand_of, rail_of
 from duely.gateways.declines import advised, classes, decline
 from duely.gateways.replies import Json
 
@@ -64,9 +64,11 @@ _BY_NUMBER_OR_NAME = {
 }
 _LEADING_CODE = re.compile(r"\s*([0-9A-Z]{2})\s*(:|$)")
 
-# SEPA's and ACH's codes for a debit that the bank returned. With any other code the customer may
-# have asked for the money back, so it is not collected again.
+# The codes for a debit that the bank returned. With any other code the customer may have asked for
+# the money back, so it is not collected again.
 _RETURNS = classes(soft="AM04 MS03 R01 R09", hard="AC01 AC04 AC06 DNOR R02 R03 R04 R16 R20")
+# Bacs numbers a customer's indemnity claims from 1 too, so returns 1 to 9 cannot be told from them.
+_BACS_RETURNS = classes(soft="0", hard="B C F L O")
 _NO_FUNDS = ("AM04", "R01", "R09")
 
 
@@ -83,12 +85,13 @@ def from_refusal(
     )
 
 
-def from_chargeback(details: Json) -> Decline | None:
+def from_chargeback(method: str | None, details: Json) -> Decline | None:
     code = details.get("chargebackReasonCode", "").strip()
-    if code not in _RETURNS:
+    returns = _BACS_RETURNS if rail_of(method) == "bacs" else _RETURNS
+    if code not in returns:
         return None
     reason = "insufficient_funds" if code in _NO_FUNDS else "other"
-    return decline(_RETURNS[code], code).model_copy(update={"reason": reason})
+    return decline(returns[code], code).model_copy(update={"reason": reason})
 
 
 def _leading_code(text: str | None) -> str | None:

@@ -22,6 +22,7 @@ from duely.gateways.protocol import (
     RefundRequest,
     TryLater,
 )
+from duely.gateways.wire import segment
 
 _PACE = 20  # Adyen publishes no limit.
 
@@ -80,7 +81,7 @@ class AdyenGateway(FixedAccount):
         if objection := objects.objection(refund.amount):
             return RefundAnswer(status=RefundStatus.FAILED, reason=objection)
         reply = await self._api.post(
-            f"/payments/{refund.payment_id}/refunds",
+            f"/payments/{segment(refund.payment_id)}/refunds",
             refund.key("refund"),
             amount=objects.amount(refund.amount),
             reference=objects.reference(refund, "refund"),

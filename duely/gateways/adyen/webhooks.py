@@ -115,7 +115,7 @@ def _news(item: Json) -> News | None:
             id=f"CHARGEBACK:{psp}",  # Two events tell of one dispute.
             reference=of_payment,
             payment_id=payment_id,
-            bounce=declines.from_chargeback(item["additionalData"]),
+            bounce=declines.from_chargeback(item.get("paymentMethod"), item["additionalData"]),
         )
     if event in _UNDONE and worked:
         cause = None if event == "SECOND_CHARGEBACK" else event.lower()

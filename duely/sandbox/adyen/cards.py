@@ -18,8 +18,11 @@ REFUSALS = {
     "incorrect_cvc": ("24", "CVC Declined"),
     "fraud": ("20", "FRAUD"),
 }
-_SEPA_RETURNS = {"soft": "AM04", "revoked": "MD01", "hard": "AC04"}
-_ACH_RETURNS = {"soft": "R01", "revoked": "R07", "hard": "R02"}
+_RETURNS = {
+    "sepadirectdebit": {"soft": "AM04", "revoked": "MD01", "hard": "AC04"},
+    "ach": {"soft": "R01", "revoked": "R07", "hard": "R02"},
+    "directdebit_GB": {"soft": "0", "revoked": "1", "hard": "B"},
+}
 
 
 def method_name(card: Card) -> str:
@@ -40,5 +43,5 @@ def additional_data(card: Card) -> Row:
 
 
 def return_code(method: str, bounce: Card) -> str:
-    codes = _ACH_RETURNS if method == "ach" else _SEPA_RETURNS
+    codes = _RETURNS.get(method, _RETURNS["sepadirectdebit"])
     return codes.get(bounce.result, codes["hard"])
