@@ -2,10 +2,7 @@
 
 from abc import abstractmethod
 from datetime import UTC, datetime
-from typing import ClassVar, Self
-from urllib.parse import urlsplit
-
-from pydantic import model_validator
+from typing import ClassVar
 
 from duely.billing.answers import Answer, NotSent, Paid, RefundStatus, Unknown
 from duely.billing.methods import PaymentMethod
@@ -22,47 +19,10 @@ from duely.gateways.protocol import (
     RefundAnswer,
     RefundRequest,
 )
-from duely.gateways.replies import Reply
-from duely.gateways.wire import is_turned_away, or_unknown
+from duely.gateways.replies import Reply, is_turned_away, or_unknown
 
 NOT_FOUND = Unknown(reason="the gateway lists nothing under this reference", search="found_nothing")
 _PACE = 10  # For a gateway that publishes no limit.
-
-
-class TwoHostOptions(GatewayOptions):
-    """For credentials that do not say whether they are live. The host decides."""
-
-    live_host: ClassVar[str]
-    test_host: ClassVar[str]
-    live: bool = False
-
-    @model_validator(mode="after")
-    def _live_only_by_name(self) -> Self:
-        domain = self.live_host.split(".", 1)[1]
-        if self.api_base and (self.live or domain in (urlsplit(self.api_base).hostname or "")):
-            raise ValueError("api_base is for Duely's sandbox; choose the gateway's host with live")
-        return self
-
-    @property
-    def url(self) -> str:
-        return self.api_base or f"https://{self.live_host if self.live else self.test_host}"
-
-
-class OwnHostOptions(GatewayOptions):
-    """For a server of the merchant's, where only they can say whether the money is real."""
-
-    live: bool
-
-    @model_validator(mode="after")
-    def _encrypted(self) -> Self:
-        parts = urlsplit(self.url)
-        if parts.scheme != "https" and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
-            raise ValueError("api_base must be set, and must be https unless it is on loopback")
-        return self
-
-    @property
-    def url(self) -> str:
-        return self.api_base or ""
 
 
 class FixedAccount(Gateway):

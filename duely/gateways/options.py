@@ -1,10 +1,10 @@
-"""The settings that every gateway has."""
+"""The settings that gateways have in common."""
 
 import hashlib
-from typing import Annotated
+from typing import Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from duely.billing.values import Value
 
@@ -31,6 +31,42 @@ class GatewayOptions(Value):
     charges_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     timeout: Annotated[float, Field(gt=0, le=20)] = 20
     """Seconds to wait for one reply."""
+
+
+class TwoHostOptions(GatewayOptions):
+    """For credentials that do not say whether they are live. The host decides."""
+
+    live_host: ClassVar[str]
+    test_host: ClassVar[str]
+    live: bool = False
+
+    @model_validator(mode="after")
+    def _live_only_by_name(self) -> Self:
+        domain = self.live_host.split(".", 1)[1]
+        if self.api_base and (self.live or domain in (urlsplit(self.api_base).hostname or "")):
+            raise ValueError("api_base is for Duely's sandbox; choose the gateway's host with live")
+        return self
+
+    @property
+    def url(self) -> str:
+        return self.api_base or f"https://{self.live_host if self.live else self.test_host}"
+
+
+class OwnHostOptions(GatewayOptions):
+    """For a server of the merchant's, where only they can say whether the money is real."""
+
+    live: bool
+
+    @model_validator(mode="after")
+    def _encrypted(self) -> Self:
+        parts = urlsplit(self.url)
+        if parts.scheme != "https" and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+            raise ValueError("api_base must be set, and must be https unless it is on loopback")
+        return self
+
+    @property
+    def url(self) -> str:
+        return self.api_base or ""
 
 
 def fingerprint(*parts: str | None) -> str:

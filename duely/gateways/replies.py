@@ -1,13 +1,17 @@
 """What came back from one HTTP request, with the failures sorted by what they prove."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
-from duely.billing.answers import Unknown
-from duely.gateways.protocol import TryLater
+from duely.billing.answers import Answer, RefundStatus, Unknown
+from duely.gateways.declines import misconfigured
+from duely.gateways.protocol import GatewayError, RefundAnswer, TryLater
 
 Json = dict[str, Any]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,3 +56,52 @@ class Reply:
         if self.unsent or self.status == 429:
             raise TryLater(str(self))
         return self
+
+
+def is_turned_away(reply: Reply) -> bool:
+    """Whether the gateway refused this request without running it."""
+    status = reply.status or 0
+    return 400 <= status < 500 and status not in (408, 409, 429)
+
+
+def body_of(reply: Reply) -> Json:
+    """For a request that moves no money. Raises GatewayError or TryLater."""
+    if reply.ok:
+        return reply.body
+    raise (GatewayError if is_turned_away(reply) else TryLater)(str(reply))
+
+
+def failed_send(reply: Reply) -> Answer:
+    """What is left of a charge's reply once payments and declines are ruled out."""
+    if is_turned_away(reply.or_try_later()):
+        code = None if reply.denied else reply.code
+        return misconfigured(code or f"http_{reply.status}")
+    return reply.unknown()
+
+
+def failed_refund(reply: Reply) -> RefundAnswer | Unknown:
+    if reply.or_try_later().denied:  # This says nothing of an earlier send.
+        raise TryLater(str(reply))
+    if is_turned_away(reply):
+        return RefundAnswer(status=RefundStatus.FAILED, reason=reply.code or str(reply))
+    return reply.unknown()
+
+
+def or_unknown(ask: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T | Unknown]]:
+    """A question that the gateway did not answer proves nothing."""
+
+    @wraps(ask)
+    async def asking(*args: P.args, **kwargs: P.kwargs) -> T | Unknown:
+        try:
+            return await ask(*args, **kwargs)
+        except (GatewayError, TryLater) as error:
+            return Unknown(reason=str(error))
+
+    return asking
+
+
+def read_first(reply: Reply) -> Json:
+    """For a read that the real work depends on: while it fails, that work has not begun."""
+    if not reply.ok:
+        raise TryLater(str(reply))
+    return reply.body

@@ -137,7 +137,7 @@ async def test_a_server_of_the_merchants_needs_https_and_must_agree_on_the_mode(
 def test_braintree_without_its_sdk_says_what_to_install(rig, monkeypatch):
     monkeypatch.setattr("duely.gateways.braintree.api.find_spec", lambda _: None)
 
-    with pytest.raises(ValidationError, match=r"duely\[braintree\]"):
+    with pytest.raises(InvalidInput, match=r"duely\[braintree\]"):
         rig.connect()
 
 

@@ -7,8 +7,7 @@ from pydantic import model_validator
 
 from duely.billing.money import Currency
 from duely.billing.values import Text
-from duely.gateways.adapter import TwoHostOptions
-from duely.gateways.options import Secret
+from duely.gateways.options import Secret, TwoHostOptions
 from duely.gateways.replies import Json, Reply
 from duely.gateways.wire import Wire
 

@@ -23,8 +23,7 @@ from duely.gateways.protocol import (
     RefundRequest,
     TryLater,
 )
-from duely.gateways.replies import Json
-from duely.gateways.wire import body_of, failed_refund, or_unknown, read_first
+from duely.gateways.replies import Json, body_of, failed_refund, or_unknown, read_first
 
 _LONGEST_DUPLICATE_WINDOW = "28800"
 _EXISTS_ALREADY = "E00039"

@@ -15,8 +15,7 @@ from duely.billing.methods import Card, PaymentMethod
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import classes, decline, misconfigured, never_again
 from duely.gateways.protocol import RefundAnswer
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import failed_refund, failed_send
+from duely.gateways.replies import Json, Reply, failed_refund, failed_send
 
 UNSETTLED = "capturedPendingSettlement"
 HELD = ("FDSPendingReview", "FDSAuthorizedPendingReview", "underReview")

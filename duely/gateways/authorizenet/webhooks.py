@@ -9,8 +9,7 @@ from duely.gateways.authorizenet.api import Api, AuthorizeNetOptions
 from duely.gateways.news import MethodRevoked, MethodUpdated, News, PaymentChanged, RefundChanged
 from duely.gateways.offer import money
 from duely.gateways.protocol import BadSignature
-from duely.gateways.replies import Json
-from duely.gateways.wire import read_first
+from duely.gateways.replies import Json, read_first
 
 
 def verified(options: AuthorizeNetOptions, headers: Mapping[str, str], body: bytes) -> Json:

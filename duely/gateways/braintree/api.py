@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from pydantic import model_validator
 
+from duely.billing.errors import InvalidInput
 from duely.billing.values import Id, Text
-from duely.gateways.adapter import TwoHostOptions
-from duely.gateways.options import Secret
+from duely.gateways.options import Secret, TwoHostOptions
 from duely.gateways.replies import Reply
 
 _THREADS = 16
@@ -39,7 +39,7 @@ class BraintreeOptions(TwoHostOptions):
     @model_validator(mode="after")
     def _sdk_is_installed(self) -> Self:
         if find_spec("braintree") is None:
-            raise ValueError("Braintree's SDK is not installed: pip install 'duely[braintree]'")
+            raise InvalidInput("Braintree's SDK is missing. Install duely[braintree].")
         return self
 
 

@@ -28,8 +28,8 @@ from duely.gateways.protocol import (
     RefundRequest,
     TryLater,
 )
-from duely.gateways.replies import Reply
-from duely.gateways.wire import (
+from duely.gateways.replies import (
+    Reply,
     body_of,
     failed_refund,
     failed_send,

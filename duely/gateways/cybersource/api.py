@@ -12,8 +12,7 @@ from uuid import uuid4
 from pydantic import AfterValidator, SecretStr
 
 from duely.billing.values import Text
-from duely.gateways.adapter import TwoHostOptions
-from duely.gateways.options import Secret
+from duely.gateways.options import Secret, TwoHostOptions
 from duely.gateways.replies import Json, Reply
 from duely.gateways.wire import Wire
 

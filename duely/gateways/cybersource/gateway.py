@@ -19,8 +19,8 @@ from duely.gateways.forms import OwnForm, Visit
 from duely.gateways.news import News
 from duely.gateways.offer import Offer
 from duely.gateways.protocol import Charge, OpenPage, Page, RefundAnswer, RefundRequest
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import body_of, failed_refund, or_unknown, segment
+from duely.gateways.replies import Json, Reply, body_of, failed_refund, or_unknown
+from duely.gateways.wire import segment
 
 _BILL_TO = "firstName lastName email address1 locality postalCode administrativeArea country"
 _NETWORKS = ["VISA", "MASTERCARD", "AMEX", "DISCOVER", "DINERSCLUB", "JCB"]

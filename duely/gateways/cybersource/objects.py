@@ -12,8 +12,7 @@ from duely.billing.answers import (
 from duely.billing.methods import Card
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import advised, classes, decline
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import failed_send
+from duely.gateways.replies import Json, Reply, failed_send
 
 _CLASSES = classes(
     hard="EXPIRED_CARD STOLEN_LOST_CARD INVALID_ACCOUNT UNAUTHORIZED_CARD SUSPENDED_ACCOUNT "

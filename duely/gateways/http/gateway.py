@@ -10,11 +10,11 @@ from pydantic import AfterValidator, SecretStr
 
 from duely.billing.answers import Answer, Unknown
 from duely.billing.methods import PaymentMethod
-from duely.gateways.adapter import NOT_FOUND, OwnHostOptions, SavesOnPages
+from duely.gateways.adapter import NOT_FOUND, SavesOnPages
 from duely.gateways.http import contract
 from duely.gateways.news import News
 from duely.gateways.offer import Offer
-from duely.gateways.options import Secret
+from duely.gateways.options import OwnHostOptions, Secret
 from duely.gateways.protocol import (
     BadSignature,
     Charge,
@@ -25,8 +25,8 @@ from duely.gateways.protocol import (
     RefundRequest,
     TryLater,
 )
-from duely.gateways.replies import Reply
-from duely.gateways.wire import Wire, body_of, failed_send, or_unknown
+from duely.gateways.replies import Reply, body_of, failed_send, or_unknown
+from duely.gateways.wire import Wire
 
 
 def _standard(secret: SecretStr) -> SecretStr:

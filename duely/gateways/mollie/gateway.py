@@ -25,16 +25,16 @@ from duely.gateways.protocol import (
     RefundAnswer,
     RefundRequest,
 )
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import (
-    Wire,
+from duely.gateways.replies import (
+    Json,
+    Reply,
     body_of,
     failed_refund,
     failed_send,
     or_unknown,
     read_first,
-    segment,
 )
+from duely.gateways.wire import Wire, segment
 
 _WEBHOOK = re.compile(rb"id=(tr_[A-Za-z0-9]{1,64})")
 _NEWEST = {"limit": 250}

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from duely.billing.values import Text
-from duely.gateways.adapter import TwoHostOptions
-from duely.gateways.options import Secret
+from duely.gateways.options import Secret, TwoHostOptions
 from duely.gateways.replies import Json, Reply
 from duely.gateways.wire import Wire
 

@@ -21,8 +21,8 @@ from duely.gateways.protocol import (
     RefundAnswer,
     RefundRequest,
 )
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import body_of, failed_refund, or_unknown, read_first, segment
+from duely.gateways.replies import Json, Reply, body_of, failed_refund, or_unknown, read_first
+from duely.gateways.wire import segment
 
 _AGREEMENT = "B-"
 _SEARCHED = timedelta(days=7)

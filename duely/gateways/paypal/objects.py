@@ -15,8 +15,7 @@ from duely.billing.methods import Card, PaymentMethod, Rail
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import advised, classes, decline, never_again
 from duely.gateways.protocol import RefundAnswer
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import failed_send
+from duely.gateways.replies import Json, Reply, failed_send
 
 _ISSUES = classes(
     soft="INSTRUMENT_DECLINED TRANSACTION_REFUSED MAX_NUMBER_OF_PAYMENT_ATTEMPTS_EXCEEDED",

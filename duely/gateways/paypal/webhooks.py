@@ -8,8 +8,7 @@ from duely.gateways.offer import money
 from duely.gateways.paypal import objects
 from duely.gateways.paypal.api import Api
 from duely.gateways.protocol import BadSignature
-from duely.gateways.replies import Json
-from duely.gateways.wire import read_first
+from duely.gateways.replies import Json, read_first
 
 _PROOF = ("auth_algo", "cert_url", "transmission_id", "transmission_sig", "transmission_time")
 

@@ -35,16 +35,16 @@ from duely.gateways.protocol import (
     RefundAnswer,
     RefundRequest,
 )
-from duely.gateways.replies import Json
-from duely.gateways.wire import (
+from duely.gateways.replies import (
+    Json,
     body_of,
     failed_refund,
     failed_send,
     is_turned_away,
     or_unknown,
     read_first,
-    segment,
 )
+from duely.gateways.wire import segment
 from duely.gateways.woopayments.shop import Shop, WooPaymentsOptions, meta_of
 
 # The shop gives no decline code. This class sends the pay link at once and never retries.

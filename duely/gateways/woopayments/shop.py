@@ -5,11 +5,10 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
-from duely.gateways.adapter import OwnHostOptions
-from duely.gateways.options import Secret
+from duely.gateways.options import OwnHostOptions, Secret
 from duely.gateways.protocol import Charge, GatewayError, Page
-from duely.gateways.replies import Json, Reply
-from duely.gateways.wire import Wire, body_of, segment
+from duely.gateways.replies import Json, Reply, body_of
+from duely.gateways.wire import Wire, segment
 
 
 class WooPaymentsOptions(OwnHostOptions):
