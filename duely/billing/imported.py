@@ -4,7 +4,7 @@ History stays where it was made: whatever is billed next is cycle 1.
 """
 
 from datetime import datetime, timedelta
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -29,6 +29,17 @@ _DUE_SOON = timedelta(days=1)
 _MOST_RENEWALS = 10_000
 _BEFORE_BILLING = {Status.SCHEDULED, Status.TRIALING}
 _NEED_NO_DATE = ENDED | {Status.ON_HOLD, Status.PAUSED}
+
+
+Choice = Literal["old_system_stopped", "stop_old_system", "include_due_soon", "past_due"]
+
+
+class NeedsChoice(Refused):
+    """An interface can end `advice` with its own way to make the choice."""
+
+    def __init__(self, code: str, advice: str, choice: Choice) -> None:
+        super().__init__(code, f"{advice} set {choice}")
+        self.advice, self.choice = advice, choice
 
 
 class Record(Value):
@@ -191,7 +202,7 @@ def activate(draft: Draft, command: Activate) -> None:
     if checked and (subscription.method.is_missing or checked.same_as(subscription.method)):
         subscription.method = checked
     if subscription.method.is_missing and not subscription.has_ended:
-        raise Refused("no_method", "It has no payment token; give it one with set-method")
+        raise Refused("no_method", "It has no payment token; set its payment method first")
     if command.paid_until and command.paid_until > subscription.next_due_at:
         _follow_old_system(draft, command.paid_until)
     if not command.include_due_soon:
@@ -223,10 +234,11 @@ def _require_not_due_soon(draft: Draft) -> None:
     """So close to the date, the old system may have queued its own charge already."""
     due_at = would_bill(draft.subscription, draft.now)
     if due_at and draft.now < due_at <= draft.now + _DUE_SOON:
-        raise Refused(
+        raise NeedsChoice(
             "due_soon",
             "It is due within a day. Let the old system bill it first or, if that has "
-            "certainly stopped, give --include-due-soon",
+            "certainly stopped,",
+            "include_due_soon",
         )
 
 
@@ -235,10 +247,10 @@ def _leave_the_past(draft: Draft, command: Activate) -> None:
     subscription, now = draft.subscription, draft.now
     due_at = would_bill(subscription, now)
     if due_at and due_at <= now and command.past_due is None:
-        raise Refused(
+        raise NeedsChoice(
             "date_passed",
-            "Its next date has passed. Choose --past-due charge to bill one period from now, or "
-            "--past-due skip to wait for the next date",
+            "Its next date has passed. To charge one period from now or to skip to the next date,",
+            "past_due",
         )
     if subscription.pause and subscription.pause.until:
         subscription.pause = Pause(until=max(subscription.pause.until, now))

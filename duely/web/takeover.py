@@ -1,10 +1,12 @@
 """Activating one import, with the checks of `duely activate`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from duely.billing.errors import DuelyError, Problem
+from duely.billing.imported import Choice
 from duely.billing.values import Value
 from duely.operations.moving.activate import activate
 from duely.operations.moving.handover import Choices
@@ -23,13 +25,16 @@ class Takeover(Value):
     include_due_soon: bool = False
 
 
-async def take_over(services: Services, id: str, asked: Takeover, actor: str) -> bool:
+async def take_over(
+    services: Services, id: str, asked: Takeover, actor: str, how_to: Mapping[Choice, str]
+) -> bool:
     """False while it waits for a worker."""
     choices = Choices(
         past_due=asked.past_due,
         stop_old_system=asked.old_system == "stop",
         old_system_stopped=asked.old_system == "stopped",
         include_due_soon=asked.include_due_soon,
+        how_to=how_to,
     )
     report = await activate(services, choices, ids=[id], actor=actor)
     for refusal in report.left_out:

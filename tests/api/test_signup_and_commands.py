@@ -154,7 +154,9 @@ async def test_an_import_is_activated_only_once_the_old_system_has_stopped(own_s
         await import_a_copy(stack, await stack.subscribe(test_clock=None, start_at=None), tmp_path)
         path = "/v1/subscriptions/moved/activate"
 
-        assert (await api.post(path)).status_code == 409
+        refusal = await api.post(path)
+        assert refusal.status_code == 409
+        assert refusal.json()["error"]["message"].endswith('set old_system to "stopped"')
         assert (await require_subscription(stack.services, "moved")).dormant
         for _ in range(2):
             assert (await api.post(path, json={"old_system": "stopped"})).status_code == 200

@@ -1,6 +1,7 @@
 import asyncio
 
 from tests.console.conftest import text_of
+from tests.imports.exports import Moving, in_days
 from tests.support.moving import import_a_copy
 from tests.support.signups import SOFT, STOLEN
 
@@ -27,6 +28,23 @@ async def test_a_stale_page_cannot_refund_again_and_a_fresh_one_can(shop, operat
     assert len((await story.show()).cycles[0].refunds) == 1
     await operator.press(page_of(story), "Refund", amount="5")
     assert len((await story.show()).cycles[0].refunds) == 2
+
+
+async def test_a_blank_amount_refunds_nothing(shop, operator):
+    story = await shop.subscribe()
+
+    response = await operator.press(page_of(story), "Refund", amount=" ")
+
+    assert (response.status_code, (await story.show()).cycles[0].refunds) == (400, [])
+
+
+async def test_a_free_line_keeps_its_price_in_the_reprice_form(shop, operator):
+    lines = [{"name": "Tea", "unit_price": "20.00"}, {"name": "Tin", "unit_price": "0"}]
+    story = await shop.subscribe(lines=lines)
+
+    response = await operator.press(page_of(story), "Reprice", **{"unit_prices.0": "15.00"})
+
+    assert "Next payment €15.00" in text_of(response)
 
 
 async def test_only_what_the_rules_allow_is_offered(shop, operator):
@@ -71,11 +89,22 @@ async def test_an_import_is_activated_only_once_the_old_system_has_stopped(
     old = await shop.subscribe(currency="NOK", test_clock=None, start_at=None)
     await import_a_copy(shop, old, tmp_path)
 
-    assert (await operator.press("/subscriptions/moved", "Activate")).status_code == 409
+    refusal = await operator.press("/subscriptions/moved", "Activate")
+    assert refusal.status_code == 409
+    assert 'Once that has stopped, choose "It has stopped"' in text_of(refusal)
     assert "Imported" not in await operator.text("/reports", currency="NOK")
     response = await operator.press("/subscriptions/moved", "Activate", old_system="stopped")
     assert "Done." in text_of(response)
     assert "Imported" in await operator.text("/reports", currency="NOK")
+
+
+async def test_an_import_that_is_due_soon_can_be_activated(shop, operator, tmp_path):
+    page = page_of(await Moving(shop, tmp_path).imported(next_payment_date=in_days(0.5)))
+
+    refusal = await operator.press(page, "Activate", old_system="stopped")
+    assert 'choose "Activate all the same"' in text_of(refusal)
+    response = await operator.press(page, "Activate", old_system="stopped", include_due_soon="true")
+    assert "Done." in text_of(response)
 
 
 async def test_bad_input_is_named_on_the_page(shop, operator):

@@ -144,6 +144,7 @@ async def test_activation_outlives_the_absence_of_workers_and_stops_at_its_limit
             for story in (first, second):
                 await story.shown_when(lambda view: view.next_action_at)
             assert (await third.show()).next_action_at is None
+            assert "give --old-system-stopped" in (await run_cli(stack, "activate")).out
             ran = await run_cli(stack, "activate", "--old-system-stopped")
         assert (ran.status, ran.out.strip()) == (0, "Activated 1; 0 left dormant.")
 

@@ -35,7 +35,7 @@ def import_(
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2027.")
     ] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
-    encoding: Annotated[str, typer.Option(help="The file's text encoding.")] = "utf-8",
+    encoding: Annotated[str, typer.Option(help="The file's text encoding.")] = "utf-8-sig",
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -105,6 +105,12 @@ def activate(
         stop_old_system=stop_old_system,
         include_due_soon=include_due_soon,
         dry_run=dry_run,
+        how_to={
+            "old_system_stopped": "give --old-system-stopped",
+            "stop_old_system": "give --stop-old-system",
+            "include_due_soon": "give --include-due-soon",
+            "past_due": "give --past-due charge or --past-due skip",
+        },
     )
     with output.progress_bar("Checking" if dry_run else "Activating") as progress:
         report = shell.run(
@@ -147,7 +153,7 @@ def export(
             path.chmod(_OWNER_ONLY)
         with (
             path.open("w", encoding=encoding, newline="") as stream,
-            shell.progress("Exporting") as progress,
+            output.progress("Exporting") as progress,
         ):
             return await export(services, stream, chosen, progress)
 

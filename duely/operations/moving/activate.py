@@ -78,7 +78,7 @@ async def activate(
 class _Activation:
     def __init__(self, services: Services, choices: Choices, actor: str) -> None:
         self.handed_over: list[str] = []
-        self._services, self._actor = services, actor
+        self._services, self._choices, self._actor = services, choices, actor
         self._handover = Handover(services, choices)
         self._report = ActivationReport(dry_run=choices.dry_run)
         # An ID of its own, so that an earlier run's refusal is not this run's answer.
@@ -93,7 +93,8 @@ class _Activation:
             try:
                 commands[subscription.id] = await self._handover.prepare(subscription)
             except DuelyError as error:
-                self._report.left_out.append(LeftOut(subscription.id, error.code, error.message))
+                message = self._choices.explain(error)
+                self._report.left_out.append(LeftOut(subscription.id, error.code, message))
 
         try:
             await _each(batch, prepare, CHECKS_AT_ONCE)

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, TypeVar
 
 from duely.billing import imported
 from duely.billing.commands import Activate
 from duely.billing.decide import decide
-from duely.billing.errors import Refused, Unavailable
+from duely.billing.errors import DuelyError, Refused, Unavailable
+from duely.billing.imported import Choice, NeedsChoice
 from duely.billing.methods import PaymentMethod
 from duely.billing.subscription import Subscription
 from duely.gateways.protocol import GatewayError, TryLater
@@ -21,7 +22,6 @@ from duely.operations.services import Services
 T = TypeVar("T")
 
 _WAITS_WHEN_BUSY = (0.25, 1, 3)
-_YOUR_WORD = "give --old-system-stopped"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,13 @@ class Choices:
     stop_old_system: bool = False
     include_due_soon: bool = False
     dry_run: bool = False
+    how_to: Mapping[Choice, str] = field(default_factory=dict)
+    """What to do, in the asker's interface, to make each choice."""
+
+    def explain(self, error: DuelyError) -> str:
+        if isinstance(error, NeedsChoice) and error.choice in self.how_to:
+            return f"{error.advice} {self.how_to[error.choice]}"
+        return error.message
 
 
 def _paid_until(subscription: Subscription, old: OldSystem | None) -> datetime | None:
@@ -98,24 +105,25 @@ class Handover:
         has_word = self._choices.old_system_stopped
         if old is None:
             if not has_word:
-                message = (
-                    f"Duely cannot ask the old system about it. Once that has stopped, {_YOUR_WORD}"
-                )
-                raise Refused("unconfirmed", message)
+                advice = "Duely cannot ask the old system about it. Once that has stopped,"
+                raise NeedsChoice("unconfirmed", advice, "old_system_stopped")
         elif not old.is_billing:
             if old.was_cancelled and not (subscription.cancelling or has_word):
-                message = f"It was cancelled in {system}. If by you, for the move, {_YOUR_WORD}"
-                raise Refused("cancelled_since", f"{message}; if by the customer, cancel it here")
+                advice = (
+                    f"It was cancelled in {system}. If by the customer, cancel it here; "
+                    "if by you, for the move,"
+                )
+                raise NeedsChoice("cancelled_since", advice, "old_system_stopped")
         elif not old.is_stoppable:
             raise Refused(
                 "still_billing", f"{system} is still trying to collect it; cancel it there"
             )
         elif subscription.cancelling:
-            message = f"Its cancellation was undone in {system}; import again with --refresh"
+            message = f"Its cancellation was undone in {system}; run `duely import --refresh`"
             raise Refused("still_billing", message)
         elif not self._choices.stop_old_system:
-            message = f"{system} still bills it. Stop it there, or give --stop-old-system"
-            raise Refused("still_billing", message)
+            advice = f"{system} still bills it. Stop it there, or"
+            raise NeedsChoice("still_billing", advice, "stop_old_system")
 
     async def _checked_method(self, method: PaymentMethod) -> PaymentMethod | None:
         if method.is_manual:

@@ -10,7 +10,7 @@ from fastapi import Response
 
 from duely.billing import commands
 from duely.billing.cycle import Ticket
-from duely.billing.errors import DuelyError, NotFound, Refused, checked
+from duely.billing.errors import DuelyError, InvalidInput, NotFound, Refused, checked
 from duely.billing.requests import Grant, PreviewChange, Spend
 from duely.client import Result
 from duely.operations.apply_event import command_digest, digest_of
@@ -20,6 +20,7 @@ from duely.operations.selling.credits import enter_credits
 from duely.operations.send_command import send_command
 from duely.operations.show import require_subscription
 from duely.web.console.access import Visit, WithVisit, new_router
+from duely.web.console.activation import HOW_TO_CHOOSE
 from duely.web.console.buttons import command_button
 from duely.web.console.subscription import subscription_page
 from duely.web.takeover import Takeover, take_over
@@ -54,6 +55,8 @@ async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: 
     if not isinstance(command, commands.RefundPayment):
         keyed = command.model_copy(update={"id": f"console/{visit.key}/{digest}"})
         return await send_command(visit.services, id, keyed)
+    if command.amount is None:  # A browser takes a space for an answer, and none would mean all.
+        raise InvalidInput("amount: give the amount to refund")
     subscription = await require_subscription(visit.services, id, command.cycle)
     cycle = subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
     if len(cycle.refunds) != refunds_seen:
@@ -82,7 +85,7 @@ async def preview(visit: WithVisit, id: str) -> Response:
 async def activate(visit: WithVisit, id: str) -> Response:
     asked = checked(Takeover, visit.form)
     try:
-        is_done = await take_over(visit.services, id, asked, visit.account.actor)
+        is_done = await take_over(visit.services, id, asked, visit.account.actor, HOW_TO_CHOOSE)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
     return visit.go(f"/subscriptions/{id}", "done" if is_done else "unfinished")

@@ -12,6 +12,7 @@ from duely.billing.methods import MANUAL
 from duely.billing.status import OVERDUE
 from duely.operations.outlook import Outlook
 from duely.web.console import buttons
+from duely.web.console.activation import activation_button
 from duely.web.console.buttons import Button, Input, command_button
 from duely.web.console.rendering import day, money
 
@@ -131,27 +132,12 @@ class Offers:
                 tone="primary" if cycle.is_overdue else "plain",
             )
         if subscription.dormant:
-            yield from self._activation()
+            if not subscription.has_ended:
+                yield activation_button(self.id)
         elif self.outlook.awaits_method:
             yield self._link("checkout")
         elif subscription.status in OVERDUE and self.outlook.has_hosted_page:
             yield self._link("recovery")
-
-    def _activation(self) -> Iterator[Button]:
-        old = {"ask": "Check that it has stopped", "stop": "Stop it", "stopped": "It has stopped"}
-        past_due = {"": "Do not activate", "charge": "Charge now", "skip": "Wait for the next"}
-        if not self.subscription.has_ended:
-            yield Button(
-                "Activate",
-                f"/subscriptions/{self.id}/activate",
-                explains="Duely takes over the billing. If the old system goes on too, the "
-                "customer pays twice.",
-                inputs=(
-                    Input("old_system", "The old system", choices=old),
-                    Input("past_due", "If its date has passed", required=False, choices=past_due),
-                ),
-                tone="primary",
-            )
 
     def _schedule(self) -> Iterator[Button]:
         subscription = self.subscription

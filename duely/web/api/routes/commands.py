@@ -8,6 +8,7 @@ from pydantic import create_model
 
 from duely.billing.commands import BaseCommand, Command
 from duely.billing.errors import checked
+from duely.billing.imported import Choice
 from duely.billing.values import Id, Value
 from duely.operations.send_command import send_command
 from duely.operations.show import show
@@ -21,6 +22,12 @@ from duely.web.takeover import Takeover, take_over
 _INTERNAL = {"sync", "open_page"}
 _WITH_A_ROUTE_OF_ITS_OWN = {"sign_up", "activate"}
 _NOT_FROM_THE_BODY = {"type", "replaces", *BaseCommand.model_fields}
+_HOW_TO_CHOOSE: dict[Choice, str] = {
+    "old_system_stopped": 'set old_system to "stopped"',
+    "stop_old_system": 'set old_system to "stop"',
+    "include_due_soon": "set include_due_soon to true",
+    "past_due": 'set past_due to "charge" or "skip"',
+}
 
 router = new_router("Commands")
 
@@ -37,7 +44,7 @@ async def activate(
     services: WithServices, id: Id, key: Caller, asked: Takeover | None = None
 ) -> Response:
     """Takes over an imported subscription, once the old system has stopped. Safe to repeat."""
-    is_done = await take_over(services, id, asked or Takeover(), key.name)
+    is_done = await take_over(services, id, asked or Takeover(), key.name, _HOW_TO_CHOOSE)
     return answer(await show(services, id), HTTPStatus.OK if is_done else HTTPStatus.ACCEPTED)
 
 

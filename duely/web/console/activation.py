@@ -1,0 +1,30 @@
+"""The form that activates an import, and how a refusal points at its choices."""
+
+from duely.billing.imported import Choice
+from duely.web.console.buttons import Button, Input
+
+_OLD_SYSTEM = {"ask": "Check that it has stopped", "stop": "Stop it", "stopped": "It has stopped"}
+_DUE_SOON = {"": "Do not activate", "true": "Activate all the same"}
+_PAST_DUE = {"": "Do not activate", "charge": "Charge now", "skip": "Wait for the next"}
+
+HOW_TO_CHOOSE: dict[Choice, str] = {
+    "old_system_stopped": f'choose "{_OLD_SYSTEM["stopped"]}"',
+    "stop_old_system": f'choose "{_OLD_SYSTEM["stop"]}"',
+    "include_due_soon": f'choose "{_DUE_SOON["true"]}"',
+    "past_due": f'choose "{_PAST_DUE["charge"]}" or "{_PAST_DUE["skip"]}"',
+}
+
+
+def activation_button(id: str) -> Button:
+    return Button(
+        "Activate",
+        f"/subscriptions/{id}/activate",
+        explains="Duely takes over the billing. If the old system goes on too, the customer pays "
+        "twice.",
+        inputs=(
+            Input("old_system", "The old system", choices=_OLD_SYSTEM),
+            Input("include_due_soon", "If it is due in a day", required=False, choices=_DUE_SOON),
+            Input("past_due", "If its date has passed", required=False, choices=_PAST_DUE),
+        ),
+        tone="primary",
+    )
