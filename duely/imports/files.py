@@ -23,7 +23,7 @@ _STRIPE_DASHBOARD = {"customer_email", "plan", "current_period_end_(utc)", "canc
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
-    encoding: str = "utf-8"
+    encoding: str = "utf-8-sig"
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
     methods: Plugins = field(default_factory=dict)
@@ -37,8 +37,8 @@ class Contents:
 
 
 def read_file(path: Path, options: FileOptions, now: datetime) -> Contents:
+    encoding = options.encoding
     try:
-        encoding = "utf-8-sig" if options.encoding.lower() == "utf-8" else options.encoding
         if path.exists() and not path.is_file():
             raise InvalidInput(f"{path} is not a regular file")
         if path.stat().st_size > sheets.MAX_FILE_BYTES:

@@ -140,7 +140,8 @@ def _worksheets(path: Path) -> list[Grid]:
 
 
 def _name(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "_", heading.lower())
+    # A byte order mark that the named encoding keeps also hides the first heading's quotes.
+    return re.sub(r"[\s_-]+", "_", heading.strip('\ufeff"').lower())
 
 
 def _text(cell: Any) -> str:

@@ -112,6 +112,15 @@ def test_another_encoding_has_to_be_named(tmp_path, clean):
     assert records(path, encoding="cp1252") == clean
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf8", "utf-16-le"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_byte_order_mark_does_not_hide_the_first_column(tmp_path, clean, encoding, quote):
+    first, rest = CLEAN.split(",", 1)
+    path = written(tmp_path, f"\ufeff{quote}{first}{quote},{rest}".encode(encoding))
+
+    assert records(path, encoding=encoding) == clean
+
+
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
