@@ -11,12 +11,12 @@ from limits import RateLimitItemPerHour
 from duely.gateways.forms import OwnForm, render
 from duely.gateways.protocol import GatewayError, TryLater
 from duely.web.dependencies import WithServices
+from duely.web.rate_limit import count_try
 
 router = APIRouter(include_in_schema=False)
 log = structlog.get_logger()
 
 _HEADERS = {
-    "cache-control": "no-store",
     # 3D Secure loads each issuer's own page, so scripts and frames cannot be listed.
     "content-security-policy": "frame-ancestors 'none'; base-uri 'none'; object-src 'none'",
     "referrer-policy": "strict-origin",
@@ -37,7 +37,7 @@ async def card_form(name: str, ticket: str, request: Request, services: WithServ
     status, problem = 200, ""
     try:
         if request.method == "POST":
-            if not await request.app.state.limiter.hit(_TRIES, "card", visit.reference):
+            if await count_try(request, _TRIES, "card", visit.reference):
                 return refusal(429, "Too many cards were tried. Try again in an hour.")
             fields = await request.form(max_files=0)
             if await gateway.submit(visit, {key: str(value) for key, value in fields.items()}):

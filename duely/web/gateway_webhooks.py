@@ -2,12 +2,12 @@
 
 import structlog
 from fastapi import APIRouter, Request
-from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from fastapi.responses import PlainTextResponse, Response
 
-from duely.billing.errors import Problem
 from duely.gateways.protocol import BadSignature
 from duely.operations.payments.gateway_news import receive_webhook
 from duely.web.dependencies import WithServices
+from duely.web.errors import failure
 
 router = APIRouter(include_in_schema=False)
 
@@ -21,7 +21,7 @@ async def gateway_webhook(gateway: str, request: Request, services: WithServices
     except BadSignature as error:
         # The cause can name a setting, so it is for the merchant's log and not for the caller.
         log.warning("a webhook was refused", gateway=gateway, cause=str(error))
-        problem = Problem(code="bad_signature", message="The signature is missing, wrong or stale")
-        return JSONResponse({"error": problem.model_dump()}, 400)
+        message = "The signature is missing, wrong or stale"
+        return failure(request, "bad_signature", message, status=400)
     # Older Adyen accounts insist on this body, and no gateway minds it.
     return PlainTextResponse("[accepted]")

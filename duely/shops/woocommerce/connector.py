@@ -61,7 +61,8 @@ class WooCommerce:
         return await self._with_refunds(await put(change))
 
     async def cancel_leftovers(self, order: Order) -> None:
-        if len(order.payment_references) == bool(order.payment_order):
+        failed_tries = len(order.payment_references) - bool(order.payment_order)
+        if not failed_tries:
             return
         for reference in order.payment_references:
             query = {"created_via": reference, **_since("after", order.made_after)}
