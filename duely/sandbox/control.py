@@ -1,28 +1,22 @@
 """The routes by which tests read the record and play the bank, the customer and bad luck."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
-from starlette.requests import Request
-from starlette.responses import JSONResponse
+from pydantic import AfterValidator, Field
 from starlette.routing import Route
 
 from duely.sandbox.cards import CARDS, Card, card_named
 from duely.sandbox.config import Config, Strict
+from duely.sandbox.control_routes import Action, Missing, Whose, fault_actions, routes_for
 from duely.sandbox.faults import Fault
 from duely.sandbox.stand_in import StandIn
 from duely.sandbox.store import Row
 from duely.sandbox.world import World
 
 _PUBLIC_FIELDS = ("subscription", "cycle", "amount", "currency", "key", "outcome")
-
-
-class Missing(Exception):
-    pass
 
 
 def _card(token: str) -> Card:
@@ -40,10 +34,6 @@ def _declining(token: str) -> str:
     if _card(token).outcome != "declined":
         raise ValueError("must be a token that declines")
     return token
-
-
-class Whose(Strict):
-    subscription: str | None = None
 
 
 class _Charges(Whose):
@@ -93,12 +83,10 @@ class Control:
 
     def routes(self) -> list[Route]:
         world = self._world
-        actions: list[tuple[str, str, type[Strict], Callable[[Any], Any]]] = [
+        actions: list[Action] = [
             ("GET", "/_charges", _Charges, self._charges),
             ("GET", "/_refunds", Whose, self._refunds),
-            ("GET", "/_faults", Strict, lambda _: [f.model_dump() for f in world.faults.waiting()]),
-            ("POST", "/_faults", Fault, self._add_fault),
-            ("DELETE", "/_faults", Whose, lambda whose: world.faults.clear(whose.subscription)),
+            *fault_actions("/_", world.faults, Fault, self._add_fault),
             ("POST", "/_script", _Script, lambda s: world.bank.script(s.subscription, s.tokens)),
             ("POST", "/_expire_keys", Whose, lambda whose: world.keys.expire(whose.subscription)),
             ("GET", "/_webhooks", Strict, lambda _: +world.webhooks.mishaps),
@@ -111,25 +99,7 @@ class Control:
             ("POST", "/_update_card", _CardUpdate, self._update_card),
             ("POST", "/_revoke", _Token, self._revoke),
         ]
-        return [
-            Route(path, partial(self._serve, model, action), methods=[method])
-            for method, path, model, action in actions
-        ]
-
-    async def _serve(
-        self, model: type[Strict], action: Callable[[Any], Any], request: Request
-    ) -> JSONResponse:
-        body = await request.body()
-        try:
-            order = model.model_validate_json(body) if body else model(**request.query_params)
-            result = action(order)
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
-            return _error(400, "invalid_input", "; ".join(faults))
-        except Missing as missing:
-            return _error(404, "not_found", str(missing))
-        await self._world.commit()
-        return JSONResponse({} if result is None else result)
+        return routes_for(world, actions)
 
     def _charges(self, query: _Charges) -> list[Row]:
         bank, whose = self._bank, query.subscription
@@ -217,7 +187,3 @@ def _latest(rows: list[Row], order: _Cycle, outcome: str) -> Row:
 
 def _public(rows: Iterable[Row], *also: str) -> list[Row]:
     return [{field: row[field] for field in (*_PUBLIC_FIELDS, *also)} for row in rows]
-
-
-def _error(status: int, code: str, message: str) -> JSONResponse:
-    return JSONResponse({"error": {"code": code, "message": message}}, status)

@@ -1,8 +1,10 @@
 """Faults that a test has asked for, each waiting for a call that it matches."""
 
+import asyncio
+from contextlib import suppress
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from duely.sandbox.config import Seconds, Strict
 
@@ -28,21 +30,37 @@ class Fault(Strict):
     seconds: Seconds = 30
     when: Literal["before", "after"] = "before"
     """Whether a `hang` comes before or after the money moves."""
+    _released: asyncio.Event = PrivateAttr(default_factory=asyncio.Event)
 
     def matches(self, gateway: str, kind: CallKind) -> bool:
         call = self.call or ("any" if self.fault == "down" else "charge")
         return self.gateway in (None, gateway) and call in ("any", kind)
 
+    async def hang(self, when: Literal["before", "after"]) -> None:
+        if self.fault == "hang" and self.when == when:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._released.wait(), self.seconds)
+
+    def release(self) -> None:
+        self._released.set()
+
 
 class Faults:
     def __init__(self) -> None:
         self._waiting: dict[str | None, list[Fault]] = {}
+        self._hangs: list[Fault] = []
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
     def add(self, fault: Fault) -> None:
         self._waiting.setdefault(fault.subscription, []).append(fault)
+        if fault.fault == "hang":
+            self._hangs.append(fault)
+
+    def end_hangs(self) -> None:
+        while self._hangs:
+            self._hangs.pop().release()
 
     def waiting(self) -> list[Fault]:
         return [fault for faults in self._waiting.values() for fault in faults]

@@ -83,7 +83,8 @@ class FrontDoor:
 
         response = await self._once_per_key(endpoint, call, fault)
         await world.commit()
-        await _wait(hang_seconds(fault, "after"))
+        if fault:
+            await fault.hang("after")
         return HangUp() if fault and fault.fault == "lose_reply" else response
 
     async def _once_per_key(self, endpoint: Endpoint, call: Call, fault: Fault | None) -> Response:
@@ -116,7 +117,10 @@ class FrontDoor:
         self, endpoint: Endpoint, call: Call, fault: Fault | None
     ) -> tuple[Response, bool]:
         """The response, and whether the request got far enough for its key to be used up."""
-        await _wait(self._world.config.latency + hang_seconds(fault, "before"))
+        if latency := self._world.config.latency:
+            await asyncio.sleep(latency)
+        if fault:
+            await fault.hang("before")
         name = fault and fault.fault
         if name == "error_500":
             return self._response(self._gateway.trouble("error_500")), True
@@ -131,12 +135,3 @@ class FrontDoor:
     def _response(self, reply: Reply) -> Response:
         body = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
         return Response(body, reply.status, reply.headers, self._gateway.media_type)
-
-
-def hang_seconds(fault: Fault | None, when: str) -> float:
-    return fault.seconds if fault and fault.fault == "hang" and fault.when == when else 0
-
-
-async def _wait(seconds: float) -> None:
-    if seconds:
-        await asyncio.sleep(seconds)

@@ -6,6 +6,8 @@ from sqlalchemy import func, select, update
 
 from duely.billing.errors import InvalidInput, checked
 from duely.ledger.tables.journal import outbox
+from duely.notify import webhooks
+from duely.operations.delivery import relay
 from duely.operations.show import open_alerts
 from duely.settings.webhooks import WebhookSettings
 from tests.support.api import error_of, open_api
@@ -17,12 +19,16 @@ OWED = outbox.c.channel == "webhook/shop"
 
 
 @pytest.fixture
-def hooked(own_stack):
+def hooked(own_stack, monkeypatch):
+    monkeypatch.setattr(relay, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(webhooks, "ANSWER_SECONDS", 60)
+
     @asynccontextmanager
     async def open_hooked(tries=100, **endpoints):
         endpoints = {name: {"secret": SECRET} | given for name, given in endpoints.items()}
+        settings = {"endpoints": endpoints, "alert_after_tries": tries}
         async with (
-            own_stack(webhooks={"endpoints": endpoints, "alert_after_tries": tries}) as stack,
+            own_stack(uses=["stripe"], webhooks=settings) as stack,
             open_api(stack) as api,
         ):
             yield stack, api

@@ -7,8 +7,10 @@ import asyncio
 import contextlib
 import secrets
 import socket
+import ssl
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from importlib.metadata import entry_points
 
 import httpx2
@@ -36,11 +38,14 @@ LACKS = {
     "braintree": {"payment_news", "refund_news", "dashboard_refund_news", "update_news", *_DEBITS},
     "cybersource": {"card", "payment_news", "dispute_news", "update_news", "revoke_news"}
     | {*_REFUND_NEWS, *_DEBITS},
-    "mollie": {"ach", "update_news", "revoke_news", "signature", *_ADVICE},
+    "mollie": {"ach", "bacs_return_codes", "update_news", "revoke_news", "signature", *_ADVICE},
     "paypal": {"update_news", "listed_declines", *_DEBITS},
     "woopayments": {"decline_codes", "refund_record", *_ADVICE, *_DEBITS},
 }
 """What a gateway itself does not offer. Everything else in the contract is demanded of it."""
+
+# Each new adapter would read the system's certificates, which takes longer than most tests do.
+_shared_tls_context = cache(ssl.create_default_context)
 
 
 class QuietServer(uvicorn.Server):
@@ -213,6 +218,9 @@ class Rig:
     async def fault(self, fault, **details):
         await self.event("faults", fault=fault, **details)
 
+    async def faults_have_struck(self):
+        return (await self.http.get(f"{self.url}/_faults")).json() == []
+
     async def record(self, table="charges"):
         whose = {"subscription": self.subscription}
         return (await self.http.get(f"{self.url}/_{table}", params=whose)).json()
@@ -260,7 +268,8 @@ def gateway_name(request):
 
 
 @pytest.fixture
-async def rig(gateway_name, tapped_sandbox):
+async def rig(gateway_name, tapped_sandbox, monkeypatch):
+    monkeypatch.setattr(ssl, "create_default_context", _shared_tls_context)
     url, tap, http = tapped_sandbox
     if gateway_name not in gateway_settings(url):
         pytest.skip(f"the SDK of {gateway_name} is not installed")
@@ -271,6 +280,7 @@ async def rig(gateway_name, tapped_sandbox):
     tap.exchanges.clear()
     tap.webhooks.clear()
     yield rig
+    await http.post(f"{url}/_end_hangs")
     for gateway in rig.opened:
         await gateway.close()
 

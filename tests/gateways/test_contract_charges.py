@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from duely.billing.errors import InvalidInput
 from duely.billing.money import Money
 from duely.gateways.protocol import GatewayError, TryLater
+from tests.support.servers import eventually
 
 NOT_TAKEN = {
     "authorizenet": "JPY ISK CLP HUF IDR KWD",
@@ -174,10 +175,12 @@ async def test_a_server_error_is_not_a_decline(rig, fault):
 
 async def test_not_sent_holds_against_a_request_that_is_still_on_its_way(rig):
     charge = await rig.prepared()
-    await rig.fault("hang", seconds=0.5)
+    await rig.fault("hang")
     late = asyncio.create_task(rig.gateway.send(charge))
+    await eventually(rig.faults_have_struck)
 
     voided = await rig.gateway.void(charge)
+    await rig.control("end_hangs")
     await late
 
     assert voided.outcome != "declined"
@@ -185,13 +188,19 @@ async def test_not_sent_holds_against_a_request_that_is_still_on_its_way(rig):
 
 
 async def test_a_reply_that_takes_too_long_is_unknown(rig):
-    charge = await rig.prepared()
-    impatient = rig.connect(timeout=1)
-    await impatient.check_ready()
-    await rig.fault("hang", seconds=1.5, when="after")
+    impatient = rig.connect(timeout=0.15)
+    await rig.fault("hang", when="after", times=None)
 
-    assert (await impatient.send(charge)).outcome == "unknown"
-    assert (await rig.learn(charge)).outcome == "paid"
+    async def outcome_of_a_send_that_charged():
+        """On a busy machine the time can run out before the request has left."""
+        charge = await rig.prepared()
+        try:
+            outcome = (await impatient.send(charge)).outcome
+        except TryLater:
+            outcome = "try later"
+        return (await rig.learn(charge)).outcome == "paid" and outcome
+
+    assert await eventually(outcome_of_a_send_that_charged) == "unknown"
 
 
 async def test_a_429_does_nothing_and_leaves_the_key_unused(rig):

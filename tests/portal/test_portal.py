@@ -136,6 +136,7 @@ async def test_every_order_can_be_reached_and_its_receipt_shows_a_refund(shop, p
     story = await shop.subscribe(interval="1 day", first_cycle="paid")
     await story.advance(days=2)
     await story.refund(1, "5.00")
+    await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
     await page.goto(await shop.link(story, "portal"))
     orders = page.get_by_role("link", name=re.compile(r"Order \d"))
     await expect(orders).to_have_count(2)

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
+from duely.web.customer import returning
 from tests.support.signups import NEEDS_3DS, SOFT, STOLEN, card
 from tests.support.storefront import link_in
 
@@ -51,17 +52,27 @@ async def test_a_tab_closed_before_the_return_is_still_paid(shop, page):
     assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
 
 
-async def test_adyens_return_page_waits_for_the_webhook_without_javascript(own_shop, page):
+async def test_adyens_return_page_waits_for_the_webhook_without_javascript(
+    own_shop, page, monkeypatch
+):
+    monkeypatch.setattr(returning, "REFRESH_SECONDS", [1] * 60)
     async with own_shop() as shop:
+        adyen, may_arrive = shop.services.gateways["adyen"], asyncio.Event()
+        receive = adyen.receive_webhook
+
+        async def held_up(headers, body):
+            await may_arrive.wait()
+            return await receive(headers, body)
+
+        monkeypatch.setattr(adyen, "receive_webhook", held_up)
         story, link = await declined(shop, payment_method=card("sandbox_hard", "adyen"))
-        await shop.sandbox.post(
-            "/_config", webhook_base=shop.settings.web.base_url, webhook_delay=3
-        )
+        await shop.sandbox.post("/_config", webhook_base=shop.settings.web.base_url)
         await page.goto(link)
         await page.get_by_role("button", name="Pay €20.00").click()
         await page.get_by_role("button", name="Pay 20.00").click()
 
         await expect(page.get_by_role("heading")).to_have_text("We are confirming this")
+        may_arrive.set()
         await expect(page.get_by_role("heading")).to_have_text("This payment has been made")
         await story.advance(days=31)
         assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]

@@ -9,11 +9,12 @@ from duely.ledger.tables.shops import shop_orders as links
 from duely.operations.delivery.relay import NotYet, drain
 from duely.operations.shop.shop_orders import SHOP_ORDERS, sync_message
 from duely.operations.shop.shop_status import shop_status
+from tests.shops.conftest import at_both_shops_at_once
 from tests.support.servers import eventually
 from tests.support.shops import settled, shop_alerts, shop_orders, with_shop
 
 TAXED = {"lines": [{"name": "Tea", "unit_price": "20.00", "tax_rate": "7"}]}
-PAST_THE_TIMEOUT = 2.7
+PAST_THE_TIMEOUT = 2.5
 FAULTS = [
     {"call": "create", "fault": "hang", "seconds": PAST_THE_TIMEOUT},
     {"call": "create", "fault": "hang", "seconds": PAST_THE_TIMEOUT, "midway": True},
@@ -30,14 +31,16 @@ async def queue(stack, *messages):
         await outbox.add(connection, messages)
 
 
+@at_both_shops_at_once
 async def test_no_fault_at_any_write_doubles_an_order_a_tax_line_or_a_refund(shop):
-    stories = [shop.story(**TAXED) for _ in FAULTS]
-    for story, fault in zip(stories, FAULTS, strict=True):
+    async def pay_and_refund(fault):
+        story = shop.story(**TAXED)
         await story.sandbox("/_shop/faults", **fault)
         await story.subscribe()
         await story.command("refund", cycle=1, amount="3.00")
+        return story
 
-    for story in stories:
+    for story in await asyncio.gather(*map(pay_and_refund, FAULTS)):
         await story.shown_when(lambda s: s.cycles[0].refunds[0].status == "succeeded")
         (order,) = await settled(story, "paid")
         assert order["total"] == "21.40"
@@ -45,6 +48,7 @@ async def test_no_fault_at_any_write_doubles_an_order_a_tax_line_or_a_refund(sho
     assert await shop.sandbox.get("/_shop/faults") == []
 
 
+@at_both_shops_at_once
 async def test_two_relays_with_many_messages_write_one_order(shop):
     story = shop.story()
     await story.sandbox("/_shop/faults", fault="hang", seconds=0.5)
@@ -70,9 +74,9 @@ async def test_a_ledger_that_has_forgotten_the_order_finds_it_again(shop):
 
 
 async def test_a_worker_that_dies_while_creating_leaves_its_marker(own_stack):
-    async with own_stack() as plain, with_shop(plain, "woocommerce") as stack:
+    async with own_stack() as plain, with_shop(plain, "woocommerce", timeout=60) as stack:
         story = await plain.subscribe()
-        await story.sandbox("/_shop/faults", fault="hang", seconds=1)
+        await story.sandbox("/_shop/faults", fault="hang")
         payload = sync_message(story.id, 1, 0, is_new=True).payload
         message = outbox.Leased(0, story.id, payload, None, None, 1)
 
@@ -85,6 +89,7 @@ async def test_a_worker_that_dies_while_creating_leaves_its_marker(own_stack):
 
         with pytest.raises(NotYet, match="being written"):
             await SHOP_ORDERS.deliver(stack.services, message)
+        await stack.sandbox.post("/_shop/end_hangs")
         assert len(await eventually(lambda: shop_orders(story))) == 1
 
 

@@ -1,7 +1,11 @@
 """What staff do in the shop comes back to the ledger once, and does not echo."""
 
-import pytest
+from datetime import UTC, datetime
 
+import pytest
+from sqlalchemy import update
+
+from duely.ledger.tables.journal import outbox
 from duely.operations.shop.shop_news import poll
 from duely.operations.shop.shop_status import shop_status
 from duely.web.app import create_app
@@ -13,10 +17,11 @@ MANUAL = {"gateway": "manual"}
 
 @pytest.fixture(scope="module")
 async def hooked(temporal, tmp_path_factory):
-    """WooCommerce and the gateways send webhooks, and nothing is polled."""
+    """WooCommerce and the gateways send webhooks, nothing is polled, and no wait runs out."""
     home = tmp_path_factory.mktemp("hooked")
+    waits = {"poll_seconds": 3600, "lost_reply_wait": 3600, "timeout": 60}
     async with (
-        open_shop_stack(temporal, home, "woocommerce", poll_seconds=3600) as stack,
+        open_shop_stack(temporal, home, "woocommerce", **waits) as stack,
         serving(create_app(stack.services)) as url,
     ):
         await stack.sandbox.post("/_config", webhook_base=url, webhook_double=True)
@@ -26,6 +31,13 @@ async def hooked(temporal, tmp_path_factory):
 
 async def refunds_of(story):
     return [str(refund.amount) for refund in (await story.show()).cycles[0].refunds]
+
+
+async def stop_waiting_for_the_shop(story):
+    """A refund from the gateway is held back, in case the shop is about to report it too."""
+    held_back = update(outbox).filter_by(channel="shop_order", subscription_id=story.id, tries=0)
+    async with story.stack.services.ledger.statement() as connection:
+        await connection.execute(held_back.values(available_at=datetime.now(UTC)))
 
 
 async def test_a_manual_order_marked_paid_in_the_shop_pays_its_cycle(shop):
@@ -105,7 +117,8 @@ async def test_a_refund_that_shop_and_gateway_both_report_counts_once(hooked, fi
             await eventually(lambda: refunds_of(story))
     # Once this later one is through on both sides, so is all news of the first.
     await story.sandbox("/_dashboard_refund", amount="1.00")
-    await story.shown_when(lambda s: any(r.amount == 1 for r in s.cycles[0].refunds))
+    await story.shown_when(lambda s: {r.amount for r in s.cycles[0].refunds} == {1, 5})
+    await stop_waiting_for_the_shop(story)
 
     (order,) = await settled(story, "paid")
     assert sorted(refund["amount"] for refund in order["refunds"]) == ["1.00", "5.00"]

@@ -17,7 +17,7 @@ ORDER = {
 
 @pytest.fixture
 async def api(woocommerce):
-    async with WooCommerceApi(woocommerce.settings.shop) as api:
+    async with WooCommerceApi(woocommerce.settings.shop.model_copy(update={"timeout": 60})) as api:
         yield api
 
 
@@ -39,10 +39,11 @@ async def test_set_paid_does_nothing_on_hold_and_a_refund_calls_the_gateway_by_d
 
 
 async def test_an_order_is_visible_before_it_is_finished(woocommerce, api):
-    await woocommerce.sandbox.post("/_shop/faults", fault="hang", seconds=1, midway=True)
+    await woocommerce.sandbox.post("/_shop/faults", fault="hang", midway=True)
     creating = asyncio.create_task(api.post("/orders", ORDER | {"created_via": "slow"}))
 
     (early,) = await eventually(lambda: api.get("/orders", {"created_via": "slow"}))
+    await woocommerce.sandbox.post("/_shop/end_hangs")
 
     assert (early["status"], early["total"]) == ("pending", "0.00")
     assert (await creating)["total"] == "41.48"

@@ -1,15 +1,14 @@
 """The routes by which tests read the shops' record and play their staff and bad luck."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 from starlette.routing import Route
 
 from duely.sandbox.config import Strict
-from duely.sandbox.control import Control, Missing, Whose
+from duely.sandbox.control_routes import Action, Missing, Whose, fault_actions, routes_for
 from duely.sandbox.faults import Faults
 from duely.sandbox.shops.door import Refusal, ShopFault, StandInShop
 from duely.sandbox.shops.woocommerce import WooCommerce
@@ -36,31 +35,26 @@ class _Subscriptions(Strict):
     subscriptions: list[Row]
 
 
-class ShopControl(Control):
+class ShopControl:
     def __init__(
         self, world: World, faults: Faults, woocommerce: WooCommerce, shops: Sequence[StandInShop]
     ) -> None:
-        super().__init__(world, {})
+        self._world = world
         self._faults = faults
         self._woocommerce = woocommerce
         self._shops = {shop.name: shop for shop in shops}
 
     def routes(self) -> list[Route]:
         faults = self._faults
-        actions: list[tuple[str, str, type[Strict], Callable[[Any], Any]]] = [
-            ("GET", "orders", Whose, lambda whose: self._record(whose.subscription)),
-            ("GET", "faults", Strict, lambda _: [f.model_dump() for f in faults.waiting()]),
-            ("POST", "faults", ShopFault, faults.add),
-            ("DELETE", "faults", Whose, lambda whose: faults.clear(whose.subscription)),
-            ("POST", "mark_paid", _Payment, self._mark_paid),
-            ("POST", "cancel", _Order, self._cancel),
-            ("POST", "refund", _Refund, self._refund),
-            ("POST", "subscriptions", _Subscriptions, self._seed),
+        actions: list[Action] = [
+            ("GET", "/_shop/orders", Whose, lambda whose: self._record(whose.subscription)),
+            *fault_actions("/_shop/", faults, ShopFault, faults.add),
+            ("POST", "/_shop/mark_paid", _Payment, self._mark_paid),
+            ("POST", "/_shop/cancel", _Order, self._cancel),
+            ("POST", "/_shop/refund", _Refund, self._refund),
+            ("POST", "/_shop/subscriptions", _Subscriptions, self._seed),
         ]
-        return [
-            Route(f"/_shop/{path}", partial(self._serve, model, action), methods=[method])
-            for method, path, model, action in actions
-        ]
+        return routes_for(self._world, actions)
 
     def _record(self, subscription: str | None) -> list[Row]:
         return [

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from duely.sandbox.faults import CallKind, Fault, Faults
-from duely.sandbox.front_door import HangUp, hang_seconds
+from duely.sandbox.front_door import HangUp
 from duely.sandbox.store import Row
 from duely.sandbox.world import World
 
@@ -121,7 +121,8 @@ class Door:
         except Refusal as refusal:
             response = refusal.response
         await self._world.commit()
-        await asyncio.sleep(hang_seconds(fault, "after"))
+        if fault:
+            await fault.hang("after")
         if fault and fault.fault == "error_500_after_charge":
             return self._shop.trouble("error_500").response
         return HangUp() if fault and fault.fault == "lose_reply" else response
@@ -141,4 +142,4 @@ class Door:
     async def _strike(self, fault: ShopFault) -> None:
         if fault.fault in ("unauthorized", "rate_limit", "down", "error_500"):
             raise self._shop.trouble(fault.fault)
-        await asyncio.sleep(hang_seconds(fault, "before"))
+        await fault.hang("before")

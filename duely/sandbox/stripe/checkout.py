@@ -1,4 +1,4 @@
-"""Customers and Checkout Sessions."""
+"""Checkout Sessions."""
 
 import time
 
