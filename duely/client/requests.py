@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter
 from temporalio import client as temporal
+from temporalio.common import Priority
 from temporalio.service import RPCError
 
 from duely import messages
@@ -184,6 +185,7 @@ class Requests:
                     task_queue=messages.TASK_QUEUE,
                     result_type=RequestReply,
                     execution_timeout=timedelta(seconds=self._wait_seconds),
+                    priority=Priority(messages.SOMEONE_WAITS),
                 )
         except (TimeoutError, temporal.WorkflowFailureError):
             raise Unavailable(

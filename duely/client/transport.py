@@ -2,19 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from temporalio import client as temporal
 from temporalio.api.failure.v1 import Failure
-from temporalio.api.workflowservice.v1 import (
-    DescribeTaskQueueRequest,
-    UpdateWorkflowExecutionOptionsRequest,
-)
-from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.common import Priority, WorkflowIDConflictPolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DefaultFailureConverter, PayloadConverter
 from temporalio.envconfig import ClientConfig
@@ -23,6 +18,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from duely import messages
 from duely.billing.errors import InvalidInput, Unavailable
+from duely.client import task_queue
 from duely.settings import Settings
 
 DEFAULT_ADDRESS = "127.0.0.1:7233"
@@ -30,7 +26,6 @@ CONNECT_SECONDS = 4
 ACCEPT_SECONDS = 10
 ASK_AGAIN_SECONDS = 8
 """A workflow that is asked the same again says how far it has got."""
-JUMP_AFTER_SECONDS = 0.4
 UPDATES_IN_FLIGHT = 8
 """Temporal allows a workflow ten, and makes the rest back off for seconds."""
 MAY_STILL_HAPPEN = "The command may yet be carried out."
@@ -41,7 +36,6 @@ _WILL_NOT_PASS = {
     RPCStatusCode.INVALID_ARGUMENT,
     RPCStatusCode.PERMISSION_DENIED,
     RPCStatusCode.UNAUTHENTICATED,
-    RPCStatusCode.UNAVAILABLE,
     RPCStatusCode.UNIMPLEMENTED,
 }
 
@@ -85,52 +79,32 @@ class Updates:
         async with self._gates.setdefault(id, asyncio.Semaphore(UPDATES_IN_FLIGHT)):
             while True:
                 try:
-                    return await self._reply_ahead_of_any_backlog(id, command)
+                    return await self._reply(messages.subscription_workflow_id(id), command)
                 except (TimeoutError, temporal.WorkflowUpdateRPCTimeoutOrCancelledError):
                     pass
                 except temporal.WorkflowUpdateFailedError as error:
                     _raise_unless_run_closed(error.cause)
                 except RPCError as error:
-                    if error.status in _WILL_NOT_PASS or "namespace" in error.message.lower():
+                    if not await self._may_pass(error):
                         message = f"Temporal did not take the command: {error.message}."
                         raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
                 await asyncio.sleep(0.1)
 
-    async def _reply_ahead_of_any_backlog(self, id: str, command: dict[str, Any]) -> messages.Reply:
-        """Someone is waiting, so a workflow that is slow to take the command jumps the queue."""
-        accepting = asyncio.create_task(self._accepted(id, command))
-        async with AsyncExitStack() as exits:
-            exits.callback(accepting.cancel)
-            await asyncio.wait([accepting], timeout=JUMP_AFTER_SECONDS)
-            if not accepting.done():
-                exits.push_async_callback(self._set_priority, id, messages.USUAL_PRIORITY)
-                await self._set_priority(id, messages.SOMEONE_WAITS, requeue=True)
-            update = await accepting
+    async def _reply(self, workflow_id: str, command: dict[str, Any]) -> messages.Reply:
+        async with task_queue.ahead_of_any_backlog(self._temporal, workflow_id) as priority:
+            update = await self._accepted(workflow_id, command, priority)
             async with asyncio.timeout(ASK_AGAIN_SECONDS):
                 return await _cancellable(update.result())
 
-    async def _set_priority(self, id: str, key: int, *, requeue: bool = False) -> None:
-        handle = self._temporal.get_workflow_handle(messages.subscription_workflow_id(id))
-        request = UpdateWorkflowExecutionOptionsRequest(namespace=self._temporal.namespace)
-        request.workflow_execution.workflow_id = handle.id
-        request.workflow_execution_options.priority.priority_key = key
-        request.update_mask.paths.append("priority")
-        # Without this, as on an older server or a closed run, the command only takes longer.
-        with suppress(RPCError, TimeoutError):
-            async with asyncio.timeout(2):
-                if requeue:
-                    # Temporal moves an update's task to a new priority only once it has a signal.
-                    await handle.signal(messages.WAKE_SIGNAL)
-                await self._temporal.workflow_service.update_workflow_execution_options(request)
-
     async def _accepted(
-        self, id: str, command: dict[str, Any]
+        self, workflow_id: str, command: dict[str, Any], priority: Priority
     ) -> temporal.WorkflowUpdateHandle[messages.Reply]:
         start: temporal.WithStartWorkflowOperation[Any, Any] = temporal.WithStartWorkflowOperation(
             messages.SUBSCRIPTION_WORKFLOW,
-            id=messages.subscription_workflow_id(id),
+            id=workflow_id,
             task_queue=messages.TASK_QUEUE,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            priority=priority,
         )
         # The SDK logs an error for a failed start that nobody has waited for.
         asyncio.gather(start.workflow_handle(), return_exceptions=True)
@@ -146,21 +120,16 @@ class Updates:
                     )
                 )
         except TimeoutError:
-            if await self._is_a_worker_busy():
+            if await task_queue.is_polled(self._temporal, timedelta(seconds=ACCEPT_SECONDS)):
                 raise
             message = "No worker took the command. Are Temporal and `duely worker` running?"
             raise Unavailable(f"{message} {MAY_STILL_HAPPEN}") from None
 
-    async def _is_a_worker_busy(self) -> bool:
-        """Whether one has asked for work while this command waited."""
-        request = DescribeTaskQueueRequest(namespace=self._temporal.namespace)
-        request.task_queue.name = messages.TASK_QUEUE
-        since = datetime.now(UTC) - timedelta(seconds=ACCEPT_SECONDS)
-        with suppress(RPCError, TimeoutError):
-            async with asyncio.timeout(1):
-                queue = await self._temporal.workflow_service.describe_task_queue(request)
-                return any(p.last_access_time.ToDatetime(UTC) > since for p in queue.pollers)
-        return False
+    async def _may_pass(self, error: RPCError) -> bool:
+        if error.status is RPCStatusCode.UNAVAILABLE:
+            # A healthy server says this too, of a request whose run closed without its update.
+            return await task_queue.is_reachable(self._temporal)
+        return error.status not in _WILL_NOT_PASS and "namespace" not in error.message.lower()
 
 
 async def _cancellable(call: Awaitable[Answer]) -> Answer:

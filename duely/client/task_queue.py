@@ -1,0 +1,69 @@
+"""How Duely's task queue is doing, and how someone who waits gets ahead of a renewal peak."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from temporalio.api.workflowservice.v1 import (
+    DescribeTaskQueueRequest,
+    DescribeTaskQueueResponse,
+    UpdateWorkflowExecutionOptionsRequest,
+)
+from temporalio.client import Client
+from temporalio.common import Priority
+from temporalio.service import RPCError
+
+from duely import messages
+
+BACKLOG = 25
+"""This many tasks are about a second of one worker's time."""
+ANSWER_SECONDS = 2
+
+
+async def is_reachable(temporal: Client) -> bool:
+    return await _described(temporal) is not None
+
+
+async def is_polled(temporal: Client, within: timedelta) -> bool:
+    """Whether a worker has lately asked for work."""
+    since, queue = datetime.now(UTC) - within, await _described(temporal)
+    pollers = queue.pollers if queue else []
+    return any(poller.last_access_time.ToDatetime(UTC) > since for poller in pollers)
+
+
+@asynccontextmanager
+async def ahead_of_any_backlog(temporal: Client, workflow_id: str) -> AsyncIterator[Priority]:
+    """Raises the workflow's priority for a while. Gives the priority to start a new run with.
+
+    It comes before the update, since Temporal loses an update whose queued task is moved.
+    """
+    queue = await _described(temporal)
+    if queue is None or queue.stats.approximate_backlog_count < BACKLOG:
+        yield Priority.default
+        return
+    try:
+        await _set_priority(temporal, workflow_id, messages.SOMEONE_WAITS)
+        yield Priority(messages.SOMEONE_WAITS)
+    finally:
+        await _set_priority(temporal, workflow_id, messages.USUAL_PRIORITY)
+
+
+async def _described(temporal: Client) -> DescribeTaskQueueResponse | None:
+    request = DescribeTaskQueueRequest(namespace=temporal.namespace, report_stats=True)
+    request.task_queue.name = messages.TASK_QUEUE
+    with suppress(RPCError, TimeoutError):
+        async with asyncio.timeout(ANSWER_SECONDS):
+            return await temporal.workflow_service.describe_task_queue(request)
+    return None
+
+
+async def _set_priority(temporal: Client, workflow_id: str, key: int) -> None:
+    request = UpdateWorkflowExecutionOptionsRequest(namespace=temporal.namespace)
+    request.workflow_execution.workflow_id = workflow_id
+    request.workflow_execution_options.priority.priority_key = key
+    request.update_mask.paths.append("priority")
+    # Without this, as on an older server or a closed run, the command only takes longer.
+    with suppress(RPCError, TimeoutError):
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await temporal.workflow_service.update_workflow_execution_options(request)
