@@ -32,6 +32,7 @@ from duely.ledger.tables.subscriptions import orders
 
 SHAPES = ("duely", "textbook", "floor")
 GATEWAY_SECONDS = 0.3
+CALLS_PER_CHARGE = 2
 WARM_UP = 60
 RESTART = timedelta(seconds=8)
 SAMPLE = 24
@@ -231,7 +232,9 @@ async def measure(options: argparse.Namespace) -> Figures:
     figures: Figures = {}
     for shape in options.shapes:
         async with open_stack(
-            file_backed=options.file_backed, latency=GATEWAY_SECONDS, temporal_flags=()
+            file_backed=options.file_backed,
+            latency=GATEWAY_SECONDS / CALLS_PER_CHARGE,
+            temporal_flags=(),
         ) as stack:
             for name, value in (await Run(stack, shape, options).figures()).items():
                 if value is not None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import delete, insert, select, true, update
+from sqlalchemy import Executable, Select, bindparam, delete, insert, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.ledger.brake import IS_FOREIGN, IS_UNTRUSTED
@@ -72,31 +73,16 @@ async def add(connection: AsyncConnection, messages: Sequence[Outgoing]) -> None
 async def channels_with_work(ledger: Ledger, channels: Sequence[str]) -> set[str]:
     if not channels:
         return set()
-    now = datetime.now(UTC)
-    probes = [select(outbox.c.id).where(*_ready(channel, now)).exists() for channel in channels]
     async with ledger.reading() as connection:
-        found = (await connection.execute(select(*probes))).one()
-    return {channel for channel, has_work in zip(channels, found, strict=True) if has_work}
+        found = await connection.execute(_probes(*channels), {"now": datetime.now(UTC)})
+    return {channel for channel, has_work in zip(channels, found.one(), strict=True) if has_work}
 
 
 async def lease(ledger: Ledger, channel: str, most: int, period: timedelta) -> list[Leased]:
     """Hides the oldest ready messages from other relays. If this one dies, they come back."""
     now = datetime.now(UTC)
-    oldest = (
-        select(outbox.c.id)
-        .where(*_ready(channel, now))
-        .order_by(outbox.c.available_at, outbox.c.id)
-        .limit(most)
-        .with_for_update(skip_locked=True)
-        .cte()
-    )
     async with ledger.statement() as connection:
-        rows = await connection.execute(
-            update(outbox)
-            .where(outbox.c.id.in_(select(oldest.c.id)))
-            .values(available_at=now + period, tries=outbox.c.tries + 1)
-            .returning(*(outbox.c[name] for name in Leased.__dataclass_fields__))
-        )
+        rows = await connection.execute(_lease(channel, most), {"now": now, "until": now + period})
         return sorted((Leased(*row) for row in rows), key=lambda message: message.id)
 
 
@@ -118,10 +104,32 @@ async def put_off(ledger: Ledger, message: Leased, wait: timedelta, error: str) 
         await connection.execute(later.where(outbox.c.id == message.id))
 
 
-def _ready(channel: str, now: datetime) -> tuple[Any, ...]:
+@lru_cache
+def _probes(*channels: str) -> Executable:
+    return select(*(_ready(channel).exists() for channel in channels))
+
+
+@lru_cache
+def _lease(channel: str, most: int) -> Executable:
+    oldest = (
+        _ready(channel)
+        .order_by(outbox.c.available_at, outbox.c.id)
+        .limit(most)
+        .with_for_update(skip_locked=True)
+        .cte()
+    )
     return (
+        update(outbox)
+        .where(outbox.c.id.in_(select(oldest.c.id)))
+        .values(available_at=bindparam("until"), tries=outbox.c.tries + 1)
+        .returning(*(outbox.c[name] for name in Leased.__dataclass_fields__))
+    )
+
+
+def _ready(channel: str) -> Select[Any]:
+    return select(outbox.c.id).where(
         true() if channel == WAKE else _MAY_GO_OUT,
         outbox.c.channel == channel,
         outbox.c.delivered_at.is_(None),
-        outbox.c.available_at <= now,
+        outbox.c.available_at <= bindparam("now"),
     )

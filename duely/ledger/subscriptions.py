@@ -2,11 +2,10 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, Table, and_, bindparam, insert, select, text, update
+from sqlalchemy import Table, and_, bindparam, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
@@ -19,18 +18,18 @@ from duely.ledger.tables.subscriptions import IS_OPEN, attempts, cycles, refunds
 
 _STATE = select(subscriptions.c.state).where(subscriptions.c.id == bindparam("id"))
 _LOCKED_STATE = _STATE.with_for_update(key_share=True)
+_CYCLE_FIELDS = [column for column in cycles.c if column.name in Cycle.model_fields]
+_ATTEMPT_FIELDS = [column for column in attempts.c if column.name in Attempt.model_fields]
 _ALL_CYCLES = (
-    select(cycles)
+    select(*_CYCLE_FIELDS, cycles.c.refund_count, *_ATTEMPT_FIELDS)
+    .outerjoin_from(cycles, attempts)
     .where(cycles.c.subscription_id == bindparam("id"))
-    .order_by(cycles.c.number, cycles.c.change)
+    .order_by(cycles.c.number, cycles.c.change, attempts.c.number)
 )
 _LIVE_CYCLES = _ALL_CYCLES.where(cycles.c.is_live | (cycles.c.number == bindparam("named")))
-_PARTS = {
-    table: select(table)
-    .where(table.c.subscription_id == bindparam("id"), table.c.cycle >= bindparam("first"))
-    .order_by(table.c.number)
-    for table in (attempts, refunds)
-}
+_REFUNDS = (
+    select(refunds).where(refunds.c.subscription_id == bindparam("id")).order_by(refunds.c.number)
+)
 _INSERT = {table: insert(table) for table in (cycles, attempts, refunds)}
 _UPDATE = {
     table: update(table).where(
@@ -66,21 +65,20 @@ async def _with_cycles(
     subscription = Subscription.model_validate(state)
     if parameters.get("named") == LATEST_CYCLE:
         parameters = parameters | {"named": subscription.next_cycle - 1}
-    rows = (await connection.execute(query, parameters)).all()
-    found = {(row.number, row.change): Cycle.model_validate(row._asdict()) for row in rows}
+    rows = (await connection.execute(query, parameters)).mappings().all()
+    found: dict[tuple[int, int], Cycle] = {}
+    for row in rows:
+        key = row[cycles.c.number], row[cycles.c.change]
+        if key not in found:
+            found[key] = Cycle(**{column.name: row[column] for column in _CYCLE_FIELDS})
+        if row[attempts.c.number] is not None:
+            attempt = Attempt(**{column.name: row[column] for column in _ATTEMPT_FIELDS})
+            found[key].attempts.append(attempt)
+    if any(row[cycles.c.refund_count] for row in rows):
+        for refund in await connection.execute(_REFUNDS, {"id": subscription.id}):
+            if cycle := found.get((refund.cycle, refund.change)):
+                cycle.refunds.append(Refund.model_validate(refund._asdict()))
     subscription.cycles = list(found.values())
-
-    async def parts(table: Table) -> Sequence[Row[Any]]:
-        since = {"id": subscription.id, "first": rows[0].number}
-        every = await connection.execute(_PARTS[table], since)
-        return [row for row in every if (row.cycle, row.change) in found]
-
-    if rows:
-        for row in await parts(attempts):
-            found[row.cycle, row.change].attempts.append(Attempt.model_validate(row._asdict()))
-    if any(row.refund_count for row in rows):
-        for row in await parts(refunds):
-            found[row.cycle, row.change].refunds.append(Refund.model_validate(row._asdict()))
     return subscription
 
 

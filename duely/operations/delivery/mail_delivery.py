@@ -14,13 +14,13 @@ from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.errors import Unavailable
 from duely.billing.methods import PaymentMethod
 from duely.billing.subscription import Subscription
-from duely.ledger import mailbox, order_history, subscriptions
+from duely.ledger import journal, mailbox, order_history, subscriptions
 from duely.ledger.outbox import Leased
 from duely.ledger.tables.journal import timeline
 from duely.notify import formats, smtp
 from duely.notify.letters import Letter, stationery
 from duely.operations import links
-from duely.operations.delivery.announce import announce
+from duely.operations.delivery.announce import SYSTEM, announce
 from duely.operations.delivery.mail import Queued, stays_local
 from duely.operations.delivery.relay import NotYet
 from duely.operations.services import Services
@@ -178,8 +178,8 @@ async def _record_sent(services: Services, subscription: Subscription, mail: Que
         change=mail.change,
         data={"mail": mail.name, "id": mail.id},
     )
-    async with services.ledger.transaction() as connection:
-        await announce(services, connection, subscription, [entry])
+    async with services.ledger.statement() as connection:
+        await journal.append(connection, subscription.id, [entry], SYSTEM)
 
 
 async def _record_failure(
