@@ -119,12 +119,14 @@ class Client(Requests):
         return await self._ask(id, commands.TakeBack, options)
 
     async def mark_paid(
-        self, id: str, cycle: int | None = None, **options: Unpack[Options]
+        self, id: str, cycle: int | None = None, *, change: int = 0, **options: Unpack[Options]
     ) -> Result:
-        return await self._ask(id, commands.MarkPaid, options, cycle=cycle)
+        return await self._ask(id, commands.MarkPaid, options, cycle=cycle, change=change)
 
-    async def waive(self, id: str, cycle: int, **options: Unpack[Options]) -> Result:
-        return await self._ask(id, commands.Waive, options, cycle=cycle)
+    async def waive(
+        self, id: str, cycle: int, *, change: int = 0, **options: Unpack[Options]
+    ) -> Result:
+        return await self._ask(id, commands.Waive, options, cycle=cycle, change=change)
 
     async def bill_missed(self, id: str, cycle: int, **options: Unpack[Options]) -> Result:
         return await self._ask(id, commands.BillMissed, options, cycle=cycle)
@@ -159,10 +161,30 @@ class Client(Requests):
         return await self._ask(id, commands.Activate, options, past_due=past_due, **word)
 
     async def refund(
-        self, id: str, cycle: int, amount: Decimal | str | None = None, **options: Unpack[Options]
+        self,
+        id: str,
+        cycle: int,
+        amount: Decimal | str | None = None,
+        *,
+        change: int = 0,
+        **options: Unpack[Options],
     ) -> Result:
         """Returns once the refund is recorded; the gateway is asked right after."""
-        return await self._ask(id, commands.RefundPayment, options, cycle=cycle, amount=amount)
+        fields = {"cycle": cycle, "change": change, "amount": amount}
+        return await self._ask(id, commands.RefundPayment, options, **fields)
+
+    async def settle_refund(
+        self,
+        id: str,
+        cycle: int,
+        refund: int,
+        outcome: Literal["succeeded", "failed"],
+        *,
+        change: int = 0,
+        **options: Unpack[Options],
+    ) -> Result:
+        fields = {"cycle": cycle, "change": change, "refund": refund, "outcome": outcome}
+        return await self._ask(id, commands.SettleRefund, options, **fields)
 
     async def advance(
         self, id: str, days: int | None = None, to: Time | None = None, **options: Unpack[Options]

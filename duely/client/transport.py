@@ -12,7 +12,7 @@ from temporalio.api.failure.v1 import Failure
 from temporalio.common import Priority, WorkflowIDConflictPolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DefaultFailureConverter, PayloadConverter
-from temporalio.envconfig import ClientConfig
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -53,11 +53,15 @@ class _Failures(DefaultFailureConverter):
 DATA_CONVERTER = replace(pydantic_data_converter, failure_converter_class=_Failures)
 
 
-async def connect_temporal(settings: Settings) -> temporal.Client:
+def temporal_config() -> ClientConnectConfig:
     try:
-        config = ClientConfig.load_client_connect_config()
+        return ClientConfig.load_client_connect_config()
     except RuntimeError as error:
         raise InvalidInput(f"Bad TEMPORAL_* setting: {error}") from None
+
+
+async def connect_temporal(settings: Settings) -> temporal.Client:
+    config = temporal_config()
     config.setdefault("namespace", settings.temporal_namespace)
     address = config.setdefault("target_host", settings.temporal_address or DEFAULT_ADDRESS)
     try:

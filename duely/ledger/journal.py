@@ -121,6 +121,7 @@ async def raise_alert(
         kind=Kind.ALERT_RAISED,
         text=f"Alert: {alert.message}",
         cycle=alert.ticket.cycle if alert.ticket else None,
+        change=alert.ticket.change if alert.ticket else 0,
         data={"alert": alert.kind},
     )
 

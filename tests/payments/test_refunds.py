@@ -141,7 +141,7 @@ async def test_a_refund_that_staff_settle_as_made_is_not_counted_again_from_late
 async def test_a_refund_that_staff_settle_as_failed_can_be_asked_for_again(shop):
     story = await refund_left_unanswered(shop)
 
-    await story.command("settle_refund", cycle=1, refund=1, outcome="failed")
+    await story.settle_refund(cycle=1, refund=1, outcome="failed")
     assert [alert.kind for alert in (await story.show()).alerts] == ["refund_failed"]
     await ask(story, amount="5.00")
 

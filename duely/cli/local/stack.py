@@ -10,14 +10,14 @@ from typing import Any
 import httpx2
 from rich.table import Table
 from rich.text import Text
-from temporalio.envconfig import ClientConfig
 
-from duely.billing.errors import InvalidInput, Refused
+from duely.billing.errors import Refused
 from duely.cli.local.home import write_private
 from duely.cli.local.ports import LOOPBACK, listener_near
 from duely.cli.local.temporal import find_program, running_temporal
 from duely.cli.processes import RunningWorker
 from duely.cli.web_server import listen, running_web, serving
+from duely.client.transport import temporal_config
 from duely.operations import api_keys
 from duely.operations.services import Services, open_services
 from duely.operations.upkeep.startup import require_sound_settings
@@ -115,10 +115,7 @@ async def _prepare_ledger(settings: Settings) -> None:
 async def _temporal(
     settings: Settings, exits: AsyncExitStack, persistent: bool
 ) -> tuple[dict[str, Any], list[asyncio.Task[None]]]:
-    try:
-        config = ClientConfig.load_client_connect_config()
-    except RuntimeError as error:
-        raise InvalidInput(f"Bad TEMPORAL_* setting: {error}") from None
+    config = temporal_config()
     address = config.get("target_host") or settings.temporal_address
     namespace = config.get("namespace") or settings.temporal_namespace
     ui, tasks = settings.temporal_ui, []
