@@ -36,13 +36,17 @@ def _step(subscription: Subscription, policy: Policy) -> steps.Step:
         return steps.Ended(at=None, summary=subscription.status.capitalize())
     if subscription.dormant:
         return steps.Paused(at=None, summary="Imported: nothing is billed until it is activated")
+    overdue = subscription.overdue_cycle
     if subscription.method.is_missing:
-        grace_ends_at = subscription.days_after(subscription.created_at, policy.dunning.grace_days)
+        deadlines = (
+            subscription.days_after(subscription.created_at, policy.dunning.grace_days),
+            subscription.covered_through,
+            overdue.dunning.final_at if overdue and overdue.dunning else None,
+        )
         return steps.ActionRequired(
-            at=max(grace_ends_at, subscription.covered_through or grace_ends_at),
+            at=max(deadline for deadline in deadlines if deadline),
             summary="Wait for the customer to give a payment method, or cancel",
         )
-    overdue = subscription.overdue_cycle
     if overdue and overdue.status is CycleStatus.PENDING:
         summary = f"Wait for the bank to confirm the payment of {overdue.label}"
         return steps.AwaitGateway(at=None, summary=summary, collect=None)

@@ -22,6 +22,8 @@ def require_no_first_payment_under_way(draft: Draft) -> None:
 
 
 def require_usable_method(draft: Draft) -> None:
+    if draft.subscription.method.is_missing:
+        raise Refused("no_method", "There is no payment method to charge; set one first")
     if decline := draft.subscription.barred.get(draft.subscription.method.token or ""):
         message = f"This payment method was declined for good ({decline.code}); set a new one"
         raise Refused("method_barred", message)

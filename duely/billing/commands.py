@@ -43,7 +43,7 @@ class RenewNow(BaseCommand):
     """Pays the next unpaid cycle early, or retries the overdue one."""
 
     type: Literal["renew_now"] = "renew_now"
-    cycle: CycleNumber | None = None
+    cycle: BilledCycle | None = None
 
 
 class Pause(BaseCommand):

@@ -1,5 +1,7 @@
 """Details that the shop or the customer keeps up to date. An open cycle's bill stays as it is."""
 
+from itertools import cycle
+
 from duely.billing.commands import CUSTOMER, Update
 from duely.billing.draft import Draft
 from duely.billing.effects import Kind
@@ -35,13 +37,14 @@ def _update_price(subscription: Subscription, command: Update) -> None:
     rates, count = command.tax_rates, len(subscription.terms.lines)
     if rates is not None and len(rates) != count:
         raise InvalidInput(f"tax_rates: give one rate for each of the {count} lines")
-    if rates and len(set(rates)) == 1:
+    is_one_rate = len(set(rates or ())) == 1
+    if rates and is_one_rate:
         subscription.own_tax_rate = rates[0]
 
     def updated(terms: Terms) -> Terms:
         lines = terms.lines
-        if rates and len(rates) == len(lines):
-            pairs = zip(lines, rates, strict=True)
+        if rates and (is_one_rate or len(rates) == len(lines)):
+            pairs = zip(lines, cycle(rates))
             lines = tuple(line.model_copy(update={"tax_rate": rate}) for line, rate in pairs)
         return terms.but(lines=lines, shipping=command.shipping or terms.shipping)
 

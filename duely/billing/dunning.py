@@ -60,40 +60,52 @@ def declined(
         subscription.barred[method.token] = decline
     is_current = method.same_as(subscription.method)
     revoked = treatment is DeclineClass.REVOKED and is_current
-    early = cycle.status is CycleStatus.OPEN and (cycle.change or draft.now < cycle.period_start)
+    is_ending = bool(revoked or subscription.has_ended or subscription.cancelling)
+    is_first_try = cycle.status is CycleStatus.OPEN
+    early = is_first_try and (cycle.change or draft.now < cycle.period_start)
+    was_missed = is_first_try and trigger == "request" and cycle.period_end <= failed_at
 
-    if early:
-        put_back(draft, cycle)
-    else:
-        make_unpaid(draft, cycle)
-    if early or revoked or subscription.has_ended or subscription.cancelling:
+    if early or (was_missed and is_ending):
+        (put_back if early else record_missed)(draft, cycle)
+        _report(draft, cycle, decline, method, trigger)
+        if revoked and not subscription.has_ended:
+            ending.cancel_at_period_end(draft, "revoked")
+        return
+    make_unpaid(draft, cycle)
+    if is_ending or cycle.is_disputed:
         cycle.dunning = None
     else:
         dunning = cycle.dunning = cycle.dunning or _begin(cycle, decline, method)
         dunning.decline = decline
-        if is_current:
-            _plan(draft, dunning, treatment, trigger, failed_at)
-        else:
+        if not is_current:
             dunning.retry_at = draft.now
+        else:
+            # With no method saved there is nothing to retry, so only the grace is left.
+            treatment = DeclineClass.HARD if method.is_missing else treatment
+            _plan(draft, dunning, treatment, trigger, failed_at)
     _report(draft, cycle, decline, method, trigger)
 
-    if cycle.ordered and cycle.dunning is None:
-        message = (
-            f"The payment of {cycle.label} failed, with no retry to come. Collect or waive it."
-        )
-        draft.alert(AlertKind.UNPAID_AFTER_END, cycle, message)
-    if subscription.has_ended:
-        return
-    if early:
-        if revoked:
-            ending.cancel_at_period_end(draft, "revoked")
-    elif cycle.dunning is None:
-        ending.end(draft, subscription.cancelling or "revoked")
-    else:
+    if cycle.dunning:
         if draft.can(Move.DECLINE):
             draft.move(Move.DECLINE, f"Past due: {cycle.label} is unpaid")
         if not (cycle.dunning.retry_at or cycle.dunning.final_at):
             take_final_action(draft, decline)
+    else:
+        _stop_collecting(draft, cycle, is_ending=is_ending)
+
+
+def _stop_collecting(draft: Draft, cycle: Cycle, *, is_ending: bool) -> None:
+    subscription = draft.subscription
+    if cycle.ordered:
+        kind = AlertKind.UNPAID_AFTER_END if is_ending else AlertKind.DISPUTE
+        message = (
+            f"The payment of {cycle.label} failed, with no retry to come. Collect or waive it."
+        )
+        draft.alert(kind, cycle, message)
+    if not is_ending:
+        ending.hold(draft, "a dispute")
+    elif not subscription.has_ended:
+        ending.end(draft, subscription.cancelling or "revoked")
 
 
 def _begin(cycle: Cycle, decline: Decline, method: PaymentMethod) -> Dunning:
@@ -117,13 +129,20 @@ def put_back(draft: Draft, cycle: Cycle) -> None:
         subscription.terms_before = None
 
 
+def record_missed(draft: Draft, cycle: Cycle) -> None:
+    # The carried balance and the signup fee go with the cycle that is billed instead.
+    cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
+    draft.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
+    message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
+    draft.alert(AlertKind.MISSED_CYCLE, cycle, message)
+
+
 def make_unpaid(draft: Draft, cycle: Cycle) -> None:
     subscription = draft.subscription
     if cycle.status in COVERED:
         cycle.round += 1
         before = cycle.period_start if cycle.number > 1 or cycle.change else None
-        has_own_period = not cycle.change or before == subscription.period_began_by_change
-        if has_own_period and subscription.paid_through == cycle.period_end:
+        if subscription.has_own_period(cycle) and subscription.paid_through == cycle.period_end:
             subscription.paid_through = before
         if not cycle.change and subscription.covered_through == cycle.period_end:
             subscription.covered_from, subscription.covered_through = None, before

@@ -46,7 +46,8 @@ def cancel_at_period_end(draft: Draft, reason: EndReason) -> None:
 
 
 def _schedule_cancel(draft: Draft, reason: EndReason, when: str, ends_at: datetime | None) -> None:
-    if not draft.subscription.cancelling:
+    # A request outranks a revoked mandate, whose cancellation a new method would undo.
+    if draft.subscription.cancelling not in (reason, "requested"):
         draft.subscription.cancelling = reason
         text = f"Will be cancelled {when}, with no further renewal"
         draft.note(Kind.CANCEL_SCHEDULED, text, ends_at=ends_at, reason=reason)
@@ -90,6 +91,14 @@ def hold(draft: Draft, reason: str, *, cancel_after_days: int | None = None) -> 
         cancel_at = cancel_after_days and subscription.days_after(draft.now, cancel_after_days)
         subscription.hold = Hold(reason=reason, cancel_at=cancel_at or None)
         draft.move(Move.HOLD, f"On hold after {reason}", **dict(subscription.hold))
+        withdraw_renewal(draft)
+
+
+def withdraw_renewal(draft: Draft) -> None:
+    """Time that is paused or on hold is not billed, so neither is a cycle that has just opened."""
+    latest = draft.subscription.cycle(draft.subscription.next_cycle - 1)
+    if latest and latest.status is CycleStatus.OPEN:
+        withdraw_attempt(draft, latest)
 
 
 def withdraw_attempt(draft: Draft, cycle: Cycle) -> None:

@@ -4,6 +4,7 @@ History stays where it was made: whatever is billed next is cycle 1.
 """
 
 from datetime import datetime, timedelta
+from math import ceil
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -81,6 +82,9 @@ class Record(Value):
             returns = day_to_return_to(due, self.billing_day, self.terms.interval)
             if due.day != self.billing_day and not returns:
                 raise ValueError("billing_day: next_due_at does not fall on this day")
+        is_scheduled = self.status is Status.SCHEDULED
+        if is_scheduled and self.start_at and self.next_due_at and self.start_at > self.next_due_at:
+            raise ValueError("start_at: must not be after next_due_at")
         if self.paused_until and self.status is not Status.PAUSED:
             raise ValueError("paused_until: only a paused subscription has this")
         if self.price_change and len(self.price_change.unit_prices) != len(self.terms.lines):
@@ -219,6 +223,9 @@ def activate(draft: Draft, command: Activate) -> None:
 
 def _follow_old_system(draft: Draft, paid_until: datetime) -> None:
     subscription = draft.subscription
+    billed = _periods_billed_since_import(subscription, paid_until)
+    subscription.cycles_ordered += billed
+    subscription.terms = _with_cycles_left(subscription.terms, billed + 1, paid_until)
     subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
     _set_paid_until(subscription, paid_until, draft.now)
     draft.note(Kind.UPDATED, f"The old system billed up to {subscription.spoken(paid_until)}")
@@ -226,8 +233,15 @@ def _follow_old_system(draft: Draft, paid_until: datetime) -> None:
         subscription.hold = None
         draft.move(Move.RECOVER, "Active again: it was paid in the old system")
     elif subscription.status is Status.TRIALING:
-        subscription.trial_ends_at, subscription.cycles_ordered = None, 1
+        subscription.trial_ends_at, subscription.cycles_ordered = None, max(billed, 1)
         draft.move(Move.COVER, "Active: the trial ended in the old system")
+
+
+def _periods_billed_since_import(subscription: Subscription, paid_until: datetime) -> int:
+    """Rounded, since old systems let dates drift. A date long past was not billed up to now."""
+    period = timedelta(days=subscription.terms.interval.mean_days)
+    moved_by = round((paid_until - subscription.next_due_at) / period)
+    return max(min(moved_by, ceil((paid_until - subscription.created_at) / period)), 0)
 
 
 def _require_not_due_soon(draft: Draft) -> None:
@@ -326,9 +340,15 @@ def record_of(subscription: Subscription) -> Record:
 def _counted_from(terms: Terms, subscription: Subscription, first: int) -> Terms:
     """What is left of the terms, with cycle `first` as cycle 1."""
     ordered = subscription.cycles_ordered
-    left: dict[str, object] = {"signup_fee": None} if ordered else {}
-    if terms.max_cycles and terms.max_cycles >= first:
-        left["max_cycles"] = terms.max_cycles - first + 1
-    elif terms.max_cycles:
-        left |= {"max_cycles": None, "end_at": subscription.due_at(first)}
-    return _with_coupon_moved(terms, by=-ordered).model_copy(update=left)
+    left = _with_cycles_left(terms, first, subscription.due_at(first))
+    paid_once = {"signup_fee": None} if ordered else {}
+    return _with_coupon_moved(left, by=-ordered).model_copy(update=paid_once)
+
+
+def _with_cycles_left(terms: Terms, first: int, due_at: datetime) -> Terms:
+    """Cycle `first`, which falls due at `due_at`, becomes cycle 1."""
+    if terms.max_cycles is None:
+        return terms
+    if terms.max_cycles < first:
+        return terms.model_copy(update={"max_cycles": None, "end_at": due_at})
+    return terms.model_copy(update={"max_cycles": terms.max_cycles - first + 1})

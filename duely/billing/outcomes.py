@@ -21,7 +21,6 @@ from duely.billing.effects import AlertKind, Kind
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.methods import BANK_DEBITS
 from duely.billing.saved_method import adopt
-from duely.billing.status import Status
 from duely.billing.subscription import Collection
 
 PROMPT = timedelta(hours=1)
@@ -64,6 +63,7 @@ def answered(draft: Draft, ticket: Ticket, answer: Known | None) -> None:
             failed(draft, cycle, attempt, _TIMED_OUT)
         case NotSent():
             _not_sent(draft, cycle, attempt, answer, collection)
+    renewal.start_if_reached(draft)
 
 
 def _end_collection(draft: Draft, ticket: Ticket) -> Collection | None:
@@ -177,8 +177,9 @@ def _not_sent(
     if cycle.status not in UNSETTLED or cycle.status is CycleStatus.MANUAL:
         return
     subscription = draft.subscription
-    is_paused = subscription.status is Status.PAUSED and not cycle.change
-    is_unwanted = subscription.has_ended or subscription.cancelling or is_paused
+    is_renewal = cycle.status is CycleStatus.OPEN and not cycle.change
+    is_suspended = is_renewal and (subscription.pause or subscription.hold)
+    is_unwanted = subscription.has_ended or subscription.cancelling or is_suspended
     is_called_off = attempt.withdrawn and (is_unwanted or cycle.is_disputed)
     if collection and not is_called_off:
         tries = sum(a.outcome is Outcome.NOT_SENT and not a.on_page for a in cycle.attempts)
@@ -187,7 +188,7 @@ def _not_sent(
     elif cycle.status is CycleStatus.OPEN and cycle.number == subscription.next_cycle - 1:
         dunning.put_back(draft, cycle)
     elif cycle.status is CycleStatus.OPEN:
-        renewal.record_missed(draft, cycle)
+        dunning.record_missed(draft, cycle)
 
 
 def unanswered(draft: Draft, ticket: Ticket) -> None:

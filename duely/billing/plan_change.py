@@ -99,7 +99,8 @@ def _new_terms(draft: Draft, command: Change) -> Terms:
         _require_on_offer(draft, command)
     plan = command.plan or (None if command.lines else old.plan)
     quantity = command.quantity or (old.lines[0].quantity if old.plan else 1)
-    if plan is None or (plan == old.plan and command.interval is None):
+    keeps_interval = (command.interval or old.interval).simplest == old.interval.simplest
+    if plan is None or (plan == old.plan and keeps_interval):
         # Staying on a plan keeps the price that was locked.
         lines = command.lines or old.lines
         if command.quantity:
@@ -202,7 +203,9 @@ def _share_kept(subscription: Subscription) -> Fraction:
         if cycle.number == subscription.next_cycle - 1 and (cycle.ordered or not cycle.change):
             total = cycle.bill.total.minor
             refunded = sum(r.amount for r in cycle.refunds if r.status is not RefundStatus.FAILED)
-            billed += total
+            from_balance = max(-cycle.bill.carried, 0)
+            billed += total + from_balance
+            kept += from_balance
             if cycle.status is not CycleStatus.WAIVED:
                 kept += min(max(total * max(cycle.payments, 1) - refunded, 0), total)
     return Fraction(kept, billed) if billed else Fraction(1)

@@ -102,6 +102,9 @@ def refund_reported(draft: Draft, news: RefundReported) -> None:
     cycle = draft.subscription.known_cycle(news.ticket)
     record = _refund_meant(cycle, news)
     if record is None:
+        if _was_asked_for_again(cycle, news):
+            message = f"A refund of {cycle.label} that was given up and asked for again was made."
+            draft.alert(AlertKind.WRONG_AMOUNT, cycle, f"{message} It may have gone back twice.")
         record = _add_refund(draft, cycle, news.ticket.attempt, news.amount)
         record.origin = news.origin
     record.gateway_id = record.gateway_id or news.gateway_id
@@ -123,6 +126,11 @@ def _refund_meant(cycle: Cycle, news: RefundReported) -> Refund | None:
         if record.number == news.refund or (news.refund is None and _is_twin(record, news)):
             return record
     return None
+
+
+def _was_asked_for_again(cycle: Cycle, news: RefundReported) -> bool:
+    later = cycle.refunds[news.refund :] if news.refund else []
+    return any(refund.status is not RefundStatus.FAILED for refund in later)
 
 
 def _is_twin(record: Refund, news: RefundReported) -> bool:

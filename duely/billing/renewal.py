@@ -93,15 +93,7 @@ def pass_over(draft: Draft) -> None:
         cycle = open_cycle(draft, CycleStatus.SKIPPED)
         draft.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)
     else:
-        record_missed(draft, open_cycle(draft, CycleStatus.MISSED))
-
-
-def record_missed(draft: Draft, cycle: Cycle) -> None:
-    # The carried balance and the signup fee go with the cycle that is billed instead.
-    cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
-    draft.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
-    message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
-    draft.alert(AlertKind.MISSED_CYCLE, cycle, message)
+        dunning.record_missed(draft, open_cycle(draft, CycleStatus.MISSED))
 
 
 def retry_due(draft: Draft) -> None:
@@ -120,7 +112,7 @@ def retry(draft: Draft, cycle: Cycle, trigger: Trigger) -> None:
     """After a run of config declines it is the current period that is billed, not an old one."""
     if _outlived_by_config_fault(draft, cycle) and (current := _open_current_cycle(draft)):
         current.status, current.dunning, cycle.dunning = CycleStatus.UNPAID, cycle.dunning, None
-        record_missed(draft, cycle)
+        dunning.record_missed(draft, cycle)
         cycle = current
     attempts.collect(draft, cycle, trigger)
 
@@ -204,9 +196,10 @@ def bill_missed(draft: Draft, command: BillMissed) -> None:
     attempts.require_no_collection(draft)
     if cycle.status is not CycleStatus.MISSED:
         raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
-    if draft.subscription.method.is_missing:
-        raise Refused("no_method", "There is no payment method to charge; mark it paid or waive it")
     attempts.require_usable_method(draft)
+    currency = cycle.bill.currency
+    minimum = draft.context.minimum(draft.subscription.method.gateway, currency)
+    cycle.bill = pricing.with_balance(currency, cycle.bill.lines, 0, minimum)
     cycle.status = CycleStatus.OPEN
     draft.clear_alert(AlertKind.MISSED_CYCLE, cycle)
     draft.note(Kind.CYCLE_OPENED, f"Missed {cycle.label} opened: {cycle.bill.total}", cycle)
@@ -215,7 +208,8 @@ def bill_missed(draft: Draft, command: BillMissed) -> None:
 
 def start_if_reached(draft: Draft) -> None:
     subscription = draft.subscription
-    ready = subscription.status is Status.SCHEDULED and not subscription.method.is_missing
+    is_signed_up = subscription.covered_through or not subscription.method.is_missing
+    ready = subscription.status is Status.SCHEDULED and is_signed_up
     if not ready or subscription.dormant or draft.now < subscription.start_at:
         return
     if ends_at := subscription.trial_ends_at:

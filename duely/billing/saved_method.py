@@ -23,10 +23,12 @@ def set_method(draft: Draft, command: SetMethod) -> None:
     if not is_same and _is_superseded(command, subscription.method):
         raise Refused("superseded", "Another payment method has been set since this one was chosen")
     is_reissued = is_same and method.card not in (None, subscription.method.card)
-    if (decline := subscription.barred.get(method.token or "")) and not is_reissued:
-        message = f"This payment method was declined for good ({decline.code}); set another"
-        raise Refused("method_barred", message)
     keeps_mandate = method.mandate in (None, subscription.method.mandate)
+    if (bar := subscription.barred.get(method.token or "")) and not is_reissued:
+        is_granted_anew = is_same and not keeps_mandate
+        if not (bar.decline_class is DeclineClass.REVOKED and is_granted_anew):
+            message = f"This payment method was declined for good ({bar.code}); set another"
+            raise Refused("method_barred", message)
     keeps_customer = method.customer == subscription.method.customer
     if is_same and keeps_mandate and keeps_customer and not is_reissued:
         return

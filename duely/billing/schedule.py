@@ -22,7 +22,7 @@ def start_on(subscription: Subscription, start_at: datetime) -> None:
 
 def start_no_earlier_than_now(draft: Draft) -> None:
     """The time that a signup waited for its payment method is neither billed nor trial."""
-    if draft.subscription.start_at < draft.now and not draft.subscription.covered_through:
+    if draft.subscription.status is Status.SCHEDULED and draft.subscription.start_at < draft.now:
         start_on(draft.subscription, draft.now)
 
 
@@ -38,9 +38,7 @@ def pause(draft: Draft, command: commands.Pause) -> None:
     elif subscription.pause != Pause(until=until):
         draft.note(Kind.UPDATED, text, until=until)
     subscription.pause = Pause(until=until)
-    for cycle in subscription.cycles:
-        if not cycle.change and cycle.number == subscription.next_cycle - 1:
-            ending.withdraw_attempt(draft, cycle)
+    ending.withdraw_renewal(draft)
 
 
 def resume(draft: Draft) -> None:

@@ -24,10 +24,11 @@ def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, tex
     subscription = draft.subscription
     stays_in_dunning = status is CycleStatus.PENDING and cycle.dunning is not None
     recovered = cycle.is_overdue and not stays_in_dunning
-    was_waived = cycle.status is CycleStatus.WAIVED and not cycle.change
+    was_waived = cycle.status is CycleStatus.WAIVED
     if recovered and _buys_a_fresh_period(draft, cycle):
         _move_period_to_now(draft, cycle)
-    if trigger != "signup" and not cycle.change and (recovered or cycle.status not in COVERED):
+    is_new_period = not cycle.change and cycle.status not in COVERED
+    if trigger != "signup" and (recovered or is_new_period):
         subscription.last_covered_at = draft.now
     _close(draft, cycle, status)
     if status is CycleStatus.MANUAL:
@@ -58,7 +59,10 @@ def cover(draft: Draft, cycle: Cycle, status: CycleStatus, trigger: Trigger, tex
 def _count_as_billed(subscription: Subscription, cycle: Cycle) -> None:
     """Its carried balance, signup fee and use of a coupon go on no later bill."""
     subscription.carried -= cycle.bill.carried
-    subscription.cycles_ordered += 0 if cycle.change else 1
+    is_in_turn = cycle.number == subscription.next_cycle - 1
+    uses_an_offer = any(line.discount or line.kind == "fee" for line in cycle.bill.lines)
+    if not cycle.change and (is_in_turn or uses_an_offer):
+        subscription.cycles_ordered += 1
 
 
 def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
@@ -78,18 +82,15 @@ def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
         return
     if cycle.change:
         # One that started a period of its own has paid for it.
-        if (
-            status not in _UNPAID_COVER
-            and cycle.period_start == subscription.period_began_by_change
-        ):
+        if status not in _UNPAID_COVER and subscription.has_own_period(cycle):
             subscription.paid_through = max(
                 subscription.paid_through or cycle.period_end, cycle.period_end
             )
         return
     subscription.next_cycle = max(subscription.next_cycle, cycle.number + 1)
-    end = cycle.period_end
-    if (began_at := subscription.period_began_by_change) and cycle.period_start < began_at:
+    if not subscription.has_own_period(cycle):
         return
+    end = cycle.period_end
     if subscription.covered_through is None or subscription.covered_through < cycle.period_start:
         plan_credits.count_from(subscription, cycle.period_start)
     if subscription.covered_through is None or subscription.covered_through <= end:
@@ -101,9 +102,8 @@ def _close(draft: Draft, cycle: Cycle, status: CycleStatus) -> None:
 def _buys_a_fresh_period(draft: Draft, cycle: Cycle) -> bool:
     """A late payment keeps the anchor, unless the customer had nothing for it meanwhile."""
     subscription = draft.subscription
-    if subscription.has_ended or cycle.change or cycle.number != subscription.next_cycle - 1:
-        return False
-    if (began_at := subscription.period_began_by_change) and cycle.period_start < began_at:
+    is_latest = cycle.number == subscription.next_cycle - 1 and subscription.has_own_period(cycle)
+    if subscription.has_ended or not is_latest:
         return False
     if _keeps_its_days(subscription):
         is_stub = cycle.period_start == subscription.anchor.stub_from
@@ -122,7 +122,12 @@ def _move_period_to_now(draft: Draft, cycle: Cycle) -> None:
         subscription.start_period(draft.now, cycle.number)
     cycle.period_start = subscription.due_at(cycle.number)
     cycle.period_end = subscription.due_at(cycle.number + 1)
-    if subscription.terms.billing_day and not subscription.terms.rental:
+    if cycle.change:
+        subscription.period_began_by_change = subscription.covered_from = cycle.period_start
+        subscription.covered_through = cycle.period_end
+        plan_credits.count_from(subscription, cycle.period_start)
+    has_begun = cycle.period_start < draft.now
+    if has_begun and subscription.terms.billing_day and not subscription.terms.rental:
         # The period keeps its day, so what was spent on hold comes back as credit.
         start, end = cycle.period_start, cycle.period_end
         held = 1 - subscription.share_of_period(subscription.terms, start, end, since=draft.now)

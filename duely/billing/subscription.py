@@ -178,7 +178,8 @@ class Subscription(BaseModel):
 
     @property
     def is_renewing(self) -> bool:
-        return self.status in RUNNING and not (self.cancelling or self.dormant)
+        is_stopped = self.cancelling or self.dormant or self.method.is_missing
+        return self.status in RUNNING and not is_stopped
 
     @property
     def overdue_cycle(self) -> Cycle | None:
@@ -232,6 +233,13 @@ class Subscription(BaseModel):
             whole_from = min(start, calendar.due_at(anchor, terms.interval, self.timezone, 0))
         second = timedelta(seconds=1)
         return Fraction((end - (since or start)) // second, (end - whole_from) // second)
+
+    def has_own_period(self, cycle: Cycle) -> bool:
+        """A change of interval starts a period, which replaces those before it."""
+        began_at = self.period_began_by_change
+        if cycle.change:
+            return cycle.period_start == began_at
+        return began_at is None or began_at < cycle.period_start
 
     def days_after(self, moment: datetime, days: int) -> datetime:
         return calendar.days_after(moment, days, self.timezone)

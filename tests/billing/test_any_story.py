@@ -22,6 +22,8 @@ ANSWERS = [
     declined("action_required"),
     declined("revoked"),
 ]
+HOSTED = {"payment_method": {"gateway": "stripe"}}
+STARTS = [{}, {"first_cycle": "paid"}, {"trial_days": 5}, {"max_cycles": 3}, HOSTED]
 days = st.sampled_from([0.01, 1, 3, 8, 31, 70])
 picks = st.integers(0, 50)
 
@@ -34,7 +36,7 @@ class AnyStory(RuleBasedStateMachine):
     @initialize(
         price=st.sampled_from(["20.00", "20.00", "0.30"]),
         interval=st.sampled_from(["1 month", "1 week"]),
-        start=st.sampled_from([{}, {"first_cycle": "paid"}, {"trial_days": 5}, {"max_cycles": 3}]),
+        start=st.sampled_from(STARTS),
         dunning=st.sampled_from([{}, {"preset": "flat"}, {"final_action": "hold_then_cancel"}]),
         catch_up=st.sampled_from(["current", "all"]),
         manual_overdue=st.sampled_from(["alert", "hold"]),

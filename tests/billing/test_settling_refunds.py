@@ -45,3 +45,8 @@ def test_a_refund_settled_as_failed_and_made_after_all_is_recorded(was_accepted)
         tale.happen(news("pending"))
     settled(tale, "failed").happen(news("succeeded")).happen(news("succeeded"))
     assert statuses(tale) == ["failed", "succeeded"]
+
+
+def test_staff_are_told_when_a_refund_is_made_after_all_though_it_was_asked_for_again():
+    tale = settled(Tale().command("refund", cycle=1), "failed").command("refund", cycle=1)
+    assert tale.happen(news("succeeded")).alerts == ["refund_failed", "wrong_amount"]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from duely.billing.catalogue import Catalogue
 from duely.billing.errors import Refused
 from duely.operations.views import cycle_view
 from tests.support.catalogue import OFFER, plan, tale
@@ -189,3 +190,10 @@ def test_changing_up_and_back_down_at_one_instant_nets_zero(old, new, coupon, se
     story.command("change", lines=new, when="now").command("change", lines=old, when="now")
 
     assert sum(story.amounts_paid) + story.subscription.carried == billed
+
+
+def test_naming_the_present_plan_and_interval_keeps_the_locked_price():
+    story = tale("ten").until(HALF_WAY)
+    story.learn(catalogue=Catalogue(plans=[plan("ten", "15.00")]))
+    story.command("change", plan="ten", interval="1 month")
+    assert story.until("2027-05-01").amounts_paid == [1000, 1000]

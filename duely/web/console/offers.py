@@ -126,8 +126,8 @@ class Offers:
             total = money(cycle.bill.total.minor, cycle.bill.currency)
             does = "Orders" if subscription.method.is_manual else "Charges the saved method"
             yield from self._if_allowed(
-                f"Charge cycle {cycle.number} now",
-                commands.RenewNow(cycle=max(cycle.number, 1)),
+                f"Charge {cycle.label} now",
+                commands.RenewNow(cycle=cycle.number),
                 explains=f"{does} {total} for {cycle.label}. Later dates stay as they are.",
                 tone="primary" if cycle.is_overdue else "plain",
             )

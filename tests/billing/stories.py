@@ -1,0 +1,27 @@
+"""What the stories of features that meet have in common."""
+
+from duely.billing.answers import NotSent, Pending
+from duely.billing.events import Reversed
+from tests.support.rules import declined
+
+SOFT, HARD, CONFIG = declined("soft"), declined("hard"), declined("config")
+BOUNCE = SOFT.decline
+DEBIT, VOIDED = Pending(gateway_id="debit", rail="sepa"), NotSent(reason="voided")
+MANUAL = {"gateway": "manual"}
+
+
+def priced(amount):
+    return [{"name": "Membership", "unit_price": amount}]
+
+
+def last_ticket(tale, cycle=-1):
+    cycle = tale.subscription.cycles[cycle]
+    return cycle.ticket(cycle.attempts[-1])
+
+
+def bounce(tale, cycle=-1, why=SOFT):
+    return tale.happen(Reversed(ticket=last_ticket(tale, cycle), bounce=why.decline))
+
+
+def dispute(tale, cycle=-1):
+    return tale.happen(Reversed(ticket=last_ticket(tale, cycle), bounce=None))

@@ -1,0 +1,49 @@
+"""What the old system has billed, and what happens here in that time."""
+
+import pytest
+
+from duely.billing.errors import InvalidInput, checked
+from duely.billing.imported import Record, record_of
+from tests.billing.stories import bounce, priced
+from tests.imports.test_takeover_rules import ImportedTale
+from tests.support.rules import Tale, moment
+
+HALF_OFF = {"code": "HALF", "percent_off": "50", "renewals": 2}
+
+
+def imported(**signup):
+    """Signed up on 1 March and imported on the 10th."""
+    return ImportedTale(record_of(Tale(**signup).subscription), moment("2027-03-10"))
+
+
+@pytest.mark.parametrize(
+    ("terms", "amounts"),
+    [
+        ({"max_cycles": 3}, [2000]),
+        ({"max_cycles": 2}, []),
+        ({"coupon": HALF_OFF}, [1000, 2000, 2000]),
+    ],
+)
+def test_a_renewal_in_the_old_system_since_the_import_counts_as_a_cycle(terms, amounts):
+    tale = imported(**terms).until("2027-04-10").activate(paid_until="2027-05-01T09:05:00Z")
+    assert tale.until("2027-07-10").amounts_paid == amounts
+
+
+def test_a_start_that_the_old_system_billed_since_the_import_has_had_its_signup_fee():
+    fee = {"name": "Fee", "unit_price": "50"}
+    record = record_of(Tale(None, signup_fee=fee).subscription)
+    waiting = {"status": "scheduled", "start_at": record.next_due_at}
+    tale = ImportedTale(checked(Record, dict(record) | waiting), moment("2027-03-10"))
+    tale.until("2027-04-10").activate(paid_until="2027-05-01T09:00:00Z")
+    assert tale.until("2027-05-01").amounts_paid == [2000]
+
+
+def test_a_record_cannot_fall_due_before_it_starts():
+    record = record_of(Tale().subscription)
+    with pytest.raises(InvalidInput, match="start_at: must not be after next_due_at"):
+        checked(Record, dict(record) | {"status": "scheduled", "start_at": moment("2027-06-01")})
+
+
+def test_an_upgrade_in_the_imported_period_that_bounced_can_be_retried_by_its_number():
+    tale = bounce(imported().activate().command("change", lines=priced("40")))
+    assert tale.command("renew_now", cycle=0).status == "active"
