@@ -153,6 +153,10 @@ def failed(
     if cycle.payments or cycle.status in (CycleStatus.WAIVED, CycleStatus.MANUAL):
         text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code}); nothing is owed"
         draft.note(Kind.NOT_SENT, text, cycle)
+    elif (other := cycle.open_attempt) and other.outcome is Outcome.PENDING:
+        cycle.status = CycleStatus.PENDING if cycle.status in COVERED else cycle.status
+        text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code})"
+        draft.note(Kind.NOT_SENT, f"{text}; attempt {other.number} is still at the bank", cycle)
     elif attempt.method.is_missing and cycle.status not in COVERED:
         _not_sent(draft, cycle, attempt, NotSent(reason=decline.code), collection)
     else:

@@ -162,3 +162,11 @@ def test_a_hold_that_ends_before_a_postponed_billing_day_adds_nothing_to_the_nex
     tale = Tale(billing_day=1).command("reschedule", to="2027-05-15T09:00:00Z")
     dispute(tale).until("2027-03-20").command("mark_paid").until("2027-05-15")
     assert tale.amounts_paid == [2000, 2000]
+
+
+def test_a_bounce_starts_no_retry_while_another_payment_of_the_cycle_is_at_the_bank():
+    tale = Tale(SOFT, DEBIT, usual=None)
+    first = last_ticket(tale)
+    tale.until("2027-03-02").happen(Answered(ticket=first, answer=PAID))
+    tale.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-05")
+    assert (tale.cycle_statuses, tale.subscription.collection) == (["pending"], None)

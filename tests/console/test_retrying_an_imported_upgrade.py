@@ -9,7 +9,9 @@ from tests.imports.exports import Moving
 
 async def test_after_its_bounce_the_portal_opens_and_staff_can_retry_it(shop, operator, tmp_path):
     moving = Moving(shop, tmp_path)
-    story = await moving.imported()
+    story = await moving.imported(
+        order_shipping="0", order_shipping_tax="0", order_total="43.30", shipping_method=""
+    )
     assert await moving.verdict(story, old_system_stopped=True) == "activated"
     await story.change({"lines": priced("500.00")})
     bounced = Reversed(ticket=Ticket(cycle=0, change=1, attempt=1), bounce=BOUNCE)
