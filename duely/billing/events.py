@@ -120,6 +120,7 @@ class CardUpdated(Value):
 class MandateRevoked(Value):
     type: Literal["mandate_revoked"] = "mandate_revoked"
     token: str
+    mandate: str | None = None
 
 
 Happening = (

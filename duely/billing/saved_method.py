@@ -75,6 +75,8 @@ def mandate_revoked(draft: Draft, news: MandateRevoked) -> None:
     subscription = draft.subscription
     if subscription.has_ended or subscription.method.token != news.token:
         return
+    if news.mandate and subscription.method.mandate not in (None, news.mandate):
+        return
     subscription.barred[news.token] = _REVOKED
     if subscription.status in OVERDUE:
         ending.end(draft, "revoked")

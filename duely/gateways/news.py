@@ -55,6 +55,8 @@ class MethodUpdated(_News):
 class MethodRevoked(_News):
     kind: Literal["method_revoked"] = "method_revoked"
     token: str
+    mandate: str | None = None
+    """Set if only this mandate has ended, of several that the method can have."""
 
 
 News = Annotated[

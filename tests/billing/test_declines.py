@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from duely.billing.errors import Refused
-from duely.billing.events import Answered
+from duely.billing.events import Answered, MandateRevoked
 from tests.support.rules import PAID, Tale, declined
 from tests.support.signups import card
 
@@ -76,6 +76,16 @@ def test_a_card_replaced_while_the_old_one_is_being_declined_is_tried_at_once():
 def test_a_mandate_revoked_in_mid_dunning_cancels_at_once():
     tale = Tale(SOFT, declined("revoked")).until("2027-04-01")
     assert (tale.status, tale.days_charged) == ("cancelled", ["03-01", "03-02"])
+
+
+@pytest.mark.parametrize(
+    ("own", "ended", "status"),
+    [("new", "old", "active"), ("new", "new", "cancelled"), (None, "old", "cancelled")],
+)
+def test_only_the_mandate_in_use_can_be_revoked(own, ended, status):
+    tale = Tale(payment_method=card("bank") | {"mandate": own})
+    tale.happen(MandateRevoked(token="bank", mandate=ended))
+    assert tale.until("2027-04-01").status == status
 
 
 def test_the_issuers_advice_to_wait_delays_the_retry():

@@ -1,20 +1,19 @@
 """Reads a saved method back, to prove that this account holds it for this customer."""
 
-from urllib.parse import quote
-
 from duely.billing.methods import PaymentMethod
 from duely.gateways.protocol import GatewayError, TryLater
 from duely.gateways.replies import Json
 from duely.gateways.stripe import objects
 from duely.gateways.stripe.api import Api
+from duely.gateways.wire import segment
 
 
 async def check(api: Api, method: PaymentMethod) -> PaymentMethod:
     if method.customer is None:
         raise GatewayError("Stripe needs the customer (cus_...) that holds the method")
-    customer = f"/v1/customers/{quote(method.customer, safe='')}"
+    customer = f"/v1/customers/{segment(method.customer)}"
     token = method.token or _default_of(await _read(api, customer, "such customer"))
-    path = f"{customer}/payment_methods/{quote(token, safe='')}"
+    path = f"{customer}/payment_methods/{segment(token)}"
     saved = await _read(api, path, "such payment method for this customer")
     known = {"token": token, "rail": objects.rail_of(saved), "card": objects.card_of(saved)}
     return method.model_copy(update=known)

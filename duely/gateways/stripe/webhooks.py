@@ -69,7 +69,7 @@ def _news(id: str, event_type: str, subject: Json) -> News | None:
         case ["mandate", "updated"] if subject["status"] == "inactive":
             # A single-use mandate goes inactive by being used.
             if subject.get("type") != "single_use":
-                return MethodRevoked(id=id, token=subject["payment_method"])
+                return MethodRevoked(id=id, token=subject["payment_method"], mandate=subject["id"])
     return None
 
 

@@ -95,9 +95,11 @@ async def _deliver(services: Services, message: Leased) -> None:
 async def _method_changed(
     services: Services, gateway: str, news: MethodUpdated | MethodRevoked
 ) -> None:
-    event: events.Event = events.MandateRevoked(token=news.token)
-    if isinstance(news, MethodUpdated):
-        event = events.CardUpdated(token=news.token, card=news.card)
+    event = (
+        events.CardUpdated(token=news.token, card=news.card)
+        if isinstance(news, MethodUpdated)
+        else events.MandateRevoked(token=news.token, mandate=news.mandate)
+    )
     for subscription in await news_subjects.paying_with(services.ledger, gateway, news.token):
         await _post(services, subscription, gateway, news, event)
 
