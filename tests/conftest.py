@@ -1,5 +1,6 @@
 import os
-from functools import partial
+import ssl
+from functools import cache, partial
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,9 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith(("DUELY_", "TEMPORAL_"))]:
     del os.environ[name]
 os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
+
+# Each HTTP client would read the system's certificates, which takes longer than most tests do.
+ssl.create_default_context = cache(ssl.create_default_context)
 
 
 @pytest.fixture(scope="session")

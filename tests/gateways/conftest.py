@@ -7,10 +7,8 @@ import asyncio
 import contextlib
 import secrets
 import socket
-import ssl
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from importlib.metadata import entry_points
 
 import httpx2
@@ -43,9 +41,6 @@ LACKS = {
     "woopayments": {"decline_codes", "refund_record", *_ADVICE, *_DEBITS},
 }
 """What a gateway itself does not offer. Everything else in the contract is demanded of it."""
-
-# Each new adapter would read the system's certificates, which takes longer than most tests do.
-_shared_tls_context = cache(ssl.create_default_context)
 
 
 class QuietServer(uvicorn.Server):
@@ -268,8 +263,7 @@ def gateway_name(request):
 
 
 @pytest.fixture
-async def rig(gateway_name, tapped_sandbox, monkeypatch):
-    monkeypatch.setattr(ssl, "create_default_context", _shared_tls_context)
+async def rig(gateway_name, tapped_sandbox):
     url, tap, http = tapped_sandbox
     if gateway_name not in gateway_settings(url):
         pytest.skip(f"the SDK of {gateway_name} is not installed")
