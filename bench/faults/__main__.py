@@ -12,7 +12,6 @@ from rich.table import Table
 
 from bench.faults.campaign import MUST_BE_ZERO, SHOPS, Options, run_campaign
 from bench.faults.episodes import EPISODES
-from duely.cli.temporal_logs import forward_temporal_logs
 
 
 def main() -> None:
@@ -44,7 +43,6 @@ def main() -> None:
         guarded=not given.unguarded,
         logs=given.logs,
     )
-    forward_temporal_logs()
     report = asyncio.run(run_campaign(options))
     if given.json:
         print(json.dumps(report))

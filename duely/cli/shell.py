@@ -17,9 +17,6 @@ T = TypeVar("T")
 
 
 def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
-    from duely.cli.temporal_logs import forward_temporal_logs
-
-    forward_temporal_logs()
     if sys.platform == "win32":
         import asyncio
 

@@ -4,18 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from duely.billing.draft import Context
 from duely.billing.errors import InvalidInput
 from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
-from duely.client import Client
 from duely.gateways import registry
 from duely.gateways.protocol import Gateway
 from duely.ledger import schema
 from duely.ledger.engine import Ledger
 from duely.settings import Settings
+
+if TYPE_CHECKING:
+    from duely.client import Client
 
 
 class Closeable(Protocol):
@@ -47,8 +49,11 @@ class Services:
             self._exits.push_async_callback(gateway.close)
         return gateways
 
-    async def client(self) -> Client:
-        self._client = self._client or await Client.connect(self.settings)
+    async def client(self) -> "Client":
+        # Temporal's client takes a quarter of a second to load.
+        from duely.operations.connect import connect
+
+        self._client = self._client or await connect(self.settings)
         return self._client
 
     def shared(self, kind: type[Resource]) -> Resource:

@@ -18,6 +18,7 @@ from duely.billing.errors import InvalidInput, Unavailable
 from duely.cli.local.home import try_lock
 from duely.cli.local.ports import LOOPBACK, free_port_near
 from duely.messages import SEARCH_ATTRIBUTES
+from duely.operations.connect import forward_temporal_logs
 from duely.settings import Settings
 
 USUAL_PORTS = (7233, 8233)
@@ -57,6 +58,7 @@ async def _download(folder: Path) -> str:
     """The SDK fetches the official build only on its way to starting it."""
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.glob("temporal*[0-9]")):
+        forward_temporal_logs()
         try:
             server = await WorkflowEnvironment.start_local(
                 download_dest_dir=str(folder), dev_server_log_level="never"

@@ -23,6 +23,7 @@ from duely.gateways.protocol import GatewayError, TryLater
 from duely.ledger.brake import standing_stops
 from duely.ledger.subscriptions import gateways_in_use
 from duely.notify.smtp import check_smtp
+from duely.operations.connect import connect
 from duely.operations.services import open_services
 from duely.operations.shop.shop_status import check_shop
 from duely.operations.upkeep.search_attributes import are_known
@@ -92,7 +93,7 @@ async def _database(settings: Settings) -> str:
 
 
 async def _temporal(settings: Settings) -> str:
-    client = (await Client.connect(settings)).temporal
+    client = (await connect(settings)).temporal
     await client.workflow_service.describe_namespace(
         DescribeNamespaceRequest(namespace=client.namespace)
     )
@@ -102,7 +103,7 @@ async def _temporal(settings: Settings) -> str:
 
 
 async def _workers(settings: Settings) -> str:
-    client = await Client.connect(settings)
+    client = await connect(settings)
     workers = await _polling(client, messages.TASK_QUEUE, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW)
     if not workers:
         raise Unavailable("None is polling, so nothing is billed. Run `duely worker`.")
