@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from prometheus_client import start_http_server
 from temporalio.client import Client
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from activities.catalogue import CatalogueActivities
 from activities.gateway import GatewayActivities
@@ -31,8 +31,11 @@ from workflows.request import Request
 from workflows.subscription import Subscription
 
 WORKFLOWS = [Subscription, Cycle, Allowance, Request]
-WORKFLOW_TASKS_AT_ONCE = 24
+WORKFLOW_TASKS_AT_ONCE = 14
 """The rest of a backlog waits in Temporal, where no timeout runs and priorities count."""
+POLLS, SHARE_FOR_NEW_WORK = 10, 0.7
+"""At a peak most work is on the shared queue. A cached parent that waits a little then hears of
+its child's start and end in one task."""
 DRAIN = timedelta(seconds=30)
 
 
@@ -49,7 +52,8 @@ def build_workers(services: Services, client: Client, gateways: set[str]) -> lis
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_concurrent_workflow_tasks=WORKFLOW_TASKS_AT_ONCE,
             max_cached_workflows=options.cached_workflows,
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(POLLS),
+            nonsticky_to_sticky_poll_ratio=SHARE_FOR_NEW_WORK,
             graceful_shutdown_timeout=DRAIN,
         )
     ]
