@@ -28,7 +28,7 @@ from duely.billing.commands import Pause, RenewNow
 from duely.billing.errors import Unavailable
 from duely.client import Client
 from duely.ledger.tables.subscriptions import orders
-from duely.sandbox.accounts import shop_settings
+from duely.sandbox.shops import shop_settings
 
 SHAPES = ("duely", "textbook", "floor")
 GATEWAY_SECONDS = 0.3
