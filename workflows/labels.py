@@ -3,7 +3,7 @@
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import SearchAttributeUpdate
+from temporalio.common import SearchAttributePair, SearchAttributeUpdate, TypedSearchAttributes
 
 from duely import messages
 from duely.billing.calendar import spoken
@@ -38,11 +38,23 @@ def _details(standing: Standing) -> str:
 
 def update_search_attributes(standing: Standing) -> None:
     """Each upsert is an event in history, so only what has changed goes."""
-    current, at = workflow.info().typed_search_attributes, standing.next_action_at
-    wanted: list[SearchAttributeUpdate[Any]] = [
+    current = workflow.info().typed_search_attributes
+    if changed := [each for each in _wanted(standing) if current.get(each.key) != each.value]:
+        workflow.upsert_search_attributes(changed)
+
+
+def search_attributes_for_next_run(standing: Standing) -> TypedSearchAttributes:
+    """Given at a run's start they need no upsert. Any that the shop has set carry over."""
+    current = workflow.info().typed_search_attributes
+    theirs = [pair for pair in current if pair.key not in messages.SEARCH_ATTRIBUTES]
+    ours = [SearchAttributePair(each.key, each.value) for each in _wanted(standing) if each.value]
+    return TypedSearchAttributes([*theirs, *ours])
+
+
+def _wanted(standing: Standing) -> list[SearchAttributeUpdate[Any]]:
+    at = standing.next_action_at
+    return [
         messages.STATUS.value_set(standing.status.value),
         messages.CUSTOMER.value_set(standing.customer),
         messages.NEXT_ACTION_AT.value_set(at) if at else messages.NEXT_ACTION_AT.value_unset(),
     ]
-    if changed := [update for update in wanted if current.get(update.key) != update.value]:
-        workflow.upsert_search_attributes(changed)

@@ -27,8 +27,8 @@ from workflows.desk import Desk
 
 CHECK_QUEUES_FOR = timedelta(minutes=2)
 """Renewals wait behind a check, so it gives up on a gateway queue that nobody serves."""
-EVENTS_PER_RUN = 100
-"""Every wake-up after a month's sleep replays the run, so runs are kept short."""
+EVENTS_PER_RUN = 45
+"""About three cycles, which balances replaying a run at each wake-up against starting a new one."""
 
 
 @workflow.defn(name=messages.SUBSCRIPTION_WORKFLOW)
@@ -41,6 +41,8 @@ class Subscription:
         match start:
             case {messages.SEEN_REVISION: int(revision)}:
                 self._desk = Desk(id, revision)
+                if workflow.info().continued_run_id:
+                    self._desk.learn(Standing.model_validate(start[messages.STANDING]))
             case _:
                 self._desk = Desk(id, revision=0)
                 if start is not None:
@@ -215,7 +217,11 @@ class Subscription:
         await self._desk.serve()
         while workflow.info().get_current_history_length() > EVENTS_PER_RUN:
             if await self._is_quiet():
-                workflow.continue_as_new({messages.SEEN_REVISION: self._desk.revision})
+                standing, revision = self._standing, self._desk.revision
+                workflow.continue_as_new(
+                    {messages.SEEN_REVISION: revision, messages.STANDING: standing},
+                    search_attributes=labels.search_attributes_for_next_run(standing),
+                )
             await self._desk.serve()
         labels.show_details(self._standing)
 

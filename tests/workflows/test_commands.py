@@ -1,9 +1,14 @@
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
+from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
+from temporalio.service import RPCError
 
+from duely import messages
 from duely.client import InvalidInput, NotFound, Refused
 from tests.support.servers import TEMPORAL, eventually
 from tests.support.signups import SOFT, card
@@ -166,7 +171,35 @@ async def test_ten_years_of_monthly_billing_keep_each_runs_history_short(stack):
     assert result.finished
     assert await story.charges() == [(cycle, "paid") for cycle in range(1, 121)]
     assert len({cycle.order_id for cycle in (await story.show()).cycles}) == 120
-    assert max(len(run.events) for run in await runs_of(story)) < 160
+    assert max(len(run.events) for run in await runs_of(story)) < 90
+
+
+async def test_a_new_run_starts_with_its_labels_and_keeps_the_shops_own(stack):
+    temporal, story = stack.client.temporal, stack.story()
+    region = SearchAttributeKey.for_keyword("Region")
+    request = AddSearchAttributesRequest(
+        namespace=temporal.namespace, search_attributes={region.name: region.indexed_value_type}
+    )
+    await temporal.operator_service.add_search_attributes(request)
+
+    async def start():
+        # Temporal takes a moment to learn of a new attribute.
+        with suppress(RPCError):
+            return await temporal.start_workflow(
+                "Subscription",
+                story.signup,
+                id=story.workflow.id,
+                task_queue="duely",
+                search_attributes=TypedSearchAttributes([SearchAttributePair(region, "north")]),
+            )
+
+    await eventually(start)
+    result = await story.advance(days=200)
+
+    labels = (await story.workflow.describe()).typed_search_attributes
+    assert len(await runs_of(story)) > 1
+    assert (labels[region], labels[messages.STATUS]) == ("north", "active")
+    assert labels[messages.NEXT_ACTION_AT] == result.next_action_at
 
 
 async def test_the_temporal_ui_can_say_what_a_run_waits_for(stack):
