@@ -81,7 +81,7 @@ async def test_a_byte_order_mark_is_passed_over_and_a_number_is_read_exactly(alo
         ("list --status overdue", "past_due"),
         ("advance x", "days"),
         ("advance x --days -1", "days"),
-        ("renew-now x --cycle 0", "cycle"),
+        ("renew-now x --cycle -1", "cycle"),
         ("cancel x --now --undo", "now"),
         ("subscribe", "file or flags"),
         ("subscribe missing.json", "missing.json cannot be read"),
