@@ -24,7 +24,7 @@ def require_no_first_payment_under_way(draft: Draft) -> None:
 def require_usable_method(draft: Draft) -> None:
     if draft.subscription.method.is_missing:
         raise Refused("no_method", "There is no payment method to charge; set one first")
-    if decline := draft.subscription.barred.get(draft.subscription.method.token or ""):
+    if decline := draft.subscription.bar:
         message = f"This payment method was declined for good ({decline.code}); set a new one"
         raise Refused("method_barred", message)
 
@@ -39,8 +39,8 @@ def collect(draft: Draft, cycle: Cycle, trigger: Trigger, *, wait: timedelta | N
     if attempt:
         # A payment page is open. It is closed and read first, and the charge follows if need be.
         attempt.withdrawn, attempt.check_at = True, None
-    elif cycle.bill.total.minor and method.token:
-        if bar := subscription.barred.get(method.token):
+    elif method.token and cycle.bill.total.minor >= draft.minimum:
+        if bar := subscription.bar:
             dunning.declined(draft, cycle, bar, method=method, trigger=trigger, failed_at=draft.now)
             return
         attempt = open_attempt(draft, cycle, trigger)

@@ -12,15 +12,13 @@ from duely.billing.methods import PaymentMethod, Token
 from duely.billing.money import Amount
 from duely.billing.signup import Metadata, Signup
 from duely.billing.terms import Line, Lines, Percent, Quantity
-from duely.billing.values import MAX_CYCLE, CycleNumber, Id, Moment, Text, Value
+from duely.billing.values import MAX_CYCLE, BilledCycle, CycleNumber, Id, Moment, Text, Value
 
 CUSTOMER = "customer"
 MADE_UP_KEY = "unkeyed/"
 """Starts the ID that the client gives a command whose sender gave none."""
 
 ChangeNumber = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
-BilledCycle = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
-"""0 is the period that an imported subscription came with, in which a plan change can fall."""
 
 
 class BaseCommand(Value):

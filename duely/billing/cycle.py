@@ -92,6 +92,11 @@ class Refund(BaseModel):
     gateway_id: str | None = None
     origin: Literal["duely", "gateway", "shop"] = "duely"
 
+    @property
+    def stands(self) -> bool:
+        """The money has gone back, or may yet."""
+        return self.status is not RefundStatus.FAILED
+
 
 class Dunning(BaseModel):
     decline: Decline

@@ -1,7 +1,5 @@
 """Details that the shop or the customer keeps up to date. An open cycle's bill stays as it is."""
 
-from itertools import cycle
-
 from duely.billing.commands import CUSTOMER, Update
 from duely.billing.draft import Draft
 from duely.billing.effects import Kind
@@ -37,14 +35,15 @@ def _update_price(subscription: Subscription, command: Update) -> None:
     rates, count = command.tax_rates, len(subscription.terms.lines)
     if rates is not None and len(rates) != count:
         raise InvalidInput(f"tax_rates: give one rate for each of the {count} lines")
-    is_one_rate = len(set(rates or ())) == 1
-    if rates and is_one_rate:
-        subscription.own_tax_rate = rates[0]
+    one_rate = rates[0] if rates and len(set(rates)) == 1 else None
+    if one_rate is not None:
+        subscription.own_tax_rate = one_rate
 
     def updated(terms: Terms) -> Terms:
         lines = terms.lines
-        if rates and (is_one_rate or len(rates) == len(lines)):
-            pairs = zip(lines, cycle(rates))
+        line_rates = rates if one_rate is None else [one_rate] * len(lines)
+        if line_rates and len(line_rates) == len(lines):
+            pairs = zip(lines, line_rates, strict=True)
             lines = tuple(line.model_copy(update={"tax_rate": rate}) for line, rate in pairs)
         return terms.but(lines=lines, shipping=command.shipping or terms.shipping)
 

@@ -55,6 +55,14 @@ class Draft:
     def dunning_policy(self) -> DunningPolicy:
         return self.subscription.dunning_policy(self.policy)
 
+    @property
+    def minimum(self) -> int:
+        """The smallest charge that the present method's gateway takes."""
+        subscription = self.subscription
+        return max(
+            self.context.minimum(subscription.method.gateway, subscription.terms.currency), 1
+        )
+
     def note(self, kind: Kind, text: str, cycle: Cycle | None = None, /, **data: Any) -> None:
         number, change = (cycle.number, cycle.change) if cycle else (None, 0)
         text = text[0].upper() + text[1:]

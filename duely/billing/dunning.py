@@ -62,36 +62,40 @@ def declined(
     revoked = treatment is DeclineClass.REVOKED and is_current
     is_ending = bool(revoked or subscription.has_ended or subscription.cancelling)
     is_first_try = cycle.status is CycleStatus.OPEN
-    early = is_first_try and (cycle.change or draft.now < cycle.period_start)
     was_missed = is_first_try and trigger == "request" and cycle.period_end <= failed_at
 
-    if early or (was_missed and is_ending):
-        (put_back if early else record_missed)(draft, cycle)
-        _report(draft, cycle, decline, method, trigger)
-        if revoked and not subscription.has_ended:
-            ending.cancel_at_period_end(draft, "revoked")
-        return
-    make_unpaid(draft, cycle)
-    if is_ending or cycle.is_disputed:
+    if is_first_try and (cycle.change or draft.now < cycle.period_start):
+        put_back(draft, cycle)
+    elif was_missed and is_ending:
+        record_missed(draft, cycle)
+    elif is_ending or cycle.is_disputed:
+        make_unpaid(draft, cycle)
         cycle.dunning = None
     else:
+        make_unpaid(draft, cycle)
         dunning = cycle.dunning = cycle.dunning or _begin(cycle, decline, method)
         dunning.decline = decline
-        if not is_current:
-            dunning.retry_at = draft.now
-        else:
+        if is_current:
             # With no method saved there is nothing to retry, so only the grace is left.
             treatment = DeclineClass.HARD if method.is_missing else treatment
             _plan(draft, dunning, treatment, trigger, failed_at)
+        else:
+            dunning.retry_at = draft.now
     _report(draft, cycle, decline, method, trigger)
 
     if cycle.dunning:
-        if draft.can(Move.DECLINE):
-            draft.move(Move.DECLINE, f"Past due: {cycle.label} is unpaid")
-        if not (cycle.dunning.retry_at or cycle.dunning.final_at):
-            take_final_action(draft, decline)
-    else:
+        _fall_past_due(draft, cycle, cycle.dunning)
+    elif cycle.status is CycleStatus.UNPAID:
         _stop_collecting(draft, cycle, is_ending=is_ending)
+    elif revoked and not subscription.has_ended:
+        ending.cancel_at_period_end(draft, "revoked")
+
+
+def _fall_past_due(draft: Draft, cycle: Cycle, dunning: Dunning) -> None:
+    if draft.can(Move.DECLINE):
+        draft.move(Move.DECLINE, f"Past due: {cycle.label} is unpaid")
+    if not (dunning.retry_at or dunning.final_at):
+        take_final_action(draft, dunning.decline)
 
 
 def _stop_collecting(draft: Draft, cycle: Cycle, *, is_ending: bool) -> None:
@@ -130,8 +134,10 @@ def put_back(draft: Draft, cycle: Cycle) -> None:
 
 
 def record_missed(draft: Draft, cycle: Cycle) -> None:
-    # The carried balance and the signup fee go with the cycle that is billed instead.
+    """What is charged or given only so often goes to the cycles that are billed in their turn."""
     cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
+    if (coupon := draft.subscription.terms.coupon) and coupon.renewals != "all":
+        cycle.bill = cycle.bill.undiscounted()
     draft.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
     message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
     draft.alert(AlertKind.MISSED_CYCLE, cycle, message)

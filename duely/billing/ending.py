@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from duely.billing.answers import Outcome
+from duely.billing.answers import DeclineClass, Outcome
 from duely.billing.commands import Cancel
 from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.draft import Draft
@@ -57,7 +57,8 @@ def undo_cancel(draft: Draft) -> None:
     subscription = draft.subscription
     if not subscription.cancelling:
         raise Refused("not_cancelling", "There is no cancellation to undo")
-    if subscription.cancelling == "revoked":
+    is_revoked = subscription.bar and subscription.bar.decline_class is DeclineClass.REVOKED
+    if is_revoked or subscription.cancelling == "revoked":
         raise Refused("method_barred", "The mandate was revoked; set a new payment method instead")
     subscription.cancelling = None
     draft.note(Kind.UPDATED, "Cancellation undone")

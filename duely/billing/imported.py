@@ -85,6 +85,8 @@ class Record(Value):
         is_scheduled = self.status is Status.SCHEDULED
         if is_scheduled and self.start_at and self.next_due_at and self.start_at > self.next_due_at:
             raise ValueError("start_at: must not be after next_due_at")
+        if any(terms and terms.max_cycles == 0 for terms in (self.terms, self.next_terms)):
+            raise ValueError("max_cycles: must be at least 1; leave it out for no limit")
         if self.paused_until and self.status is not Status.PAUSED:
             raise ValueError("paused_until: only a paused subscription has this")
         if self.price_change and len(self.price_change.unit_prices) != len(self.terms.lines):
@@ -226,6 +228,9 @@ def _follow_old_system(draft: Draft, paid_until: datetime) -> None:
     billed = _periods_billed_since_import(subscription, paid_until)
     subscription.cycles_ordered += billed
     subscription.terms = _with_cycles_left(subscription.terms, billed + 1, paid_until)
+    if subscription.next_terms:
+        subscription.next_terms = _with_cycles_left(subscription.next_terms, billed + 1, paid_until)
+    subscription.skips = _skips_left(subscription, billed + 1)
     subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
     _set_paid_until(subscription, paid_until, draft.now)
     draft.note(Kind.UPDATED, f"The old system billed up to {subscription.spoken(paid_until)}")
@@ -325,7 +330,7 @@ def record_of(subscription: Subscription) -> Record:
         cancel_at_period_end=subscription.cancelling is not None,
         paused_until=pause.until if pause else None,
         ended_at=subscription.ended_at,
-        skips=tuple(sorted(number - first + 1 for number in subscription.skips if number >= first)),
+        skips=tuple(sorted(_skips_left(subscription, first))),
         carried=subscription.carried,
         next_terms=next_terms and _counted_from(next_terms, subscription, first),
         price_change=subscription.price_change,
@@ -343,6 +348,10 @@ def _counted_from(terms: Terms, subscription: Subscription, first: int) -> Terms
     left = _with_cycles_left(terms, first, subscription.due_at(first))
     paid_once = {"signup_fee": None} if ordered else {}
     return _with_coupon_moved(left, by=-ordered).model_copy(update=paid_once)
+
+
+def _skips_left(subscription: Subscription, first: int) -> set[int]:
+    return {number - first + 1 for number in subscription.skips if number >= first}
 
 
 def _with_cycles_left(terms: Terms, first: int, due_at: datetime) -> Terms:

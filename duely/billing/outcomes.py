@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from duely.billing import attempts, dunning, renewal, safeguards, settlement
+from duely.billing import attempts, dunning, pricing, renewal, safeguards, settlement
 from duely.billing.answers import (
     Decline,
     DeclineClass,
@@ -81,11 +81,24 @@ def _order_uncharged(draft: Draft, cycle: Cycle, trigger: Trigger) -> None:
     is_retried = cycle.status is CycleStatus.UNPAID and not draft.subscription.has_ended
     if not (cycle.status is CycleStatus.OPEN or is_retried):
         return
-    if total.minor:
-        text = f"{cycle.label} awaits a manual payment of {total}"
-        settlement.cover(draft, cycle, CycleStatus.MANUAL, trigger, text)
+    if not total.minor:
+        status, text = CycleStatus.PAID, f"{cycle.label} costs nothing"
+    elif total.minor < draft.minimum:
+        _carry_forward(draft, cycle)
+        status, text = CycleStatus.PAID, f"{cycle.label} is too small to charge: {total} is carried"
     else:
-        settlement.cover(draft, cycle, CycleStatus.PAID, trigger, f"{cycle.label} costs nothing")
+        status, text = CycleStatus.MANUAL, f"{cycle.label} awaits a manual payment of {total}"
+    settlement.cover(draft, cycle, status, trigger, text)
+    if is_retried:
+        _go_on_collecting_on_hold(draft)
+
+
+def _carry_forward(draft: Draft, cycle: Cycle) -> None:
+    """For a total that was missed, or fixed under another gateway. An order is never edited."""
+    if cycle.ordered:
+        draft.subscription.carried += cycle.bill.total.minor
+    else:
+        cycle.bill = pricing.with_balance(cycle.bill.currency, cycle.bill.lines, 0, draft.minimum)
 
 
 def _take_saved_method(draft: Draft, attempt: Attempt, answer: Paid | Pending) -> None:
@@ -154,7 +167,8 @@ def failed(
         text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code}); nothing is owed"
         draft.note(Kind.NOT_SENT, text, cycle)
     elif (other := cycle.open_attempt) and other.outcome is Outcome.PENDING:
-        cycle.status = CycleStatus.PENDING if cycle.status in COVERED else cycle.status
+        if cycle.status in COVERED:
+            cycle.status = CycleStatus.PENDING
         text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code})"
         draft.note(Kind.NOT_SENT, f"{text}; attempt {other.number} is still at the bank", cycle)
     elif attempt.method.is_missing and cycle.status not in COVERED:

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from fractions import Fraction
 
 from duely.billing import attempts, pricing, upcoming
-from duely.billing.answers import RefundStatus
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.draft import Draft
@@ -191,8 +190,9 @@ def _prorated(draft: Draft, new: Terms, at: datetime) -> Quote:
             # The period that starts here is the first of them.
             new = new.but(max_cycles=new.max_cycles - 1)
     charges = _services(new, pricing.price_items(new, coupon, share))
-    minimum = draft.context.minimum(subscription.method.gateway, new.currency)
-    bill = pricing.with_balance(new.currency, credits + charges, subscription.carried, minimum)
+    bill = pricing.with_balance(
+        new.currency, credits + charges, subscription.carried, draft.minimum
+    )
     return Quote(new, applies_now=True, at=at, bill=bill, period_end=period_end)
 
 
@@ -202,7 +202,7 @@ def _share_kept(subscription: Subscription) -> Fraction:
     for cycle in subscription.cycles:
         if cycle.number == subscription.next_cycle - 1 and (cycle.ordered or not cycle.change):
             total = cycle.bill.total.minor
-            refunded = sum(r.amount for r in cycle.refunds if r.status is not RefundStatus.FAILED)
+            refunded = sum(refund.amount for refund in cycle.refunds if refund.stands)
             from_balance = max(-cycle.bill.carried, 0)
             billed += total + from_balance
             kept += from_balance

@@ -39,6 +39,10 @@ class BillLine(Value):
     def net(self) -> int:
         return self.total - self.tax
 
+    def undiscounted(self) -> "BillLine":
+        tax = _tax(self.subtotal, self.tax_rate, is_inclusive=self.tax_inclusive)
+        return self.model_copy(update={"discount": 0, "tax": tax})
+
     def negated(self) -> "BillLine":
         """The credit for time that was paid for and will not be used."""
         amounts = {"subtotal": -self.subtotal, "discount": -self.discount, "tax": -self.tax}
@@ -70,6 +74,9 @@ class Bill(Value):
         )
         return Bill(currency=self.currency, lines=tuple(lines))
 
+    def undiscounted(self) -> "Bill":
+        return Bill(currency=self.currency, lines=tuple(line.undiscounted() for line in self.lines))
+
     def without(self, *kinds: LineKind) -> "Bill":
         own = tuple(line for line in self.lines if line.kind not in kinds)
         return Bill(currency=self.currency, lines=own)
@@ -79,7 +86,6 @@ def price_line(
     kind: LineKind, line: Line, currency: str, *, share: Fraction = Fraction(1), discount: int = 0
 ) -> BillLine:
     subtotal = _subtotal(line, currency, share)
-    rate = Fraction(line.tax_rate) / 100
     return BillLine(
         kind=kind,
         name=line.name,
@@ -88,7 +94,7 @@ def price_line(
         product_id=line.product_id,
         subtotal=subtotal,
         discount=discount,
-        tax=rounded((subtotal - discount) * (rate / (1 + rate) if line.tax_inclusive else rate)),
+        tax=_tax(subtotal - discount, line.tax_rate, is_inclusive=line.tax_inclusive),
         tax_rate=line.tax_rate,
         tax_inclusive=line.tax_inclusive,
     )
@@ -120,6 +126,11 @@ def with_balance(currency: str, lines: Sequence[BillLine], carried: int, minimum
 
 def _subtotal(line: Line, currency: str, share: Fraction) -> int:
     return rounded(to_minor(line.unit_price, currency) * line.quantity * share)
+
+
+def _tax(amount: int, percent: Decimal, *, is_inclusive: bool) -> int:
+    rate = Fraction(percent) / 100
+    return rounded(amount * (rate / (1 + rate) if is_inclusive else rate))
 
 
 def _discounts(

@@ -18,7 +18,7 @@ def refundable(cycle: Cycle) -> dict[int | None, int]:
     left: dict[int | None, int] = {None: cycle.bill.total.minor} if cycle.paid_outside_at else {}
     left |= {attempt.number: attempt.amount for attempt in cycle.attempts if attempt.holds_money}
     for refund in cycle.refunds:
-        if refund.attempt in left and refund.status is not RefundStatus.FAILED:
+        if refund.attempt in left and refund.stands:
             left[refund.attempt] -= refund.amount
     return {payment: amount for payment, amount in left.items() if amount > 0}
 
@@ -76,7 +76,7 @@ def _refuse_repeat(cycle: Cycle, command: RefundPayment) -> None:
     left = refundable(cycle)
     for earlier in refunds_like(cycle, command):
         is_the_same = command.amount is not None or earlier.attempt not in left
-        if left and is_the_same and earlier.status is not RefundStatus.FAILED:
+        if left and is_the_same and earlier.stands:
             amount = Money(minor=earlier.amount, currency=cycle.bill.currency)
             message = f"{amount} of {cycle.label} is refunded already. For another, give a key."
             raise Refused("already_refunded", message)
@@ -130,7 +130,7 @@ def _refund_meant(cycle: Cycle, news: RefundReported) -> Refund | None:
 
 def _was_asked_for_again(cycle: Cycle, news: RefundReported) -> bool:
     later = cycle.refunds[news.refund :] if news.refund else []
-    return any(refund.status is not RefundStatus.FAILED for refund in later)
+    return any(refund.stands for refund in later)
 
 
 def _is_twin(record: Refund, news: RefundReported) -> bool:

@@ -12,22 +12,20 @@ from duely.billing.effects import AlertKind, Kind
 from duely.billing.errors import Refused
 from duely.billing.pricing import Bill
 from duely.billing.status import RUNNING, Move, Status
-from duely.billing.values import LATEST, MAX_CYCLE
+from duely.billing.values import LATEST
 
 DOUBLE_CLICK = timedelta(hours=12)
 
 
-def next_bill(draft: Draft, *, is_passed_over: bool = False) -> Bill:
-    """What is charged or given only so often goes to the cycles that are billed in their turn."""
+def next_bill(draft: Draft) -> Bill:
     subscription, terms = draft.subscription, upcoming.next_terms(draft.subscription)
-    coupon = terms.coupon_after(MAX_CYCLE if is_passed_over else subscription.cycles_ordered)
+    coupon = terms.coupon_after(subscription.cycles_ordered)
     lines = pricing.price_items(terms, coupon, _next_share(draft))
     if terms.shipping:
         lines.append(pricing.price_line("shipping", terms.shipping, terms.currency))
     if terms.signup_fee and not subscription.cycles_ordered:
         lines.append(pricing.price_line("fee", terms.signup_fee, terms.currency))
-    minimum = draft.context.minimum(subscription.method.gateway, terms.currency)
-    return pricing.with_balance(terms.currency, lines, subscription.carried, minimum)
+    return pricing.with_balance(terms.currency, lines, subscription.carried, draft.minimum)
 
 
 def _next_share(draft: Draft) -> Fraction:
@@ -49,7 +47,7 @@ def open_cycle(draft: Draft, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
         due_at=subscription.due_at(number),
         period_start=subscription.due_at(number),
         period_end=subscription.due_at(number + 1),
-        bill=next_bill(draft, is_passed_over=status is not CycleStatus.OPEN),
+        bill=next_bill(draft),
         attempts=tried_early.attempts if tried_early else [],
     )
     subscription.next_cycle += 1
@@ -197,9 +195,6 @@ def bill_missed(draft: Draft, command: BillMissed) -> None:
     if cycle.status is not CycleStatus.MISSED:
         raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
     attempts.require_usable_method(draft)
-    currency = cycle.bill.currency
-    minimum = draft.context.minimum(draft.subscription.method.gateway, currency)
-    cycle.bill = pricing.with_balance(currency, cycle.bill.lines, 0, minimum)
     cycle.status = CycleStatus.OPEN
     draft.clear_alert(AlertKind.MISSED_CYCLE, cycle)
     draft.note(Kind.CYCLE_OPENED, f"Missed {cycle.label} opened: {cycle.bill.total}", cycle)

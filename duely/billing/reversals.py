@@ -1,7 +1,7 @@
 """Payments that are taken back: bounced debits and disputes."""
 
 from duely.billing import dunning, ending, outcomes
-from duely.billing.answers import Declined, Outcome, Paid, RefundStatus
+from duely.billing.answers import Declined, Outcome, Paid
 from duely.billing.cycle import Attempt, Cycle, CycleStatus
 from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind, Kind
@@ -22,7 +22,7 @@ def reversed_(draft: Draft, news: Reversed) -> None:
         outcomes.failed(draft, cycle, attempt, news.bounce)
         if cycle.payments == 1:
             draft.clear_alert(AlertKind.DOUBLE_CHARGE, cycle)
-            if any(refund.status is not RefundStatus.FAILED for refund in cycle.refunds):
+            if any(refund.stands for refund in cycle.refunds):
                 message = f"A payment of {cycle.label} bounced after a refund. Check what is left."
                 draft.alert(AlertKind.WRONG_AMOUNT, cycle, message)
     elif attempt.is_open or attempt.holds_money or not news.cause:

@@ -62,7 +62,8 @@ def skip(draft: Draft, command: commands.Skip) -> None:
     number = command.cycle or (min(subscription.skips, default=first) if command.undo else first)
     if number < first:
         raise Refused("wrong_cycle", f"Cycle {number} has already opened or passed")
-    if number > min(subscription.terms.max_cycles or number, first + MAX_SKIPS_AHEAD):
+    last = subscription.terms.max_cycles
+    if number > first + MAX_SKIPS_AHEAD or (last is not None and number > last):
         raise Refused("wrong_cycle", f"Cycle {number} is past the end, or too far ahead")
     if command.undo:
         if number not in subscription.skips:

@@ -1,6 +1,7 @@
 """A cycle becomes covered or is forgiven, and the subscription recovers."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from fractions import Fraction
 
 from duely.billing import dunning, ending, plan_credits, upcoming
 from duely.billing.answers import DeclineClass
@@ -13,7 +14,7 @@ from duely.billing.effects import AlertKind, Kind, PlaceOrder
 from duely.billing.errors import Refused
 from duely.billing.money import rounded
 from duely.billing.status import Move
-from duely.billing.subscription import Subscription
+from duely.billing.subscription import HeldCredit, Subscription
 
 _UNPAID_COVER = (CycleStatus.PENDING, CycleStatus.MANUAL)
 _AWAITING = (CycleStatus.MANUAL, CycleStatus.UNPAID)
@@ -105,40 +106,52 @@ def _buys_a_fresh_period(draft: Draft, cycle: Cycle) -> bool:
     is_latest = cycle.number == subscription.next_cycle - 1 and subscription.has_own_period(cycle)
     if subscription.has_ended or not is_latest:
         return False
-    if _keeps_its_days(subscription):
-        is_stub = cycle.period_start == subscription.anchor.stub_from
-        return bool(subscription.hold) and not is_stub and cycle.period_start < draft.now
     if subscription.hold:
         return cycle.period_start < draft.now
+    if _keeps_its_days(subscription):
+        return False
     by_config = cycle.dunning and cycle.dunning.decline.decline_class is DeclineClass.CONFIG
     return cycle.period_end <= draft.now and not (by_config and draft.policy.catch_up == "all")
 
 
 def _move_period_to_now(draft: Draft, cycle: Cycle) -> None:
     subscription = draft.subscription
-    if _keeps_its_days(subscription):
-        _slide_until(subscription, cycle.number + 1, draft.now)
-    else:
+    if not _keeps_its_days(subscription):
         subscription.start_period(draft.now, cycle.number)
+    elif cycle.period_start != subscription.anchor.stub_from:
+        # The price of a short period must not buy a whole one, so that stays where it is.
+        _slide_until(subscription, cycle.number + 1, draft.now)
     cycle.period_start = subscription.due_at(cycle.number)
     cycle.period_end = subscription.due_at(cycle.number + 1)
     if cycle.change:
-        subscription.period_began_by_change = subscription.covered_from = cycle.period_start
-        subscription.covered_through = cycle.period_end
+        _cover_own_period(subscription, cycle)
         plan_credits.count_from(subscription, cycle.period_start)
+    _take_back_held_credit(subscription, cycle)
     has_begun = cycle.period_start < draft.now
     if has_begun and subscription.terms.billing_day and not subscription.terms.rental:
-        # The period keeps its day, so what was spent on hold comes back as credit.
-        start, end = cycle.period_start, cycle.period_end
-        held = 1 - subscription.share_of_period(subscription.terms, start, end, since=draft.now)
-        subscription.carried -= rounded(
-            cycle.bill.without("carried", "fee", "shipping").total.minor * held
-        )
+        _credit_held_time(draft, cycle)
+
+
+def _credit_held_time(draft: Draft, cycle: Cycle) -> None:
+    """The period keeps its day, so what was spent on hold comes back as credit."""
+    subscription, start, end = draft.subscription, cycle.period_start, cycle.period_end
+    second = timedelta(seconds=1)
+    held = Fraction((min(draft.now, end) - start) // second, (end - start) // second)
+    amount = rounded(cycle.bill.without("carried", "fee", "shipping").total.minor * held)
+    subscription.held_credit = HeldCredit(ticket=cycle.ticket(), amount=amount)
+    subscription.carried -= amount
+
+
+def _take_back_held_credit(subscription: Subscription, cycle: Cycle) -> None:
+    """It was part of a payment that has since been taken back."""
+    if (credit := subscription.held_credit) and credit.ticket == cycle.ticket():
+        subscription.carried += credit.amount
+        subscription.held_credit = None
 
 
 def _pass_over_held_time(draft: Draft) -> None:
     subscription = draft.subscription
-    if _keeps_its_days(subscription):
+    if subscription.terms.rental:
         _slide_until(subscription, subscription.next_cycle, draft.now)
     else:
         subscription.start_period(draft.now, subscription.next_cycle)
@@ -166,15 +179,16 @@ def _complete_change(draft: Draft, cycle: Cycle) -> None:
     subscription.changing, subscription.changed_at = None, cycle.period_start
     if starts_a_period:
         subscription.start_period(cycle.period_start, cycle.number)
-        subscription.period_began_by_change = cycle.period_start
+        _cover_own_period(subscription, cycle)
         subscription.cycles_ordered += 1
-        subscription.covered_from, subscription.covered_through = (
-            cycle.period_start,
-            cycle.period_end,
-        )
         subscription.paid_through = (
             cycle.period_end if cycle.status is CycleStatus.PAID else cycle.period_start
         )
+
+
+def _cover_own_period(subscription: Subscription, change: Cycle) -> None:
+    subscription.period_began_by_change = change.period_start
+    subscription.covered_from, subscription.covered_through = change.period_start, change.period_end
 
 
 def _recover(draft: Draft) -> None:
@@ -217,6 +231,7 @@ def waive(draft: Draft, command: Waive) -> None:
         raise Refused("already_processing", f"A payment of {cycle.label} is pending at the bank")
     if cycle.status is CycleStatus.UNPAID and not cycle.ordered:
         _count_as_billed(draft.subscription, cycle)
+    _take_back_held_credit(draft.subscription, cycle)
     _close(draft, cycle, CycleStatus.WAIVED)
     draft.note(Kind.CYCLE_WAIVED, f"{cycle.label} waived: {cycle.bill.total}", cycle)
     _recover(draft)

@@ -78,6 +78,13 @@ class Changing(Value):
     terms: Terms
 
 
+class HeldCredit(Value):
+    """What a cycle's time on hold came back as, where its period could not move."""
+
+    ticket: Ticket
+    amount: int
+
+
 class Custody(BaseModel):
     """Where a rental's units are."""
 
@@ -128,6 +135,7 @@ class Subscription(BaseModel):
     """With those that were waived after a decline."""
     carried: int = 0
     """Minor units owed from earlier cycles or, if negative, credit against later ones."""
+    held_credit: HeldCredit | None = None
 
     next_terms: Terms | None = None
     price_change: PriceChange | None = None
@@ -180,6 +188,11 @@ class Subscription(BaseModel):
     def is_renewing(self) -> bool:
         is_stopped = self.cancelling or self.dormant or self.method.is_missing
         return self.status in RUNNING and not is_stopped
+
+    @property
+    def bar(self) -> Decline | None:
+        """The decline that forbids trying the present method again."""
+        return self.barred.get(self.method.token or "")
 
     @property
     def overdue_cycle(self) -> Cycle | None:

@@ -10,7 +10,7 @@ from duely.billing.calendar import Interval, anchor_from, due_at
 from duely.billing.errors import checked
 from duely.billing.money import Amount, Currency, to_minor
 from duely.billing.policy import DunningPolicy
-from duely.billing.values import CycleNumber, Id, Moment, Text, Value
+from duely.billing.values import BilledCycle, Id, Moment, Text, Value
 
 MAX_LINES = 100
 MAX_TOTAL_MINOR = 10**14
@@ -82,7 +82,8 @@ class Terms(Value):
     lines: Lines
     shipping: Line | None = None
     coupon: Coupon | None = None
-    max_cycles: CycleNumber | None = None
+    max_cycles: BilledCycle | None = None
+    """The number of the last cycle."""
     end_at: Moment | None = None
     dunning: DunningPolicy | None = None
     signup_fee: Line | None = None

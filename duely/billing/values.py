@@ -79,3 +79,5 @@ Id = Annotated[
 Day = Annotated[date, AfterValidator(_plausible_day)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_plausible)]
 CycleNumber = Annotated[int, Field(ge=1, le=MAX_CYCLE, strict=True)]
+BilledCycle = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
+"""0 is the period that an imported subscription came with, in which a plan change can fall."""

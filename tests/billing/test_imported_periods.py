@@ -2,10 +2,12 @@
 
 import pytest
 
-from duely.billing.errors import InvalidInput, checked
+from duely.billing.catalogue import Catalogue
+from duely.billing.errors import InvalidInput, Refused, checked
 from duely.billing.imported import Record, record_of
 from tests.billing.stories import bounce, priced
 from tests.imports.test_takeover_rules import ImportedTale
+from tests.support.catalogue import plan
 from tests.support.rules import Tale, moment
 
 HALF_OFF = {"code": "HALF", "percent_off": "50", "renewals": 2}
@@ -47,3 +49,28 @@ def test_a_record_cannot_fall_due_before_it_starts():
 def test_an_upgrade_in_the_imported_period_that_bounced_can_be_retried_by_its_number():
     tale = bounce(imported().activate().command("change", lines=priced("40")))
     assert tale.command("renew_now", cycle=0).status == "active"
+
+
+def test_a_skip_keeps_its_date_when_the_old_system_has_renewed_since_the_import():
+    record = record_of(Tale().command("skip", cycle=3).subscription)
+    tale = ImportedTale(record, moment("2027-03-10")).until("2027-04-10")
+    tale.activate(paid_until="2027-05-01T09:00:00Z")
+    assert tale.until("2027-07-10").days_charged == ["06-01", "07-01"]
+
+
+def test_a_change_in_the_imported_period_to_a_plan_of_one_year_charges_one_year():
+    year = plan("year", "200.00", interval="1 year", max_cycles=1)
+    tale = imported(currency="USD").activate()
+    tale.learn(catalogue=checked(Catalogue, {"plans": [year]}))
+    tale.command("change", plan="year")
+    assert record_of(tale.subscription).terms.end_at == moment("2028-03-10")
+    with pytest.raises(Refused, match="past the end"):
+        tale.command("skip")
+    tale.until("2030-01-01")
+    assert (tale.amounts_paid, tale.subscription.ended_at) == ([18581], moment("2028-03-10"))
+
+
+def test_a_record_cannot_have_a_limit_of_no_cycles():
+    record = record_of(Tale().subscription).model_dump(mode="json")
+    with pytest.raises(InvalidInput, match="max_cycles"):
+        checked(Record, record | {"terms": record["terms"] | {"max_cycles": 0}})

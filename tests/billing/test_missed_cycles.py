@@ -1,6 +1,6 @@
 """Cycles that an outage passed over, and what staff then do with them."""
 
-from tests.billing.stories import MANUAL, SOFT, VOIDED, priced
+from tests.billing.stories import CONFIG, MANUAL, SOFT, VOIDED, priced
 from tests.support.rules import PAID, Tale
 
 
@@ -60,3 +60,16 @@ def test_a_missed_cycle_billed_at_the_full_price_uses_up_no_discount():
     tale = Tale(coupon={"code": "HALF", "percent_off": "50", "renewals": 2})
     tale.after_outage_until("2027-05-10").command("bill_missed", cycle=2).until("2027-07-01")
     assert tale.amounts_paid == [1000, 1000, 2000, 1000, 2000]
+
+
+def test_config_declines_move_a_first_cycle_coupon_to_the_cycle_that_is_billed():
+    lines = [priced("20")[0] | {"tax_rate": "10"}]
+    tale = Tale(usual=CONFIG, lines=lines, coupon={"code": "HALF", "percent_off": "50"})
+    tale.until("2027-04-10").usual = PAID
+    assert tale.command("renew_now").command("bill_missed", cycle=1).amounts_paid == [1100, 2200]
+
+
+def test_a_missed_cycle_keeps_a_coupon_that_discounts_every_cycle():
+    tale = Tale(coupon={"code": "HALF", "percent_off": "50", "renewals": "all"})
+    tale.after_outage_until("2027-05-10").command("bill_missed", cycle=2)
+    assert tale.amounts_paid == [1000] * 3

@@ -3,6 +3,7 @@
 import pytest
 
 from duely.billing.answers import NotSent, Pending
+from duely.billing.errors import Refused
 from duely.billing.events import Answered, InDoubt, MandateRevoked, Reversed
 from duely.billing.safeguards import ROUNDS_LOST
 from tests.billing.stories import (
@@ -170,3 +171,11 @@ def test_a_bounce_starts_no_retry_while_another_payment_of_the_cycle_is_at_the_b
     tale.until("2027-03-02").happen(Answered(ticket=first, answer=PAID))
     tale.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-05")
     assert (tale.cycle_statuses, tale.subscription.collection) == (["pending"], None)
+
+
+def test_a_cancellation_asked_for_after_a_revoked_mandate_is_not_undone_without_a_new_method():
+    tale = Tale().happen(MandateRevoked(token=card()["token"])).command("cancel")
+    with pytest.raises(Refused, match="mandate was revoked"):
+        tale.command("cancel", undo=True)
+    tale.command("set_method", payment_method=card("pm_2")).command("cancel", undo=True)
+    assert tale.until("2027-04-01").amounts_paid == [2000, 2000]
