@@ -39,7 +39,8 @@ class Fault(Strict):
     async def hang(self, when: Literal["before", "after"]) -> None:
         if self.fault == "hang" and self.when == when:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._released.wait(), self.seconds)
+                async with asyncio.timeout(self.seconds):
+                    await self._released.wait()
 
     def release(self) -> None:
         self._released.set()

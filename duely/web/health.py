@@ -47,7 +47,8 @@ async def readyz(services: WithServices, response: Response) -> Readiness:
 
 async def _answers(probe: Awaitable[None]) -> bool:
     try:
-        await asyncio.wait_for(probe, PROBE_SECONDS)
+        async with asyncio.timeout(PROBE_SECONDS):
+            await probe
     except (DuelyError, RPCError, TimeoutError):
         return False
     return True

@@ -33,7 +33,8 @@ async def status_before_the_body_ends(api, *headers, sent=b""):
     head = "\r\n".join(["POST /v1/subscriptions HTTP/1.1", "Host: localhost", *headers, "", ""])
     writer.write(head.encode() + sent)
     try:
-        return int((await asyncio.wait_for(reader.readline(), 20)).split()[1])
+        async with asyncio.timeout(20):
+            return int((await reader.readline()).split()[1])
     finally:
         writer.close()
 

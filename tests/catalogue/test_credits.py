@@ -172,7 +172,8 @@ async def test_after_an_outage_and_a_worker_killed_mid_grant_each_period_is_gran
             sys.executable, "-c", DYING_WORKER, env=os.environ | stack.environment
         )
         try:
-            assert await asyncio.wait_for(dying.wait(), 120) == -signal.SIGKILL
+            async with asyncio.timeout(120):
+                assert await dying.wait() == -signal.SIGKILL
         finally:
             if dying.returncode is None:
                 dying.kill()

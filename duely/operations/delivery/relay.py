@@ -56,7 +56,8 @@ async def run_relay(services: Services, channels: Sequence[Channel]) -> None:
                     lanes[channel.name] = group.create_task(_run_lane(services, channel))
             await asyncio.sleep(GATHER_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(services.outbox_filled.wait(), POLL_SECONDS)
+                async with asyncio.timeout(POLL_SECONDS):
+                    await services.outbox_filled.wait()
 
 
 async def drain(services: Services, channel: Channel) -> None:

@@ -61,9 +61,8 @@ def _probes(settings: Settings) -> Iterator[tuple[str, Probe]]:
 
 async def _run(name: str, probe: Probe, settings: Settings) -> Finding:
     try:
-        return Finding(
-            name=name, ready=True, message=await asyncio.wait_for(probe(settings), PROBE_SECONDS)
-        )
+        async with asyncio.timeout(PROBE_SECONDS):
+            return Finding(name=name, ready=True, message=await probe(settings))
     except (DuelyError, GatewayError) as error:
         message = str(error)
     except (TimeoutError, TryLater):
