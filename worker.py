@@ -31,7 +31,7 @@ from workflows.request import Request
 from workflows.subscription import Subscription
 
 WORKFLOWS = [Subscription, Cycle, Allowance, Request]
-WORKFLOW_TASKS_AT_ONCE = 14
+WORKFLOW_TASKS_AT_ONCE = 16
 """The rest of a backlog waits in Temporal, where no timeout runs and priorities count."""
 POLLS, SHARE_FOR_NEW_WORK = 10, 0.7
 """At a peak most work is on the shared queue. A cached parent that waits a little then hears of
