@@ -7,10 +7,10 @@ from temporalio import activity
 
 from activities.errors import as_temporal_errors
 from duely import messages
-from duely.billing.allowances import GrantCall, NextGrant
+from duely.billing.allowances.standalone import GrantCall, NextGrant
 from duely.billing.requests import RequestCall, RequestReply
-from duely.operations.selling.allowances import grant_allowance
-from duely.operations.selling.requests import answer_request
+from duely.operations.credits.allowances import grant_allowance
+from duely.operations.requests import answer_request
 from duely.operations.services import Services
 
 

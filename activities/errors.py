@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from duely.billing.errors import DuelyError, Unavailable
+from duely.operations.safeguards.guards import LedgerBehind, stop_for_restore
 from duely.operations.services import Services
-from duely.operations.upkeep.guards import LedgerBehind, stop_for_restore
 
 
 @asynccontextmanager

@@ -8,10 +8,10 @@ from temporalio import activity
 from activities.errors import as_temporal_errors
 from duely import messages
 from duely.messages import Booking, BookingCall, Call, CommandCall, EventCall, Reply
-from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.payments.book_attempt import book_attempt
-from duely.operations.receive import read_ledger, receive_command
 from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event
+from duely.operations.subscriptions.receive import read_ledger, receive_command
 
 
 class LedgerActivities:

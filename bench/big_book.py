@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 from bench.book import PERIOD, console, store
 from duely.billing.requests import ApplyCatalogue
-from duely.operations.selling.catalogue import apply_catalogue
+from duely.operations.catalogue.apply import apply_catalogue
 from duely.operations.services import Services
 
 CYCLES = 10

@@ -9,11 +9,11 @@ from rich.progress import Progress
 
 from duely import messages
 from duely.billing.commands import SignUp
-from duely.billing.signup import Signup
+from duely.billing.subscriptions.signup import Signup
 from duely.operations import batches
-from duely.operations.apply_event import Envelope
 from duely.operations.services import Services
-from duely.operations.signup import sign_up
+from duely.operations.subscriptions.apply_event import Envelope
+from duely.operations.subscriptions.signup import sign_up
 
 PERIOD = timedelta(days=30)
 

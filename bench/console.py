@@ -17,8 +17,9 @@ from bench.figures import parser_for, print_figures
 from bench.processes import Process
 from bench.stack import open_stack
 from bench.timing import Request, is_slow, spread, timed
-from duely.operations.office import forecasts, staff
-from duely.operations.office.month_end import Sheet
+from duely.operations.access import staff
+from duely.operations.reports import forecasts
+from duely.operations.reports.month_end import Sheet
 from duely.web.console.access import COOKIE
 
 PAGE_TARGET_MS = 200

@@ -18,8 +18,8 @@ from bench.processes import until
 from bench.stack import Stack, open_stack
 from bench.timing import Ran, run_duely
 from duely.ledger import imports
-from duely.operations.moving.activate import activate
-from duely.operations.moving.handover import Choices
+from duely.operations.imports.activate import activate
+from duely.operations.imports.handover import Choices
 
 
 def export_row(id: int, now: datetime) -> dict[str, object]:

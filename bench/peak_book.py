@@ -9,7 +9,7 @@ from sqlalchemy import select
 from bench import book, yardsticks
 from bench.processes import until
 from duely import messages
-from duely.ledger.tables.journal import outbox
+from duely.ledger.tables.timeline import outbox
 from duely.operations.services import Services
 
 WARM_UP = 60

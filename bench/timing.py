@@ -13,7 +13,7 @@ import httpx2
 
 from bench.processes import CHECKOUT
 from bench.stack import Stack
-from duely.operations.api_keys import create_key
+from duely.operations.access.api_keys import create_key
 
 WARM_UP = 5
 _RSS_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10

@@ -11,15 +11,15 @@ with workflow.unsafe.imports_passed_through():
     import uvloop
 
     from duely.billing.answers import Outcome
-    from duely.billing.cycle import Ticket
     from duely.billing.events import RenewalDue
+    from duely.billing.orders.cycle import Ticket
     from duely.messages import BookingCall
-    from duely.operations.apply_event import Envelope, apply_event
-    from duely.operations.delivery import mail
-    from duely.operations.delivery.relay import deliver_batch
+    from duely.operations.notifications import mail
+    from duely.operations.outbox.relay import deliver_batch
     from duely.operations.payments.book_attempt import book_attempt
     from duely.operations.payments.charge import charge
     from duely.operations.services import Services, open_services
+    from duely.operations.subscriptions.apply_event import Envelope, apply_event
     from duely.settings import load_settings
 
 TASK_QUEUE = "yardsticks"

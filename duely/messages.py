@@ -7,10 +7,10 @@ from pydantic import Field
 from temporalio.common import SearchAttributeKey
 
 from duely.billing.answers import Decline, Outcome
-from duely.billing.cycle import Ticket
 from duely.billing.errors import Problem
 from duely.billing.events import Happening
-from duely.billing.steps import Check, Collect, Standing
+from duely.billing.orders.cycle import Ticket
+from duely.billing.timers.steps import Check, Collect, Standing
 from duely.billing.values import Value
 
 TASK_QUEUE = "duely"

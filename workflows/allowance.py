@@ -7,7 +7,7 @@ from typing import Any
 from temporalio import workflow
 
 from duely import messages
-from duely.billing.allowances import GrantCall, NextGrant
+from duely.billing.allowances.standalone import GrantCall, NextGrant
 from workflows.calls import call_ledger
 
 EVENTS_PER_RUN = 100

@@ -7,7 +7,7 @@ from temporalio.common import SearchAttributePair, SearchAttributeUpdate, TypedS
 
 from duely import messages
 from duely.billing.calendar import spoken
-from duely.billing.steps import Standing, Wait
+from duely.billing.timers.steps import Standing, Wait
 
 
 def show_details(standing: Standing) -> None:

@@ -15,15 +15,16 @@ from temporalio.exceptions import (
 )
 
 from duely import messages
-from duely.billing import events, steps
+from duely.billing import events
 from duely.billing.commands import read_command
 from duely.billing.errors import InvalidInput
-from duely.billing.steps import Standing
+from duely.billing.timers import steps
+from duely.billing.timers.steps import Standing
 from duely.messages import CheckCall, CycleRun, Reply
 from workflows import labels
 from workflows.calls import call_gateway
+from workflows.command_queue import CommandQueue
 from workflows.cycle import Cycle
-from workflows.desk import Desk
 
 CHECK_QUEUES_FOR = timedelta(minutes=2)
 """Renewals wait behind a check, so it gives up on a gateway queue that nobody serves."""
@@ -40,13 +41,13 @@ class Subscription:
         id = workflow.info().workflow_id.removeprefix(messages.SUBSCRIPTION_PREFIX)
         match start:
             case {messages.SEEN_REVISION: int(revision)}:
-                self._desk = Desk(id, revision)
+                self._commands = CommandQueue(id, revision)
                 if workflow.info().continued_run_id:
-                    self._desk.learn(Standing.model_validate(start[messages.STANDING]))
+                    self._commands.learn(Standing.model_validate(start[messages.STANDING]))
             case _:
-                self._desk = Desk(id, revision=0)
+                self._commands = CommandQueue(id, revision=0)
                 if start is not None:
-                    self._desk.take_signal({"type": "sign_up", "signup": start})
+                    self._commands.take_signal({"type": "sign_up", "signup": start})
 
     @workflow.run
     async def run(self, start: Any = None) -> str:
@@ -76,7 +77,7 @@ class Subscription:
 
     async def _renew(self, step: steps.Renew) -> None:
         if await self._wait_for(step):
-            await self._desk.apply(events.RenewalDue(), step.summary)
+            await self._commands.apply(events.RenewalDue(), step.summary)
 
     async def _await_gateway(self, step: steps.AwaitGateway) -> None:
         if step.collect is None:
@@ -86,23 +87,23 @@ class Subscription:
 
     async def _retry_after_soft_decline(self, step: steps.SoftDecline) -> None:
         if await self._wait_for(step):
-            await self._desk.apply(events.RetryDue(), step.summary)
+            await self._commands.apply(events.RetryDue(), step.summary)
 
     async def _wait_for_new_method(self, step: steps.HardDecline) -> None:
         if await self._wait_for(step):
-            await self._desk.apply(events.GraceOver(), "No new payment method came in time")
+            await self._commands.apply(events.GraceOver(), "No new payment method came in time")
 
     async def _wait_for_approval(self, step: steps.ActionRequired) -> None:
         if await self._wait_for(step):
-            await self._desk.apply(events.GraceOver(), "The customer did not act in time")
+            await self._commands.apply(events.GraceOver(), "The customer did not act in time")
 
     async def _hold(self, step: steps.OnHold) -> None:
         if await self._wait_for(step):
-            await self._desk.apply(events.HoldOver(), "Cancel after the hold")
+            await self._commands.apply(events.HoldOver(), "Cancel after the hold")
 
     async def _pause(self, step: steps.Paused) -> None:
         if await self._wait_for(step):
-            await self._desk.apply(events.PauseOver(), "Resume after the pause")
+            await self._commands.apply(events.PauseOver(), "Resume after the pause")
 
     async def _end(self, step: steps.Ended) -> bool:
         """True once no period is running, no payment is unresolved and nobody is waiting."""
@@ -110,7 +111,7 @@ class Subscription:
             self._publish()
             return await self._is_quiet()
         if await self._wait_for(step):
-            await self._desk.apply(events.EndReached(), step.summary)
+            await self._commands.apply(events.EndReached(), step.summary)
         return False
 
     async def _run_cycle(self, collect: steps.Collect) -> None:
@@ -119,16 +120,16 @@ class Subscription:
         watch = asyncio.create_task(
             workflow.sleep(collect.watch, summary=f"Watch: {collect.summary}")
         )
-        await self._desk.serve_until(lambda: cycle.done() or watch.done())
+        await self._commands.serve_until(lambda: cycle.done() or watch.done())
         watch.cancel()
         if cycle.done() and cycle.result() and not self._is_collecting(collect):
             return
-        await self._desk.apply(
+        await self._commands.apply(
             events.Unanswered(ticket=collect.ticket), "Read how the attempt ended"
         )
 
     async def _cycle_completes(self, collect: steps.Collect) -> bool:
-        subscription = self._desk.subscription
+        subscription = self._commands.subscription
         try:
             booking = await workflow.execute_child_workflow(
                 Cycle.run,
@@ -145,7 +146,7 @@ class Subscription:
             )
         except (ChildWorkflowError, WorkflowAlreadyStartedError):
             return False
-        self._desk.learn(booking.standing)
+        self._commands.learn(booking.standing)
         return True
 
     def _is_collecting(self, collect: steps.Collect) -> bool:
@@ -159,7 +160,7 @@ class Subscription:
         wait = self._standing.clock.real_time_of(first.at) - workflow.now() if first.at else None
         if wait is None or wait > timedelta(0):
             self._publish()
-            if not await self._desk.sleep(wait, labels.timer_label(first, self._standing)):
+            if not await self._commands.sleep(wait, labels.timer_label(first, self._standing)):
                 return False
         if chore and first is chore:
             await self._do(chore)
@@ -169,18 +170,18 @@ class Subscription:
     async def _do(self, chore: steps.Chore) -> None:
         match chore:
             case steps.Errand():
-                await self._desk.apply(events.ChoreDue(), chore.summary)
+                await self._commands.apply(events.ChoreDue(), chore.summary)
             case steps.Check():
                 check = asyncio.create_task(self._check(chore))
-                await self._desk.serve_until(check.done)
+                await self._commands.serve_until(check.done)
                 if not check.result():
                     no_answer = events.Checked(ticket=chore.ticket, answer=None)
-                    await self._desk.apply(no_answer, "The gateway could not be asked")
+                    await self._commands.apply(no_answer, "The gateway could not be asked")
             case _:
                 assert_never(chore)
 
     async def _check(self, chore: steps.Check) -> bool:
-        call = self._desk.call(CheckCall, check=chore)
+        call = self._commands.call(CheckCall, check=chore)
         try:
             reply = await call_gateway(
                 messages.CHECK_PAYMENT,
@@ -193,58 +194,58 @@ class Subscription:
             )
         except ActivityError:
             return False
-        self._desk.learn(reply.standing)
+        self._commands.learn(reply.standing)
         return True
 
     @property
     def _standing(self) -> Standing:
-        if self._desk.standing is None:
-            refusal = self._desk.last_receipt.refusal
+        if self._commands.standing is None:
+            refusal = self._commands.last_receipt.refusal
             message = refusal.message if refusal else "There is no such subscription"
             raise ApplicationError(message, type="NoSubscription", non_retryable=True)
-        return self._desk.standing
+        return self._commands.standing
 
     async def _find_subscription(self) -> None:
         if not workflow.info().workflow_id.startswith(messages.SUBSCRIPTION_PREFIX):
             raise ApplicationError("The workflow ID must be subscription/<id>", non_retryable=True)
-        await self._desk.serve()
-        if self._desk.standing is None:
-            self._desk.wake()
-        while self._desk.has_visitors or not (self._desk.standing or await self._is_quiet()):
-            await self._desk.serve()
+        await self._commands.serve()
+        if self._commands.standing is None:
+            self._commands.wake()
+        while self._commands.has_waiting or not (self._commands.standing or await self._is_quiet()):
+            await self._commands.serve()
 
     async def _serve_and_roll_over(self) -> None:
-        await self._desk.serve()
+        await self._commands.serve()
         while workflow.info().get_current_history_length() > EVENTS_PER_RUN:
             if await self._is_quiet():
-                standing, revision = self._standing, self._desk.revision
+                standing, revision = self._standing, self._commands.revision
                 workflow.continue_as_new(
                     {messages.SEEN_REVISION: revision, messages.STANDING: standing},
                     search_attributes=labels.search_attributes_for_next_run(standing),
                 )
-            await self._desk.serve()
+            await self._commands.serve()
         labels.show_details(self._standing)
 
     async def _is_quiet(self) -> bool:
         """Answers everyone. Nothing may be awaited between a True and the end of the run."""
-        self._desk.answer_held()
+        self._commands.answer_held()
         await workflow.wait_condition(
-            lambda: self._desk.has_visitors or workflow.all_handlers_finished()
+            lambda: self._commands.has_waiting or workflow.all_handlers_finished()
         )
-        return not self._desk.has_visitors
+        return not self._commands.has_waiting
 
     def _publish(self) -> None:
-        self._desk.answer_held()
+        self._commands.answer_held()
         labels.update_search_attributes(self._standing)
 
     @workflow.query(name=messages.STANDING_QUERY, description="What it last read from the ledger")
     def standing(self) -> Standing | None:
-        return self._desk.standing
+        return self._commands.standing
 
     @workflow.update(name=messages.COMMAND_UPDATE, description="Any command, with its answer")
     async def command(self, command: Any = None) -> Reply:
         update = workflow.current_update_info()
-        return await self._desk.take_update(command, update.id if update else "")
+        return await self._commands.take_update(command, update.id if update else "")
 
     @command.validator
     def _refuse_malformed(self, command: Any = None) -> None:
@@ -272,7 +273,7 @@ class Subscription:
 
     @workflow.signal(name=messages.WAKE_SIGNAL, description="Read the ledger again")
     def wake(self, *inputs: Any) -> None:
-        self._desk.wake()
+        self._commands.wake()
 
     @workflow.signal(dynamic=True)
     def other_command(self, name: str, inputs: Sequence[RawValue]) -> None:
@@ -286,8 +287,8 @@ class Subscription:
     def _take_signal(self, name: str, inputs: Sequence[Any]) -> None:
         match inputs:
             case [] | [None]:
-                self._desk.take_signal({"type": name})
+                self._commands.take_signal({"type": name})
             case [dict() as options]:
-                self._desk.take_signal(options | {"type": name})
+                self._commands.take_signal(options | {"type": name})
             case _:
-                self._desk.take_signal(name)
+                self._commands.take_signal(name)

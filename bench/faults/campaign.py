@@ -23,10 +23,10 @@ from bench.faults.subscriber import Subscriber
 from bench.processes import until
 from bench.stack import open_stack
 from duely.ledger.tables.subscriptions import attempts
+from duely.operations.audit.differences import Difference
+from duely.operations.audit.verify import verify
 from duely.operations.shop.shop_status import shop_status
-from duely.operations.show import show
-from duely.operations.upkeep.differences import Difference
-from duely.operations.upkeep.verify import verify
+from duely.operations.subscriptions.show import show
 from duely.sandbox.accounts import STAND_INS
 from duely.sandbox.shops import shop_settings
 

@@ -10,7 +10,7 @@ import httpx2
 from bench.faults.arena import patiently
 from bench.faults.strikes import NotReached
 from bench.faults.subscriber import Subscriber
-from duely.operations.links import link_for
+from duely.operations.access.links import link_for
 
 SPREAD_SECONDS = 0.6
 _PAY_FORM = re.compile(r'<form method="post" action="([^"]*/pay)">(.*?)</form>', re.S)

@@ -7,7 +7,7 @@ from bench.faults.plan import Script
 from duely.billing.answers import Outcome
 from duely.ledger import sends
 from duely.ledger.sends import Sending
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 
 PATIENCE_SECONDS = 40
 """In place of the hour after which Duely raises its alert."""

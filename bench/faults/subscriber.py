@@ -15,10 +15,10 @@ from bench.faults import staff
 from bench.faults.arena import WATCH_SECONDS, Arena, patiently
 from bench.faults.plan import START, Script, due_at, just_after
 from duely.billing.answers import Outcome
-from duely.billing.cycle import Attempt, CycleStatus
 from duely.billing.errors import NotFound
-from duely.billing.subscription import Subscription
-from duely.operations.show import require_subscription
+from duely.billing.orders.cycle import Attempt, CycleStatus
+from duely.billing.subscriptions.subscription import Subscription
+from duely.operations.subscriptions.show import require_subscription
 
 GIVE_UP_SECONDS = 360
 ACT_AGAIN_SECONDS = 8

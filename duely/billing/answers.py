@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from duely.billing.methods import Card, PaymentMethod, Rail
+from duely.billing.payments.methods import Card, PaymentMethod, Rail
 from duely.billing.values import Value
 
 

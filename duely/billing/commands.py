@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, StrictBool, model_validator
 
 from duely.billing.calendar import Interval
-from duely.billing.clock_move import ClockMove
-from duely.billing.customer import Address, Email, LocaleName
 from duely.billing.errors import InvalidInput, checked
-from duely.billing.methods import PaymentMethod, Token
 from duely.billing.money import Amount
-from duely.billing.signup import Metadata, Signup
-from duely.billing.terms import Line, Lines, Percent, Quantity
+from duely.billing.payments.methods import PaymentMethod, Token
+from duely.billing.plans.terms import Line, Lines, Percent, Quantity
+from duely.billing.subscriptions.customer import Address, Email, LocaleName
+from duely.billing.subscriptions.signup import Metadata, Signup
+from duely.billing.timers.clock_move import ClockMove
 from duely.billing.values import MAX_CYCLE, BilledCycle, CycleNumber, Id, Moment, Text, Value
 
 CUSTOMER = "customer"

@@ -5,38 +5,35 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import assert_never
 
-from duely.billing import (
-    commands,
-    details,
+from duely.billing import commands, events, rentals
+from duely.billing.allowances import plan_grants
+from duely.billing.effects import Effect, Kind
+from duely.billing.errors import Problem, Refused
+from duely.billing.orders import renewal, settlement
+from duely.billing.payments import (
     dunning,
-    ending,
-    enrolment,
-    events,
-    imported,
     outcomes,
     pages,
-    plan_change,
-    plan_credits,
     refunds,
-    reminders,
-    renewal,
-    rentals,
-    revenue,
     reversals,
     safeguards,
     saved_method,
-    schedule,
-    settlement,
-    steps,
-    time_travel,
-    upcoming,
 )
-from duely.billing.agenda import standing_of
-from duely.billing.draft import Context, Draft
-from duely.billing.effects import Effect, Kind
-from duely.billing.errors import Problem, Refused
-from duely.billing.signup import Signup
-from duely.billing.subscription import Subscription
+from duely.billing.plans import phases, plan_change
+from duely.billing.subscriptions import (
+    details,
+    ending,
+    enrolment,
+    imported,
+    reminders,
+    revenue,
+    schedule,
+)
+from duely.billing.subscriptions.signup import Signup
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.timers import steps, time_travel
+from duely.billing.timers.agenda import standing_of
+from duely.billing.unit_of_work import Context, UnitOfWork
 
 _ALLOWED_AFTER_THE_END = {
     "mark_paid",
@@ -69,50 +66,50 @@ def decide(
     subscription: Subscription, event: events.Event, context: Context, real_now: datetime
 ) -> Decision:
     """Leaves `subscription` as it was. Raises DuelyError where a command is not allowed."""
-    draft = Draft(subscription.model_copy(deep=True), context, real_now)
+    work = UnitOfWork(subscription.model_copy(deep=True), context, real_now)
     if isinstance(event, events.RemindersDue):
         # No workflow is told of this, so the revision that it knows stays the latest.
-        return _decision(draft)
+        return _decision(work)
     if isinstance(event, events.Timer):
-        time_travel.go_to_next_instant(draft)
-    renewal.start_if_reached(draft)
-    plan_credits.grant_what_is_owed(draft)
+        time_travel.go_to_next_instant(work)
+    renewal.start_if_reached(work)
+    plan_grants.grant_what_is_owed(work)
     if isinstance(event, commands.BaseCommand):
-        _require_allowed(draft, event)
-        _obey(draft, event)
+        _require_allowed(work, event)
+        _obey(work, event)
     else:
-        _react(draft, event)
-    return conclude(draft)
+        _react(work, event)
+    return conclude(work)
 
 
 def record_refusal(
     subscription: Subscription, what: str, problem: Problem, context: Context, real_now: datetime
 ) -> Decision:
     """A signal's sender gets no answer, so the timeline has to give it."""
-    draft = Draft(subscription.model_copy(deep=True), context, real_now)
-    draft.note(Kind.REFUSED, f"Refused {what}: {problem.message}", code=problem.code)
-    return conclude(draft)
+    work = UnitOfWork(subscription.model_copy(deep=True), context, real_now)
+    work.note(Kind.REFUSED, f"Refused {what}: {problem.message}", code=problem.code)
+    return conclude(work)
 
 
-def conclude(draft: Draft) -> Decision:
-    plan_credits.grant_what_is_owed(draft)
-    rentals.keep_reserved(draft)
-    revenue.count(draft)
-    time_travel.arrive_if_nothing_is_due(draft)
-    draft.subscription.revision += 1
-    return _decision(draft)
+def conclude(work: UnitOfWork) -> Decision:
+    plan_grants.grant_what_is_owed(work)
+    rentals.keep_reserved(work)
+    revenue.count(work)
+    time_travel.arrive_if_nothing_is_due(work)
+    work.subscription.revision += 1
+    return _decision(work)
 
 
-def _decision(draft: Draft) -> Decision:
-    reminders.send_due(draft)
-    reminder = reminders.next_reminder(draft)
-    standing = standing_of(draft.subscription, draft.policy)
-    return Decision(draft.subscription, draft.effects, standing, reminder.at if reminder else None)
+def _decision(work: UnitOfWork) -> Decision:
+    reminders.send_due(work)
+    reminder = reminders.next_reminder(work)
+    standing = standing_of(work.subscription, work.policy)
+    return Decision(work.subscription, work.effects, standing, reminder.at if reminder else None)
 
 
-def _require_allowed(draft: Draft, command: commands.Command) -> None:
-    subscription, name = draft.subscription, command.type.replace("_", " ")
-    for_customers = draft.policy.customer_commands | _ALWAYS_THE_CUSTOMERS
+def _require_allowed(work: UnitOfWork, command: commands.Command) -> None:
+    subscription, name = work.subscription, command.type.replace("_", " ")
+    for_customers = work.policy.customer_commands | _ALWAYS_THE_CUSTOMERS
     if command.actor == commands.CUSTOMER and command.type not in for_customers:
         raise Refused("not_allowed", f"Customers may not {name} here")
     if subscription.dormant and command.type not in _ALLOWED_WHILE_DORMANT:
@@ -121,96 +118,98 @@ def _require_allowed(draft: Draft, command: commands.Command) -> None:
         raise Refused("wrong_status", f"Cannot {name}: the subscription is {subscription.status}")
 
 
-def _obey(draft: Draft, command: commands.Command) -> None:
+def _obey(work: UnitOfWork, command: commands.Command) -> None:
     match command:
         case commands.RenewNow():
-            renewal.renew_now(draft, command)
+            renewal.renew_now(work, command)
         case commands.Pause():
-            schedule.pause(draft, command)
+            schedule.pause(work, command)
         case commands.Resume():
-            schedule.resume(draft)
+            schedule.resume(work)
         case commands.Cancel():
-            ending.cancel(draft, command)
+            ending.cancel(work, command)
         case commands.Skip():
-            schedule.skip(draft, command)
+            schedule.skip(work, command)
         case commands.Reschedule():
-            schedule.reschedule(draft, command)
+            schedule.reschedule(work, command)
         case commands.SetMethod():
-            saved_method.set_method(draft, command)
+            saved_method.set_method(work, command)
         case commands.Update():
-            details.update(draft, command)
+            details.update(work, command)
         case commands.Change():
-            plan_change.change(draft, command)
+            plan_change.change(work, command)
         case commands.Reprice():
-            upcoming.reprice(draft, command)
+            phases.reprice(work, command)
         case commands.HandOut():
-            rentals.hand_out(draft)
+            rentals.hand_out(work)
         case commands.TakeBack():
-            rentals.take_back(draft)
+            rentals.take_back(work)
         case commands.MarkPaid():
-            settlement.mark_paid(draft, command)
+            settlement.mark_paid(work, command)
         case commands.Waive():
-            settlement.waive(draft, command)
+            settlement.waive(work, command)
         case commands.BillMissed():
-            renewal.bill_missed(draft, command)
+            renewal.bill_missed(work, command)
         case commands.Settle():
-            outcomes.settle(draft, command)
+            outcomes.settle(work, command)
         case commands.RefundPayment():
-            refunds.refund(draft, command)
+            refunds.refund(work, command)
         case commands.SettleRefund():
-            refunds.settle(draft, command)
+            refunds.settle(work, command)
         case commands.OpenPaymentPage():
-            pages.open_page(draft, command)
+            pages.open_page(work, command)
         case commands.Advance():
-            time_travel.advance(draft, command)
+            time_travel.advance(work, command)
         case commands.Activate():
-            imported.activate(draft, command)
+            imported.activate(work, command)
         case commands.SignUp() | commands.Sync():
             pass
         case _:
             assert_never(command)
 
 
-def _react(draft: Draft, event: events.Happening) -> None:
-    def when_due(waiting_for: tuple[type[steps.Wait], ...], rule: Callable[[Draft], None]) -> None:
-        step = standing_of(draft.subscription, draft.policy).step
-        if isinstance(step, waiting_for) and step.at and step.at <= draft.now:
-            rule(draft)
+def _react(work: UnitOfWork, event: events.Happening) -> None:
+    def when_due(
+        waiting_for: tuple[type[steps.Wait], ...], rule: Callable[[UnitOfWork], None]
+    ) -> None:
+        step = standing_of(work.subscription, work.policy).step
+        if isinstance(step, waiting_for) and step.at and step.at <= work.now:
+            rule(work)
 
     match event:
         case events.RenewalDue():
-            renewal.renew_if_due(draft, "schedule")
+            renewal.renew_if_due(work, "schedule")
         case events.RetryDue():
             when_due((steps.SoftDecline,), renewal.retry_due)
         case events.GraceOver():
             when_due((steps.HardDecline, steps.ActionRequired), dunning.grace_over)
         case events.HoldOver():
-            when_due((steps.OnHold,), lambda draft: ending.end(draft, "unpaid"))
+            when_due((steps.OnHold,), lambda work: ending.end(work, "unpaid"))
         case events.PauseOver():
             when_due((steps.Paused,), schedule.resume)
         case events.EndReached():
             when_due((steps.Ended,), ending.end_as_planned)
         case events.ChoreDue():
-            settlement.chase_manual_payments(draft)
+            settlement.chase_manual_payments(work)
         case events.Checked():
-            outcomes.checked(draft, event.ticket, event.answer)
+            outcomes.checked(work, event.ticket, event.answer)
         case events.InDoubt():
-            safeguards.cast_doubt(draft, event.doubt)
+            safeguards.cast_doubt(work, event.doubt)
         case events.PaymentFound():
-            outcomes.found(draft, event.cycle, event.answer)
+            outcomes.found(work, event.cycle, event.answer)
         case events.AskAgain():
-            safeguards.ask_again(draft)
+            safeguards.ask_again(work)
         case events.Answered():
-            outcomes.answered(draft, event.ticket, event.answer)
+            outcomes.answered(work, event.ticket, event.answer)
         case events.Unanswered():
-            outcomes.unanswered(draft, event.ticket)
+            outcomes.unanswered(work, event.ticket)
         case events.Reversed():
-            reversals.reversed_(draft, event)
+            reversals.reversed_(work, event)
         case events.RefundReported():
-            refunds.refund_reported(draft, event)
+            refunds.refund_reported(work, event)
         case events.CardUpdated():
-            saved_method.card_updated(draft, event)
+            saved_method.card_updated(work, event)
         case events.MandateRevoked():
-            saved_method.mandate_revoked(draft, event)
+            saved_method.mandate_revoked(work, event)
         case _:
             assert_never(event)

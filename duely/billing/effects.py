@@ -5,7 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from duely.billing.cycle import Cycle, Ticket
+from duely.billing.orders.cycle import Cycle, Ticket
 from duely.billing.values import Value
 
 

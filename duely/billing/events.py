@@ -6,8 +6,8 @@ from pydantic import Field
 
 from duely.billing.answers import Decline, RefundStatus, TaggedAnswer
 from duely.billing.commands import Change, Command
-from duely.billing.cycle import LATEST_CYCLE, Doubt, Ticket
-from duely.billing.methods import Card
+from duely.billing.orders.cycle import LATEST_CYCLE, Doubt, Ticket
+from duely.billing.payments.methods import Card
 from duely.billing.values import Value
 
 

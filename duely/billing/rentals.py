@@ -3,33 +3,33 @@
 from datetime import date, datetime, timedelta
 
 from duely.billing.calendar import local
-from duely.billing.draft import Draft
 from duely.billing.effects import AlertKind, ClearAlert, Kind, RaiseAlert, Reserve
 from duely.billing.errors import Refused
-from duely.billing.subscription import Subscription
-from duely.billing.terms import Rental
+from duely.billing.plans.terms import Rental
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.unit_of_work import UnitOfWork
 
 UNTIL_RETURNED = date(9999, 1, 1)
 
 
-def hand_out(draft: Draft) -> None:
-    rental, custody = _rental(draft.subscription), draft.subscription.custody
-    if draft.subscription.pause:
+def hand_out(work: UnitOfWork) -> None:
+    rental, custody = _rental(work.subscription), work.subscription.custody
+    if work.subscription.pause:
         raise Refused("wrong_status", "A paused rental is not billed; resume it first")
     if not custody.is_out:
         custody.is_out = True
-        draft.note(Kind.HANDED_OUT, f"{rental.quantity} of {rental.item} handed out")
+        work.note(Kind.HANDED_OUT, f"{rental.quantity} of {rental.item} handed out")
 
 
-def take_back(draft: Draft) -> None:
-    rental, custody = _rental(draft.subscription), draft.subscription.custody
+def take_back(work: UnitOfWork) -> None:
+    rental, custody = _rental(work.subscription), work.subscription.custody
     if not custody.is_out:
         raise Refused("not_out", f"{rental.item} has not been handed out")
     if custody.is_late:
-        custody.returned_late_at = draft.now
-        draft.effects.append(ClearAlert(_late_key(draft.subscription)))
+        custody.returned_late_at = work.now
+        work.effects.append(ClearAlert(_late_key(work.subscription)))
     custody.is_out = custody.is_late = False
-    draft.note(Kind.RETURNED, f"{rental.quantity} of {rental.item} returned")
+    work.note(Kind.RETURNED, f"{rental.quantity} of {rental.item} returned")
 
 
 def due_back_at(subscription: Subscription) -> datetime | None:
@@ -40,23 +40,23 @@ def due_back_at(subscription: Subscription) -> datetime | None:
     return None
 
 
-def keep_reserved(draft: Draft) -> None:
+def keep_reserved(work: UnitOfWork) -> None:
     """Asks the ledger to move the reservation whenever its right dates have changed."""
-    subscription, custody = draft.subscription, draft.subscription.custody
+    subscription, custody = work.subscription, work.subscription.custody
     if (rental := subscription.terms.rental) is None:
         return
-    if (due_back := due_back_at(subscription)) and due_back <= draft.now:
+    if (due_back := due_back_at(subscription)) and due_back <= work.now:
         custody.is_late = True
         message = f"{rental.item} has not come back. Nobody else is offered it until it does."
-        alert = RaiseAlert(draft.now, _late_key(subscription), AlertKind.NOT_RETURNED, message)
-        draft.effects.append(alert)
+        alert = RaiseAlert(work.now, _late_key(subscription), AlertKind.NOT_RETURNED, message)
+        work.effects.append(alert)
     starts_on = _day(subscription, subscription.start_at)
-    ends_on = max(_ends_on(draft, rental), starts_on)
+    ends_on = max(_ends_on(work, rental), starts_on)
     if ends_on != custody.reserved_until:
         is_first, custody.reserved_until = custody.reserved_until is None, ends_on
-        draft.effects.append(
+        work.effects.append(
             Reserve(
-                at=draft.now,
+                at=work.now,
                 item=rental.item,
                 quantity=rental.quantity,
                 starts_on=starts_on,
@@ -66,15 +66,15 @@ def keep_reserved(draft: Draft) -> None:
         )
 
 
-def _ends_on(draft: Draft, rental: Rental) -> date:
-    subscription, custody = draft.subscription, draft.subscription.custody
+def _ends_on(work: UnitOfWork, rental: Rental) -> date:
+    subscription, custody = work.subscription, work.subscription.custody
     if custody.is_late:
         return UNTIL_RETURNED
     if subscription.has_ended or subscription.cancelling:
         in_use_until = custody.returned_late_at or _used_until(subscription)
         return _day(subscription, in_use_until) + timedelta(days=rental.turnover_days)
     paid_through = subscription.paid_through or subscription.start_at
-    return _day(subscription, paid_through) + timedelta(days=draft.policy.rental_horizon_days)
+    return _day(subscription, paid_through) + timedelta(days=work.policy.rental_horizon_days)
 
 
 def _used_until(subscription: Subscription) -> datetime:

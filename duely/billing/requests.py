@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from duely.billing.allowances import NewAllowance, checked_period, grant_key
+from duely.billing.allowances.standalone import NewAllowance, checked_period, grant_key
 from duely.billing.calendar import Interval
-from duely.billing.catalogue import Catalogue
-from duely.billing.clock_move import ClockMove
 from duely.billing.commands import Change
 from duely.billing.errors import InvalidInput, Problem, checked
 from duely.billing.money import Amount, Currency
-from duely.billing.pricing import LineKind
-from duely.billing.terms import Credits, Quantity, minor_of
+from duely.billing.orders.pricing import LineKind
+from duely.billing.plans.catalogue import Catalogue
+from duely.billing.plans.terms import Credits, Quantity, minor_of
+from duely.billing.timers.clock_move import ClockMove
 from duely.billing.values import Day, Id, Text, Value
 
 Period = Annotated[Text, AfterValidator(checked_period)]

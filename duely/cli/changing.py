@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from duely.billing.errors import Problem
     from duely.client import Result
     from duely.operations.services import Services
-    from duely.operations.views import SubscriptionView
+    from duely.operations.subscriptions.views import SubscriptionView
 
 
 def send(
@@ -26,8 +26,8 @@ def send(
     """`times` are fields as they were typed, to be read in the subscription's zone."""
     from duely.billing.errors import checked_id
     from duely.cli.reading import read_time
-    from duely.operations.send_command import send_command
-    from duely.operations.show import require_subscription, show
+    from duely.operations.subscriptions.send_command import send_command
+    from duely.operations.subscriptions.show import require_subscription, show
 
     def command_in(zone: str) -> "Command":
         moments = {name: read_time(name, text, zone) for name, text in (times or {}).items()}

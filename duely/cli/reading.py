@@ -10,9 +10,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from duely.billing import exact_json
-from duely.billing.catalogue import Catalogue
 from duely.billing.commands import BaseCommand
 from duely.billing.errors import InvalidInput, checked
+from duely.billing.plans.catalogue import Catalogue
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_CATALOGUE_BYTES = 4 * 1024 * 1024

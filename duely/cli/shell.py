@@ -28,8 +28,8 @@ def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
 
 def run(work: Callable[["Services"], Awaitable[T]], *, migrate: bool = False) -> T:
     """Runs `work(services)` on the configured ledger."""
+    from duely.operations.monitoring.logs import configure_logging
     from duely.operations.services import open_services
-    from duely.operations.upkeep.logs import configure_logging
     from duely.settings import load_settings
 
     settings = load_settings()

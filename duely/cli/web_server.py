@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 
 from duely.billing.errors import DuelyError
 from duely.operations.services import Services
-from duely.operations.upkeep.startup import require_sound_settings
+from duely.operations.startup.requirements import require_sound_settings
 from duely.web.app import create_app
 
 DRAIN_SECONDS = 20

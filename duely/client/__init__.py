@@ -22,9 +22,9 @@ from duely.billing.errors import (
     checked,
     checked_id,
 )
-from duely.billing.methods import PaymentMethod
-from duely.billing.signup import Signup
-from duely.billing.status import Status
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.subscriptions.signup import Signup
+from duely.billing.subscriptions.status import Status
 from duely.billing.values import Value
 from duely.client.requests import ACTOR, Requests
 from duely.client.transport import MAY_STILL_HAPPEN, Updates, connect_temporal

@@ -14,9 +14,9 @@ from temporalio.service import RPCError
 
 from duely import messages
 from duely.billing import requests
-from duely.billing.allowances import AllowanceView, NewAllowance
-from duely.billing.catalogue import Catalogue
+from duely.billing.allowances.standalone import AllowanceView, NewAllowance
 from duely.billing.errors import DuelyError, Unavailable, checked
+from duely.billing.plans.catalogue import Catalogue
 from duely.billing.requests import RequestCall, RequestReply
 
 Answer = TypeVar("Answer")

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import ClassVar
 
 from duely.billing.answers import Answer, NotSent, Paid, RefundStatus, Unknown
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.declines import misconfigured
 from duely.gateways.offer import Offer
 from duely.gateways.options import GatewayOptions, fingerprint

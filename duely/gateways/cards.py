@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from duely.billing.methods import Card
+from duely.billing.payments.methods import Card
 
 
 def card_or_none(**details: Any) -> Card | None:

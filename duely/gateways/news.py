@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from duely.billing.answers import Decline, RefundStatus, TaggedAnswer
-from duely.billing.methods import Card
 from duely.billing.money import Money
+from duely.billing.payments.methods import Card
 from duely.billing.values import Value
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod, Rail
 from duely.billing.money import Money, decimals, to_minor
+from duely.billing.payments.methods import PaymentMethod, Rail
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from uuid import NAMESPACE_OID, uuid5
 
 from duely.billing.answers import Answer, Declined, RefundStatus, Unknown
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.news import News
 
 

@@ -5,8 +5,8 @@ from functools import cache
 from pydantic import ValidationError
 
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import MANUAL, PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import MANUAL, PaymentMethod
 from duely.gateways.protocol import Gateway
 from duely.settings import Settings, installed_gateways
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from duely.billing.errors import InvalidInput
-from duely.billing.imported import Record
+from duely.billing.subscriptions.imported import Record
 
 Json = dict[str, Any]
 

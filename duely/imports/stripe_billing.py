@@ -9,9 +9,9 @@ from typing import Any
 
 from duely.billing import calendar
 from duely.billing.calendar import Anchor, Interval
-from duely.billing.imported import day_to_return_to
 from duely.billing.money import Money
-from duely.billing.status import ENDED, Status
+from duely.billing.subscriptions.imported import day_to_return_to
+from duely.billing.subscriptions.status import ENDED, Status
 from duely.imports.entries import BadRow, Entry, Json, OldSystem, one_line, quoted
 
 SOURCE = "stripe"

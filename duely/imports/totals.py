@@ -7,10 +7,10 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from duely.billing import pricing
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import Money, decimals, rounded, to_major
-from duely.billing.terms import Line
+from duely.billing.orders import pricing
+from duely.billing.plans.terms import Line
 from duely.imports.entries import BadRow, Entry
 
 ADJUSTMENT = "Adjustment to the imported total"

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from duely.billing.imported import is_months_last
 from duely.billing.money import Currency, Money, to_minor
-from duely.billing.status import ENDED, Status
+from duely.billing.subscriptions.imported import is_months_last
+from duely.billing.subscriptions.status import ENDED, Status
 from duely.imports import totals
 from duely.imports.entries import BadRow, Entry, one_line, quoted
 from duely.imports.totals import Part

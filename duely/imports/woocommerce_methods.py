@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import MANUAL, Rail
+from duely.billing.payments.methods import MANUAL, Rail
 from duely.imports.entries import BadRow, Entry, quoted
 from duely.imports.spelling import identifier
 

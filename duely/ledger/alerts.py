@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.ledger.tables.journal import alerts
+from duely.ledger.tables.timeline import alerts
 
 
 async def was_ever_raised(connection: AsyncConnection, subscription: str, key: str) -> bool:

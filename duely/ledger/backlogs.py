@@ -6,8 +6,8 @@ from sqlalchemy import func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
-from duely.ledger.tables.journal import alerts, outbox
 from duely.ledger.tables.subscriptions import IS_OPEN, attempts
+from duely.ledger.tables.timeline import alerts, outbox
 
 
 async def unknown_attempts(connection: AsyncConnection, opened_before: datetime) -> dict[str, int]:

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.catalogue import SECTIONS, Catalogue, Entry, Item, Plan
 from duely.billing.errors import NotFound
+from duely.billing.plans.catalogue import SECTIONS, Catalogue, Entry, Item, Plan
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.catalogue import catalogue
 

@@ -19,9 +19,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.sql import FromClause
 
 from duely.billing.answers import Outcome
-from duely.billing.cycle import CycleStatus
 from duely.billing.effects import MoveRevenue
-from duely.billing.subscription import Subscription
+from duely.billing.orders.cycle import CycleStatus
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.tables.reports import mrr_changes
 from duely.ledger.tables.subscriptions import attempts, cycles
 

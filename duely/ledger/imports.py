@@ -10,14 +10,14 @@ from duely.billing.commands import Activate
 from duely.billing.decide import Decision
 from duely.billing.effects import Entry
 from duely.billing.errors import Problem
-from duely.billing.status import OPEN, OVERDUE
-from duely.billing.subscription import Subscription
+from duely.billing.subscriptions.status import OPEN, OVERDUE
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import outbox
 from duely.ledger import subscriptions as stored
 from duely.ledger.engine import Ledger, insert_new
-from duely.ledger.journal import new_event_id
-from duely.ledger.tables import journal
+from duely.ledger.tables import timeline
 from duely.ledger.tables.subscriptions import subscriptions
+from duely.ledger.timeline import new_event_id
 from duely.messages import Receipt
 
 PAGE = 500
@@ -53,7 +53,7 @@ async def replace(connection: AsyncConnection, decision: Decision, digest: str) 
     """False if the subscription is no longer dormant, or its activation is on its way."""
     id = decision.subscription.id
     before = await stored.lock(connection, id, None)
-    posted = select(journal.inbox.c.id).where(journal.inbox.c.subscription_id == id)
+    posted = select(timeline.inbox.c.id).where(timeline.inbox.c.subscription_id == id)
     if not (before and before.dormant) or before.has_ended or await connection.scalar(posted):
         return False
     decision.subscription.revision = before.revision + 1
@@ -74,7 +74,7 @@ async def add_timelines(
         if isinstance(entry, Entry)
     ]
     if rows:
-        await connection.execute(insert(journal.timeline), rows)
+        await connection.execute(insert(timeline.timeline), rows)
 
 
 async def count(ledger: Ledger, *, dormant: bool, ids: Collection[str] = ()) -> int:
@@ -122,19 +122,19 @@ async def post_activations(
         outbox.Outgoing(outbox.WAKE, id, key=f"{run}/{id}", delay=_WAKE_UP_AFTER) for id in commands
     ]
     async with ledger.transaction() as connection:
-        await connection.execute(insert(journal.inbox), rows)
+        await connection.execute(insert(timeline.inbox), rows)
         await outbox.add(connection, wake_ups)
 
 
 async def drop_wake_ups(ledger: Ledger, run: str, ids: Collection[str]) -> None:
-    columns = journal.outbox.c
+    columns = timeline.outbox.c
     ours = (columns.channel == outbox.WAKE) & columns.key.in_([f"{run}/{id}" for id in ids])
     async with ledger.statement() as connection:
-        await connection.execute(delete(journal.outbox).where(ours))
+        await connection.execute(delete(timeline.outbox).where(ours))
 
 
 async def waiting_activations(ledger: Ledger, run: str) -> int:
-    query = select(func.count()).where(journal.inbox.c.event_id == run)
+    query = select(func.count()).where(timeline.inbox.c.event_id == run)
     async with ledger.reading() as connection:
         return await connection.scalar(query) or 0
 
@@ -142,7 +142,7 @@ async def waiting_activations(ledger: Ledger, run: str) -> int:
 async def refused_activations(
     ledger: Ledger, run: str, ids: Sequence[str]
 ) -> AsyncIterator[tuple[str, Problem]]:
-    receipts = journal.receipts.c
+    receipts = timeline.receipts.c
     for start in range(0, len(ids), PAGE):
         these = receipts.subscription_id.in_(ids[start : start + PAGE]) & (receipts.event_id == run)
         async with ledger.reading() as connection:

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from duely.billing.events import Event, TaggedEvent
 from duely.ledger import outbox
 from duely.ledger.engine import insert_new
-from duely.ledger.tables.journal import inbox
+from duely.ledger.tables.timeline import inbox
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(TaggedEvent)
 _WAITING = select(inbox).where(inbox.c.subscription_id == bindparam("id")).order_by(inbox.c.id)

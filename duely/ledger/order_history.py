@@ -6,9 +6,9 @@ from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.customer import Address, Customer
-from duely.billing.cycle import CycleStatus
-from duely.billing.pricing import Bill
+from duely.billing.orders.cycle import CycleStatus
+from duely.billing.orders.pricing import Bill
+from duely.billing.subscriptions.customer import Address, Customer
 from duely.ledger.tables.subscriptions import cycles, orders
 
 _OF_SUBSCRIPTION = (

@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.ledger.brake import IS_FOREIGN, IS_UNTRUSTED
 from duely.ledger.engine import Ledger, insert_new
-from duely.ledger.tables.journal import outbox
+from duely.ledger.tables.timeline import outbox
 
 WAKE = "wake"
 REFUND = "refund"

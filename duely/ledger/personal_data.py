@@ -3,14 +3,14 @@
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.customer import Address
 from duely.billing.effects import AlertKind, Kind
-from duely.billing.erasure import country_only
-from duely.billing.subscription import Subscription
+from duely.billing.subscriptions.customer import Address
+from duely.billing.subscriptions.erasure import country_only
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.tables.customer_pages import setup_pages, test_mailbox
-from duely.ledger.tables.journal import alerts, outbox, timeline
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import attempts, orders
+from duely.ledger.tables.timeline import alerts, outbox, timeline
 
 ERASED_TEXT = "(erased)"
 _QUOTES_OTHERS = (AlertKind.UNDELIVERABLE, AlertKind.SHOP_ORDER)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import select, update
 
 from duely.billing.answers import RefundStatus
-from duely.billing.cycle import Refund, Ticket
+from duely.billing.orders.cycle import Refund, Ticket
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.subscriptions import refunds
 

@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select, update
 
 from duely.billing.answers import Known, Outcome, TaggedAnswer
-from duely.billing.cycle import Attempt, Ticket
 from duely.billing.money import Money
+from duely.billing.orders.cycle import Attempt, Ticket
 from duely.ledger.brake import IS_STOPPED
 from duely.ledger.columns import Utc
 from duely.ledger.engine import Ledger

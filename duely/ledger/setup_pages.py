@@ -7,8 +7,8 @@ from typing import Literal
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.status import OPEN
-from duely.billing.subscription import Subscription
+from duely.billing.subscriptions.status import OPEN
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.customer_pages import setup_pages
 from duely.ledger.tables.subscriptions import subscriptions

@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import Row, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.cycle import Ticket
-from duely.billing.subscription import Subscription
+from duely.billing.orders.cycle import Ticket
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import Ledger, insert_new
-from duely.ledger.tables.journal import inbox, outbox
 from duely.ledger.tables.shops import shop_orders, shop_polls
 from duely.ledger.tables.subscriptions import orders, subscriptions
+from duely.ledger.tables.timeline import inbox, outbox
 
 _LINKED = select(orders.c.subscription_id, orders.c.cycle, orders.c.change, shop_orders).join_from(
     orders, shop_orders

@@ -9,10 +9,10 @@ from sqlalchemy import Table, and_, bindparam, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
-from duely.billing.cycle import LATEST_CYCLE, Attempt, Cycle, Refund, Ticket
 from duely.billing.decide import Decision
-from duely.billing.methods import MANUAL
-from duely.billing.subscription import Subscription
+from duely.billing.orders.cycle import LATEST_CYCLE, Attempt, Cycle, Refund, Ticket
+from duely.billing.payments.methods import MANUAL
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.subscriptions import IS_OPEN, attempts, cycles, refunds, subscriptions
 

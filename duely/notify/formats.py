@@ -11,10 +11,10 @@ from babel.dates import format_date
 from babel.numbers import format_currency, format_decimal
 
 from duely.billing.calendar import Interval, local
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import to_major
-from duely.billing.pricing import Bill
-from duely.billing.subscription import Subscription
+from duely.billing.orders.pricing import Bill
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.subscriptions.subscription import Subscription
 from duely.settings.merchant import Merchant
 
 _RAILS = {

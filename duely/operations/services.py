@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from duely.billing.draft import Context
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.unit_of_work import Context
 from duely.gateways import registry
 from duely.gateways.protocol import Gateway
 from duely.ledger import schema
@@ -51,7 +51,7 @@ class Services:
 
     async def client(self) -> "Client":
         # Temporal's client takes a quarter of a second to load.
-        from duely.operations.connect import connect
+        from duely.operations.startup.connect import connect
 
         self._client = self._client or await connect(self.settings)
         return self._client

@@ -2,7 +2,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import DirectoryPath, Field, SecretStr, model_validator
 
-from duely.billing.customer import Email
+from duely.billing.subscriptions.customer import Email
 from duely.billing.values import Text, Value
 
 MailName = Literal[

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import HttpUrl, StringConstraints
 
-from duely.billing.customer import Email, LocaleName
+from duely.billing.subscriptions.customer import Email, LocaleName
 from duely.billing.values import Text, Value
 
 

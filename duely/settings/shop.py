@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from duely.billing.customer import Country
+from duely.billing.subscriptions.customer import Country
 from duely.billing.values import Id, Text, Value
 
 _NEEDED = {

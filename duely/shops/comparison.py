@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from duely.billing.answers import RefundStatus
-from duely.billing.cycle import Attempt, Cycle, CycleStatus, Refund
 from duely.billing.money import decimals, rounded
-from duely.billing.subscription import Subscription
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Refund
+from duely.billing.subscriptions.subscription import Subscription
 from duely.shops.protocol import ShopOrder, ShopRefund, State
 
 

@@ -7,10 +7,10 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, Protocol
 
-from duely.billing.customer import Address, Customer
-from duely.billing.cycle import Ticket
 from duely.billing.money import rounded, to_major
-from duely.billing.pricing import Bill, BillLine
+from duely.billing.orders.cycle import Ticket
+from duely.billing.orders.pricing import Bill, BillLine
+from duely.billing.subscriptions.customer import Address, Customer
 
 State = Literal["awaiting_payment", "paid", "cancelled"]
 

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 from fastapi.responses import StreamingResponse
 
-from duely.operations.office.month_end import Sheet, csv_of
-from duely.operations.office.periods import Period
+from duely.operations.reports.month_end import Sheet, csv_of
+from duely.operations.reports.periods import Period
 from duely.operations.services import Services
 
 

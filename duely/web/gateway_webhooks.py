@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse, Response
 
 from duely.gateways.protocol import BadSignature
-from duely.operations.payments.gateway_news import receive_webhook
+from duely.operations.payments.gateway_webhooks import receive_webhook
 from duely.web.dependencies import WithServices
 from duely.web.errors import failure
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from duely.operations.shop.shop_news import receive_woocommerce_webhook
+from duely.operations.shop.shop_changes import receive_woocommerce_webhook
 from duely.web.dependencies import WithServices
 
 router = APIRouter(include_in_schema=False)

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from duely.billing.errors import DuelyError, Problem
-from duely.billing.imported import Choice
+from duely.billing.subscriptions.imported import Choice
 from duely.billing.values import Value
-from duely.operations.moving.activate import activate
-from duely.operations.moving.handover import Choices
+from duely.operations.imports.activate import activate
+from duely.operations.imports.handover import Choices
 from duely.operations.services import Services
 
 

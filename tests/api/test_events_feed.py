@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from duely.billing.effects import Entry, Kind
-from duely.ledger import journal
-from duely.operations.delivery import events_feed
+from duely.ledger import timeline
+from duely.operations.notifications import events_feed
 from tests.support.servers import POSTGRES_URL
 
 
@@ -26,7 +26,7 @@ class Poller:
 
 async def note(connection, story, text):
     entry = Entry(at=datetime.now(UTC), kind=Kind.UPDATED, text=text)
-    await journal.append(connection, story.id, [entry], "test")
+    await timeline.append(connection, story.id, [entry], "test")
 
 
 def texts(events):

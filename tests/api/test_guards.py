@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from duely.billing.errors import InvalidInput
 from duely.ledger.tables.api_keys import api_keys
-from duely.operations.api_keys import create_key
+from duely.operations.access.api_keys import create_key
 from duely.operations.services import open_services
 from duely.web.body_limits import MAX_BODY_BYTES, MAX_NESTING
 from duely.web.rate_limit import WRONG_GUESSES

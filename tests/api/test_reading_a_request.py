@@ -3,7 +3,7 @@ import json
 import pytest
 
 from duely.billing.errors import InvalidInput, checked
-from duely.billing.signup import Signup
+from duely.billing.subscriptions.signup import Signup
 from tests.support.api import error_of
 from tests.support.signups import signup
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 from tests.support.api import error_of, open_api
 from tests.support.moving import import_a_copy
 from tests.support.signups import SOFT, card, signup

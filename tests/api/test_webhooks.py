@@ -5,10 +5,10 @@ import pytest
 from sqlalchemy import func, select, update
 
 from duely.billing.errors import InvalidInput, checked
-from duely.ledger.tables.journal import outbox
+from duely.ledger.tables.timeline import outbox
 from duely.notify import webhooks
-from duely.operations.delivery import relay
-from duely.operations.show import open_alerts
+from duely.operations.outbox import relay
+from duely.operations.subscriptions.show import open_alerts
 from duely.settings.webhooks import WebhookSettings
 from tests.support.api import error_of, open_api
 from tests.support.cli import run_cli

@@ -14,14 +14,14 @@ def priced(amount):
     return [{"name": "Membership", "unit_price": amount}]
 
 
-def last_ticket(tale, cycle=-1):
-    cycle = tale.subscription.cycles[cycle]
+def last_ticket(scenario, cycle=-1):
+    cycle = scenario.subscription.cycles[cycle]
     return cycle.ticket(cycle.attempts[-1])
 
 
-def bounce(tale, cycle=-1, why=SOFT):
-    return tale.happen(Reversed(ticket=last_ticket(tale, cycle), bounce=why.decline))
+def bounce(scenario, cycle=-1, why=SOFT):
+    return scenario.happen(Reversed(ticket=last_ticket(scenario, cycle), bounce=why.decline))
 
 
-def dispute(tale, cycle=-1):
-    return tale.happen(Reversed(ticket=last_ticket(tale, cycle), bounce=None))
+def dispute(scenario, cycle=-1):
+    return scenario.happen(Reversed(ticket=last_ticket(scenario, cycle), bounce=None))

@@ -8,11 +8,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from duely.billing import events, steps
+from duely.billing import events
 from duely.billing.answers import NotSent, Outcome, Pending
-from duely.billing.cycle import COVERED
 from duely.billing.errors import DuelyError
-from tests.support.rules import PAID, Tale, declined
+from duely.billing.orders.cycle import COVERED
+from duely.billing.timers import steps
+from tests.support.rules import PAID, Scenario, declined
 from tests.support.signups import card
 
 FINAL = [PAID, PAID, NotSent(reason="voided"), *map(declined, ["soft", "soft", "hard", "config"])]
@@ -43,12 +44,14 @@ class AnyStory(RuleBasedStateMachine):
     )
     def sign_up(self, price, interval, start, dunning, catch_up, manual_overdue):
         policy = {"dunning": dunning, "catch_up": catch_up, "manual_overdue": manual_overdue}
-        self.tale = Tale(usual=None, lines=lines(price), interval=interval, policy=policy, **start)
+        self.scenario = Scenario(
+            usual=None, lines=lines(price), interval=interval, policy=policy, **start
+        )
         self.completed_runs, self.known_attempts = set(), set()
 
     @property
     def subscription(self):
-        return self.tale.subscription
+        return self.scenario.subscription
 
     def attempts(self, condition):
         cycles = self.subscription.cycles
@@ -56,36 +59,40 @@ class AnyStory(RuleBasedStateMachine):
 
     def command(self, type, **fields):
         with suppress(DuelyError):
-            self.tale.command(type, **fields)
+            self.scenario.command(type, **fields)
 
     @rule(days=days)
     def time_passes(self, days):
-        self.tale.until(self.tale.now + timedelta(seconds=int(days * 86_400)))
+        self.scenario.until(self.scenario.now + timedelta(seconds=int(days * 86_400)))
 
     @rule(days=days)
     def workers_are_down(self, days):
-        self.tale.now += timedelta(seconds=int(days * 86_400))
+        self.scenario.now += timedelta(seconds=int(days * 86_400))
 
     @precondition(lambda self: self.subscription.collection)
     @rule(answer=st.sampled_from(ANSWERS), then=days)
     def the_gateway_answers(self, answer, then):
-        collect = self.tale.standing.step.collect
+        collect = self.scenario.standing.step.collect
         run_id = (collect.ticket.cycle, collect.ticket.change, collect.round)
         assert run_id not in self.completed_runs, "Temporal would refuse this Cycle's ID"
         if answer.outcome in (Outcome.PAID, Outcome.PENDING):
             self.completed_runs.add(run_id)
-        self.tale.answer(answer)
+        self.scenario.answer(answer)
         self.time_passes(then)
 
     @rule(pick=picks, answer=st.sampled_from(FINAL))
     def an_open_page_or_pending_payment_ends(self, pick, answer):
         if tickets := self.attempts(lambda attempt: attempt.check_at):
-            self.tale.happen(events.Answered(ticket=tickets[pick % len(tickets)], answer=answer))
+            self.scenario.happen(
+                events.Answered(ticket=tickets[pick % len(tickets)], answer=answer)
+            )
 
     @rule(pick=picks, bounce=st.sampled_from([None, declined("soft").decline]))
     def a_payment_is_taken_back(self, pick, bounce):
         if tickets := self.attempts(lambda attempt: attempt.holds_money):
-            self.tale.happen(events.Reversed(ticket=tickets[pick % len(tickets)], bounce=bounce))
+            self.scenario.happen(
+                events.Reversed(ticket=tickets[pick % len(tickets)], bounce=bounce)
+            )
 
     @rule(type=st.sampled_from(["renew_now", "pause", "resume", "skip", "mark_paid", "open_page"]))
     def someone_asks(self, type):
@@ -117,7 +124,7 @@ class AnyStory(RuleBasedStateMachine):
 
     @rule(days=days)
     def someone_reschedules(self, days):
-        self.command("reschedule", to=self.tale.now + timedelta(days=days))
+        self.command("reschedule", to=self.scenario.now + timedelta(days=days))
 
     @invariant()
     def no_attempt_opens_while_its_cycle_has_money_or_may_yet(self):
@@ -131,11 +138,11 @@ class AnyStory(RuleBasedStateMachine):
                     assert not cycle.is_disputed
                     assert not self.subscription.has_ended or attempt.trigger == "request"
                     assert self.subscription.status != "paused" or attempt.trigger == "request"
-            assert cycle.payments <= 1 or "double_charge" in self.tale.alerts
+            assert cycle.payments <= 1 or "double_charge" in self.scenario.alerts
 
     @invariant()
     def each_covered_cycle_has_one_order_and_the_amount_that_was_charged(self):
-        ordered = Counter((cycle.number, cycle.change) for cycle in self.tale.orders)
+        ordered = Counter((cycle.number, cycle.change) for cycle in self.scenario.orders)
         assert set(ordered.values()) <= {1}
         for cycle in self.subscription.cycles:
             if cycle.status in COVERED:
@@ -164,7 +171,7 @@ class AnyStory(RuleBasedStateMachine):
 
     @invariant()
     def something_is_always_going_to_happen(self):
-        standing = self.tale.standing
+        standing = self.scenario.standing
         match standing.step:
             case steps.OnHold() | steps.Paused():
                 assert standing.status in ("on_hold", "paused")

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from duely.billing.errors import InvalidInput, checked
-from duely.billing.signup import Signup
+from duely.billing.subscriptions.signup import Signup
 from tests.support.signups import card, signup
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from duely.billing.calendar import Anchor, Interval, due_at, local
 from duely.billing.money import Money, decimals, rounded, to_major, to_minor
-from tests.support.rules import Tale, moment
+from tests.support.rules import Scenario, moment
 
 zones = st.sampled_from(
     ["UTC", "Europe/Berlin", "America/New_York", "America/Santiago", "Australia/Lord_Howe"]
@@ -87,5 +87,5 @@ def test_decimals_follow_iso_4217():
 
 
 def test_302_at_20_percent_is_taxed_60_40():
-    tale = Tale(lines=[{"name": "Box", "unit_price": "302.00", "tax_rate": "20"}])
-    assert (tale.orders[0].bill.tax, tale.amounts_paid) == (6040, [36240])
+    scenario = Scenario(lines=[{"name": "Box", "unit_price": "302.00", "tax_rate": "20"}])
+    assert (scenario.orders[0].bill.tax, scenario.amounts_paid) == (6040, [36240])

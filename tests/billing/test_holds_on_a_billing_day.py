@@ -1,19 +1,19 @@
 """A hold ends, and the subscription must go on renewing on the day that everyone shares."""
 
 from tests.billing.stories import HARD, bounce, dispute
-from tests.support.rules import PAID, Tale
+from tests.support.rules import PAID, Scenario
 from tests.support.signups import card
 
 
 def recovered_on_10_april():
     """April's 20.00 is paid nine days late, which earns a credit of 6.00."""
-    tale = Tale(PAID, HARD, billing_day=1).until("2027-04-10")
-    return tale.command("set_method", payment_method=card("pm_2"))
+    scenario = Scenario(PAID, HARD, billing_day=1).until("2027-04-10")
+    return scenario.command("set_method", payment_method=card("pm_2"))
 
 
 def test_a_cycle_recovered_from_hold_twice_is_credited_once():
-    tale = dispute(recovered_on_10_april()).until("2027-04-16").command("mark_paid")
-    assert tale.until("2027-05-01").amounts_paid == [2000, 2000, 1000]
+    scenario = dispute(recovered_on_10_april()).until("2027-04-16").command("mark_paid")
+    assert scenario.until("2027-05-01").amounts_paid == [2000, 2000, 1000]
 
 
 def test_a_recovered_cycle_that_bounces_and_is_paid_in_dunning_keeps_its_credit():
@@ -21,19 +21,22 @@ def test_a_recovered_cycle_that_bounces_and_is_paid_in_dunning_keeps_its_credit(
 
 
 def test_a_recovered_cycle_that_bounces_and_is_waived_earns_no_credit():
-    tale = bounce(recovered_on_10_april()).command("waive", cycle=2)
-    assert tale.until("2027-05-01").amounts_paid[-1] == 2000
+    scenario = bounce(recovered_on_10_april()).command("waive", cycle=2)
+    assert scenario.until("2027-05-01").amounts_paid[-1] == 2000
 
 
 def test_the_time_from_the_end_of_a_hold_to_the_billing_day_is_billed():
-    tale = dispute(Tale(billing_day=1).until("2027-04-10"), 0).until("2027-06-16")
-    tale.command("mark_paid").until("2027-07-01")
-    assert (tale.amounts_paid[2:], tale.days_charged[2:]) == ([1000, 2000], ["06-16", "07-01"])
+    scenario = dispute(Scenario(billing_day=1).until("2027-04-10"), 0).until("2027-06-16")
+    scenario.command("mark_paid").until("2027-07-01")
+    assert (scenario.amounts_paid[2:], scenario.days_charged[2:]) == (
+        [1000, 2000],
+        ["06-16", "07-01"],
+    )
 
 
 def test_a_short_first_period_recovered_from_hold_buys_as_many_days_from_then():
     within, after = (
-        Tale(HARD, billing_day=31).until(day).command("set_method", payment_method=card("pm_2"))
+        Scenario(HARD, billing_day=31).until(day).command("set_method", payment_method=card("pm_2"))
         for day in ("2027-03-16", "2027-04-15")
     )
     assert within.until("2027-03-31").amounts_paid == [1935, 2000 - 968]

@@ -1,8 +1,8 @@
 import pytest
 
 from duely.billing.errors import Refused
-from duely.billing.status import MOVES, Move, Status, after
-from tests.support.rules import PAID, Tale, declined
+from duely.billing.subscriptions.status import MOVES, Move, Status, after
+from tests.support.rules import PAID, Scenario, declined
 from tests.support.signups import card
 
 MANUAL = {"gateway": "manual"}
@@ -21,179 +21,204 @@ def test_nothing_leaves_an_ended_status_and_every_other_can_be_cancelled():
 
 
 def test_a_checkout_that_took_the_first_payment_is_not_charged_again():
-    tale = Tale(first_cycle="paid").until("2027-04-01")
-    assert (tale.days_charged, len(tale.orders)) == (["04-01"], 2)
-    assert tale.subscription.cycles[0].attempts == []
+    scenario = Scenario(first_cycle="paid").until("2027-04-01")
+    assert (scenario.days_charged, len(scenario.orders)) == (["04-01"], 2)
+    assert scenario.subscription.cycles[0].attempts == []
 
 
 def test_cycle_1_falls_due_when_the_trial_ends_at_the_full_price():
-    tale = Tale(trial_days=14)
-    assert (tale.status, tale.charges) == ("trialing", [])
-    tale.until("2027-04-15")
-    assert (tale.status, tale.days_charged) == ("active", ["03-15", "04-15"])
-    assert tale.amounts_paid == [2000, 2000]
+    scenario = Scenario(trial_days=14)
+    assert (scenario.status, scenario.charges) == ("trialing", [])
+    scenario.until("2027-04-15")
+    assert (scenario.status, scenario.days_charged) == ("active", ["03-15", "04-15"])
+    assert scenario.amounts_paid == [2000, 2000]
 
 
 def test_a_plan_of_one_cycle_started_27_february_23_00_in_new_york_charges_once_then_expires():
-    tale = Tale(start_at="2027-02-27T23:00:00-05:00", timezone="America/New_York", max_cycles=1)
-    assert tale.until("2027-03-27T22:59:00-04:00").status == "active"
-    assert (tale.until("2027-06-01").status, len(tale.charges)) == ("expired", 1)
+    scenario = Scenario(
+        start_at="2027-02-27T23:00:00-05:00", timezone="America/New_York", max_cycles=1
+    )
+    assert scenario.until("2027-03-27T22:59:00-04:00").status == "active"
+    assert (scenario.until("2027-06-01").status, len(scenario.charges)) == ("expired", 1)
 
 
 def test_an_end_date_lets_the_last_period_run_out():
-    tale = Tale(end_at="2027-04-15T00:00:00Z").until("2027-12-01")
-    assert tale.days_charged == ["03-01", "04-01"]
-    assert f"{tale.subscription.ended_at:%m-%d}" == "05-01"
+    scenario = Scenario(end_at="2027-04-15T00:00:00Z").until("2027-12-01")
+    assert scenario.days_charged == ["03-01", "04-01"]
+    assert f"{scenario.subscription.ended_at:%m-%d}" == "05-01"
 
 
 def test_a_zero_total_is_paid_and_ordered_with_no_charge():
-    tale = Tale(lines=priced("0")).until("2027-04-01")
-    assert (tale.cycle_statuses, len(tale.orders), tale.charges) == (["paid", "paid"], 2, [])
+    scenario = Scenario(lines=priced("0")).until("2027-04-01")
+    assert (scenario.cycle_statuses, len(scenario.orders), scenario.charges) == (
+        ["paid", "paid"],
+        2,
+        [],
+    )
 
 
 def test_a_total_under_the_gateways_minimum_is_carried():
-    tale = Tale(lines=priced("0.20")).until("2027-08-01")
-    assert (tale.days_charged, tale.amounts_paid) == (["05-01", "08-01"], [60, 60])
-    assert tale.subscription.carried == 0
+    scenario = Scenario(lines=priced("0.20")).until("2027-08-01")
+    assert (scenario.days_charged, scenario.amounts_paid) == (["05-01", "08-01"], [60, 60])
+    assert scenario.subscription.carried == 0
 
 
 def test_workers_down_from_1_to_11_april_bill_a_cycle_due_on_the_10th_once():
-    tale = Tale(start_at="2027-03-10T09:00:00Z").after_outage_until("2027-04-11")
-    assert (tale.days_charged, tale.next_day) == (["03-10", "04-11"], "2027-05-10")
+    scenario = Scenario(start_at="2027-03-10T09:00:00Z").after_outage_until("2027-04-11")
+    assert (scenario.days_charged, scenario.next_day) == (["03-10", "04-11"], "2027-05-10")
 
 
 def test_periods_that_an_outage_passed_whole_are_missed_with_an_alert_for_staff_to_settle():
-    tale = Tale().after_outage_until("2027-06-10")
-    assert tale.cycle_statuses == ["paid", "missed", "missed", "paid"]
-    assert tale.alerts == ["missed_cycle"] * 2
+    scenario = Scenario().after_outage_until("2027-06-10")
+    assert scenario.cycle_statuses == ["paid", "missed", "missed", "paid"]
+    assert scenario.alerts == ["missed_cycle"] * 2
 
-    tale.command("bill_missed", cycle=2).command("waive", cycle=3)
+    scenario.command("bill_missed", cycle=2).command("waive", cycle=3)
 
-    assert tale.cycle_statuses == ["paid", "paid", "waived", "paid"]
-    assert (len(tale.charges), tale.next_day) == (3, "2027-07-01")
+    assert scenario.cycle_statuses == ["paid", "paid", "waived", "paid"]
+    assert (len(scenario.charges), scenario.next_day) == (3, "2027-07-01")
 
 
 def test_catch_up_all_bills_every_period_of_an_outage():
-    tale = Tale(policy={"catch_up": "all"}).after_outage_until("2027-06-10")
-    assert (tale.cycle_statuses, tale.alerts) == (["paid"] * 4, [])
+    scenario = Scenario(policy={"catch_up": "all"}).after_outage_until("2027-06-10")
+    assert (scenario.cycle_statuses, scenario.alerts) == (["paid"] * 4, [])
 
 
 def test_due_1_april_and_renewed_on_20_march_is_next_due_on_1_may():
-    tale = Tale().until("2027-03-20").command("renew_now")
-    assert (tale.days_charged, tale.next_day) == (["03-01", "03-20"], "2027-05-01")
+    scenario = Scenario().until("2027-03-20").command("renew_now")
+    assert (scenario.days_charged, scenario.next_day) == (["03-01", "03-20"], "2027-05-01")
 
 
 def test_renew_now_without_a_number_does_not_pay_a_second_period_ahead():
-    tale = Tale().command("renew_now").until("2027-03-25")
+    scenario = Scenario().command("renew_now").until("2027-03-25")
     with pytest.raises(Refused, match="future period is already covered"):
-        tale.command("renew_now")
+        scenario.command("renew_now")
     with pytest.raises(Refused, match="not the next unpaid one"):
-        tale.command("renew_now", cycle=2)
-    assert len(tale.command("renew_now", cycle=3).charges) == 3
+        scenario.command("renew_now", cycle=2)
+    assert len(scenario.command("renew_now", cycle=3).charges) == 3
 
 
 def test_renew_now_just_after_the_timer_does_not_pay_the_next_cycle():
-    tale = Tale().until("2027-04-01T20:59:00Z")
+    scenario = Scenario().until("2027-04-01T20:59:00Z")
     with pytest.raises(Refused, match="last 12 hours"):
-        tale.command("renew_now")
-    assert len(tale.until("2027-04-01T21:00:00Z").command("renew_now").charges) == 3
+        scenario.command("renew_now")
+    assert len(scenario.until("2027-04-01T21:00:00Z").command("renew_now").charges) == 3
 
 
 def test_a_declined_early_renewal_leaves_a_paid_up_customer_alone_until_the_due_date():
-    tale = Tale(PAID, declined("soft")).until("2027-03-20").command("renew_now")
-    assert (tale.status, tale.next_day) == ("active", "2027-04-01")
+    scenario = Scenario(PAID, declined("soft")).until("2027-03-20").command("renew_now")
+    assert (scenario.status, scenario.next_day) == ("active", "2027-04-01")
 
-    tale.until("2027-04-01")
+    scenario.until("2027-04-01")
 
-    assert tale.days_charged == ["03-01", "03-20", "04-01"]
-    assert [attempt.number for attempt in tale.subscription.cycles[1].attempts] == [1, 2]
+    assert scenario.days_charged == ["03-01", "03-20", "04-01"]
+    assert [attempt.number for attempt in scenario.subscription.cycles[1].attempts] == [1, 2]
 
 
 def test_paused_across_three_due_dates_then_resumed_is_charged_once():
-    tale = Tale().command("pause").until("2027-06-15").command("resume")
-    assert (tale.days_charged, tale.next_day) == (["03-01", "06-15"], "2027-07-15")
+    scenario = Scenario().command("pause").until("2027-06-15").command("resume")
+    assert (scenario.days_charged, scenario.next_day) == (["03-01", "06-15"], "2027-07-15")
 
 
 def test_resuming_inside_the_paid_period_changes_nothing():
-    tale = Tale().command("pause", until="2027-03-20T00:00:00Z").until("2027-03-25")
-    assert (tale.status, tale.next_day, len(tale.charges)) == ("active", "2027-04-01", 1)
+    scenario = Scenario().command("pause", until="2027-03-20T00:00:00Z").until("2027-03-25")
+    assert (scenario.status, scenario.next_day, len(scenario.charges)) == (
+        "active",
+        "2027-04-01",
+        1,
+    )
 
 
 def test_pause_is_refused_in_dunning():
     with pytest.raises(Refused, match="past due"):
-        Tale(declined("soft")).command("pause")
+        Scenario(declined("soft")).command("pause")
 
 
 def test_a_pause_asked_for_during_a_declined_charge_still_holds_after_the_recovery():
-    tale = Tale(None).command("pause").answer(declined("soft")).until("2027-06-01")
-    assert (tale.status, tale.days_charged) == ("paused", ["03-01", "03-02"])
+    scenario = Scenario(None).command("pause").answer(declined("soft")).until("2027-06-01")
+    assert (scenario.status, scenario.days_charged) == ("paused", ["03-01", "03-02"])
 
 
 def test_cancel_takes_effect_at_the_end_of_the_period_and_can_be_undone_until_then():
-    tale = Tale().command("cancel").until("2027-03-31").command("cancel", undo=True)
-    assert tale.until("2027-04-01").command("cancel").until("2027-04-30").status == "active"
-    assert (tale.until("2027-06-01").status, len(tale.charges)) == ("cancelled", 2)
+    scenario = Scenario().command("cancel").until("2027-03-31").command("cancel", undo=True)
+    assert scenario.until("2027-04-01").command("cancel").until("2027-04-30").status == "active"
+    assert (scenario.until("2027-06-01").status, len(scenario.charges)) == ("cancelled", 2)
 
 
 def test_cancelling_in_dunning_stops_the_retries_and_keeps_the_debt_on_the_books():
-    tale = Tale(usual=declined("soft")).command("cancel").until("2027-06-01")
-    assert (tale.status, tale.cycle_statuses, len(tale.charges)) == ("cancelled", ["unpaid"], 1)
-    assert tale.command("mark_paid").cycle_statuses == ["paid"]
+    scenario = Scenario(usual=declined("soft")).command("cancel").until("2027-06-01")
+    assert (scenario.status, scenario.cycle_statuses, len(scenario.charges)) == (
+        "cancelled",
+        ["unpaid"],
+        1,
+    )
+    assert scenario.command("mark_paid").cycle_statuses == ["paid"]
 
 
 def test_a_charge_in_flight_at_a_cancel_is_still_recorded():
-    tale = Tale(None).command("cancel", now=True)
-    assert tale.subscription.cycles[0].attempts[0].withdrawn
-    assert tale.standing.step.step == "await_gateway"
-    tale.answer(PAID)
-    assert (tale.status, tale.cycle_statuses, len(tale.orders)) == ("cancelled", ["paid"], 1)
+    scenario = Scenario(None).command("cancel", now=True)
+    assert scenario.subscription.cycles[0].attempts[0].withdrawn
+    assert scenario.standing.step.step == "await_gateway"
+    scenario.answer(PAID)
+    assert (scenario.status, scenario.cycle_statuses, len(scenario.orders)) == (
+        "cancelled",
+        ["paid"],
+        1,
+    )
 
 
 def test_a_charge_that_beats_a_plain_cancel_buys_its_whole_period():
-    tale = Tale(None).command("cancel").answer(PAID)
-    assert (tale.status, tale.next_day) == ("active", "2027-04-01")
-    assert (tale.until("2027-05-01").status, len(tale.charges)) == ("cancelled", 1)
+    scenario = Scenario(None).command("cancel").answer(PAID)
+    assert (scenario.status, scenario.next_day) == ("active", "2027-04-01")
+    assert (scenario.until("2027-05-01").status, len(scenario.charges)) == ("cancelled", 1)
 
 
 def test_skip_passes_over_one_cycle_and_can_be_undone():
-    tale = (
-        Tale().command("skip", cycle=2).command("skip", cycle=3).command("skip", cycle=3, undo=True)
+    scenario = (
+        Scenario()
+        .command("skip", cycle=2)
+        .command("skip", cycle=3)
+        .command("skip", cycle=3, undo=True)
     )
-    tale.until("2027-05-01")
-    assert (tale.cycle_statuses, tale.days_charged) == (
+    scenario.until("2027-05-01")
+    assert (scenario.cycle_statuses, scenario.days_charged) == (
         ["paid", "skipped", "paid"],
         ["03-01", "05-01"],
     )
 
 
 def test_reschedule_moves_the_cycle_and_the_anchor():
-    tale = Tale().command("reschedule", cycle=2, to="2027-04-15T09:00:00Z").until("2027-05-20")
-    assert tale.days_charged == ["03-01", "04-15", "05-15"]
+    scenario = (
+        Scenario().command("reschedule", cycle=2, to="2027-04-15T09:00:00Z").until("2027-05-20")
+    )
+    assert scenario.days_charged == ["03-01", "04-15", "05-15"]
 
 
 def test_a_manual_payment_is_ordered_at_once_and_chased_after_14_days():
-    tale = Tale(payment_method=MANUAL).until("2027-03-14")
-    assert (tale.status, tale.cycle_statuses, tale.alerts) == ("active", ["manual"], [])
-    assert tale.until("2027-04-01").alerts == ["manual_overdue"]
+    scenario = Scenario(payment_method=MANUAL).until("2027-03-14")
+    assert (scenario.status, scenario.cycle_statuses, scenario.alerts) == ("active", ["manual"], [])
+    assert scenario.until("2027-04-01").alerts == ["manual_overdue"]
     with pytest.raises(Refused, match="Cycles 1, 2 await payment"):
-        tale.command("mark_paid")
+        scenario.command("mark_paid")
 
-    tale.command("mark_paid", cycle=1)
+    scenario.command("mark_paid", cycle=1)
 
-    assert (tale.cycle_statuses, len(tale.orders)) == (["paid", "manual"], 2)
-    assert f"{tale.subscription.paid_through:%m-%d}" == "04-01"
+    assert (scenario.cycle_statuses, len(scenario.orders)) == (["paid", "manual"], 2)
+    assert f"{scenario.subscription.paid_through:%m-%d}" == "04-01"
 
 
 def test_an_overdue_manual_payment_can_hold_and_a_card_then_pays_it_with_no_second_order():
-    tale = Tale(payment_method=MANUAL, policy={"manual_overdue": "hold"}).until("2027-05-10")
-    assert (tale.status, tale.cycle_statuses) == ("on_hold", ["unpaid"])
-    tale.command("set_method", payment_method=card())
-    assert (tale.status, len(tale.orders), tale.next_day) == ("active", 1, "2027-06-10")
+    scenario = Scenario(payment_method=MANUAL, policy={"manual_overdue": "hold"}).until(
+        "2027-05-10"
+    )
+    assert (scenario.status, scenario.cycle_statuses) == ("on_hold", ["unpaid"])
+    scenario.command("set_method", payment_method=card())
+    assert (scenario.status, len(scenario.orders), scenario.next_day) == ("active", 1, "2027-06-10")
 
 
 def test_customers_may_give_only_the_commands_that_the_merchant_allows():
-    tale = Tale()
+    scenario = Scenario()
     for refused in ("renew_now", "mark_paid"):
         with pytest.raises(Refused, match="Customers may not"):
-            tale.command(refused, actor="customer")
-    assert tale.command("pause", actor="customer").status == "paused"
+            scenario.command(refused, actor="customer")
+    assert scenario.command("pause", actor="customer").status == "paused"

@@ -2,10 +2,10 @@
 
 import pytest
 
-from duely.billing.cycle import Ticket
 from duely.billing.errors import Refused
 from duely.billing.events import RefundReported
-from tests.support.rules import Tale
+from duely.billing.orders.cycle import Ticket
+from tests.support.rules import Scenario
 
 
 def news(status, refund=1):
@@ -15,38 +15,38 @@ def news(status, refund=1):
     )
 
 
-def settled(tale, outcome, refund=1):
-    return tale.command("settle_refund", cycle=1, refund=refund, outcome=outcome)
+def settled(scenario, outcome, refund=1):
+    return scenario.command("settle_refund", cycle=1, refund=refund, outcome=outcome)
 
 
-def statuses(tale):
-    return [refund.status for refund in tale.subscription.cycles[0].refunds]
+def statuses(scenario):
+    return [refund.status for refund in scenario.subscription.cycles[0].refunds]
 
 
 @pytest.mark.parametrize("refund", [1, 2])
 def test_only_a_pending_refund_can_be_settled_even_after_the_end(refund):
-    tale = Tale().command("refund", cycle=1).command("cancel", now=True)
-    assert statuses(settled(tale, "succeeded")) == ["succeeded"]
+    scenario = Scenario().command("refund", cycle=1).command("cancel", now=True)
+    assert statuses(settled(scenario, "succeeded")) == ["succeeded"]
     with pytest.raises(Refused, match=f"no pending refund {refund}"):
-        settled(tale, "failed", refund)
+        settled(scenario, "failed", refund)
 
 
 @pytest.mark.parametrize("our_number", [1, None])
 @pytest.mark.parametrize("status", ["succeeded", "failed"])
 def test_the_gateway_has_the_last_word_on_a_refund_settled_as_made(our_number, status):
-    tale = settled(Tale().command("refund", cycle=1), "succeeded")
-    assert statuses(tale.happen(news(status, our_number))) == [status]
+    scenario = settled(Scenario().command("refund", cycle=1), "succeeded")
+    assert statuses(scenario.happen(news(status, our_number))) == [status]
 
 
 @pytest.mark.parametrize("was_accepted", [False, True])
 def test_a_refund_settled_as_failed_and_made_after_all_is_recorded(was_accepted):
-    tale = Tale().command("refund", cycle=1)
+    scenario = Scenario().command("refund", cycle=1)
     if was_accepted:
-        tale.happen(news("pending"))
-    settled(tale, "failed").happen(news("succeeded")).happen(news("succeeded"))
-    assert statuses(tale) == ["failed", "succeeded"]
+        scenario.happen(news("pending"))
+    settled(scenario, "failed").happen(news("succeeded")).happen(news("succeeded"))
+    assert statuses(scenario) == ["failed", "succeeded"]
 
 
 def test_staff_are_told_when_a_refund_is_made_after_all_though_it_was_asked_for_again():
-    tale = settled(Tale().command("refund", cycle=1), "failed").command("refund", cycle=1)
-    assert tale.happen(news("succeeded")).alerts == ["refund_failed", "wrong_amount"]
+    scenario = settled(Scenario().command("refund", cycle=1), "failed").command("refund", cycle=1)
+    assert scenario.happen(news("succeeded")).alerts == ["refund_failed", "wrong_amount"]

@@ -5,7 +5,7 @@ import pytest
 from duely.billing.answers import NotSent, Pending
 from duely.billing.errors import Refused
 from duely.billing.events import Answered, InDoubt, MandateRevoked, Reversed
-from duely.billing.safeguards import ROUNDS_LOST
+from duely.billing.payments.safeguards import ROUNDS_LOST
 from tests.billing.stories import (
     BOUNCE,
     CONFIG,
@@ -19,163 +19,181 @@ from tests.billing.stories import (
     last_ticket,
     priced,
 )
-from tests.support.rules import PAID, Tale
+from tests.support.rules import PAID, Scenario
 from tests.support.signups import card
 
 
 def test_a_pause_calls_off_a_charge_that_has_not_gone_out():
-    tale = Tale(PAID, None).until("2027-04-01").command("pause")
-    assert tale.subscription.cycles[1].attempts[0].withdrawn
+    scenario = Scenario(PAID, None).until("2027-04-01").command("pause")
+    assert scenario.subscription.cycles[1].attempts[0].withdrawn
 
-    tale.answer(NotSent(reason="called off")).until("2027-06-10").command("resume")
+    scenario.answer(NotSent(reason="called off")).until("2027-06-10").command("resume")
 
-    assert (tale.amounts_paid, tale.next_day) == ([2000, 2000], "2027-07-10")
+    assert (scenario.amounts_paid, scenario.next_day) == ([2000, 2000], "2027-07-10")
 
 
 def test_config_declines_open_no_later_cycle_for_someone_who_has_paused():
-    tale = Tale(None, usual=CONFIG).command("pause").answer(CONFIG).until("2027-06-10")
-    assert tale.cycle_statuses == ["unpaid"]
+    scenario = Scenario(None, usual=CONFIG).command("pause").answer(CONFIG).until("2027-06-10")
+    assert scenario.cycle_statuses == ["unpaid"]
 
 
 def test_a_short_first_period_paid_late_does_not_buy_the_next_month():
-    tale = Tale(SOFT, billing_day=2).until("2027-03-03")
-    assert (tale.amounts_paid, tale.next_day) == ([71, 2000], "2027-04-02")
+    scenario = Scenario(SOFT, billing_day=2).until("2027-03-03")
+    assert (scenario.amounts_paid, scenario.next_day) == ([71, 2000], "2027-04-02")
 
 
 def test_time_on_hold_comes_back_as_credit_where_the_billing_day_is_shared():
-    tale = Tale(PAID, HARD, billing_day=1).until("2027-05-31")
-    tale.command("set_method", payment_method=card("pm_2")).until("2027-06-01")
-    assert (tale.amounts_paid, tale.next_day) == ([2000, 2000, 65], "2027-07-01")
+    scenario = Scenario(PAID, HARD, billing_day=1).until("2027-05-31")
+    scenario.command("set_method", payment_method=card("pm_2")).until("2027-06-01")
+    assert (scenario.amounts_paid, scenario.next_day) == ([2000, 2000, 65], "2027-07-01")
 
 
 def test_a_debit_that_bounces_after_the_end_raises_an_alert():
-    tale = Tale().command("cancel", now=True)
-    assert tale.happen(Reversed(ticket=last_ticket(tale), bounce=BOUNCE)).alerts == [
+    scenario = Scenario().command("cancel", now=True)
+    assert scenario.happen(Reversed(ticket=last_ticket(scenario), bounce=BOUNCE)).alerts == [
         "unpaid_after_end"
     ]
 
 
 def test_a_page_payment_that_saved_no_method_enters_dunning_when_it_fails():
-    tale = Tale(SOFT, usual=SOFT).command("open_page")
-    tale.happen(Answered(ticket=last_ticket(tale), answer=Pending(gateway_id="p", rail="sepa")))
-    tale.happen(Answered(ticket=last_ticket(tale), answer=SOFT))
-    assert (tale.status, tale.cycle_statuses) == ("past_due", ["unpaid"])
+    scenario = Scenario(SOFT, usual=SOFT).command("open_page")
+    scenario.happen(
+        Answered(ticket=last_ticket(scenario), answer=Pending(gateway_id="p", rail="sepa"))
+    )
+    scenario.happen(Answered(ticket=last_ticket(scenario), answer=SOFT))
+    assert (scenario.status, scenario.cycle_statuses) == ("past_due", ["unpaid"])
 
 
 def test_a_new_card_is_tried_though_the_page_that_it_closed_ends_declined():
-    tale = Tale(HARD, SOFT).command("open_page").command("set_method", payment_method=card("pm_2"))
-    assert (tale.status, tale.amounts_paid) == ("active", [2000])
+    scenario = (
+        Scenario(HARD, SOFT).command("open_page").command("set_method", payment_method=card("pm_2"))
+    )
+    assert (scenario.status, scenario.amounts_paid) == ("active", [2000])
 
 
 def test_a_card_set_on_hold_during_another_charge_is_tried():
-    tale = Tale(HARD, None).until("2027-03-10").command("set_method", payment_method=card("pm_2"))
-    tale.command("set_method", payment_method=card("pm_3")).answer(SOFT)
-    assert tale.status == "active"
+    scenario = (
+        Scenario(HARD, None).until("2027-03-10").command("set_method", payment_method=card("pm_2"))
+    )
+    scenario.command("set_method", payment_method=card("pm_3")).answer(SOFT)
+    assert scenario.status == "active"
 
 
 def test_a_debit_that_ends_a_hold_buys_a_period_from_then_and_is_not_followed_by_another():
-    tale = Tale(DEBIT, payment_method=MANUAL, policy={"manual_overdue": "hold"}).until("2027-06-10")
-    tale.command("set_method", payment_method=card()).until("2027-06-11")
-    assert (tale.cycle_statuses, tale.next_day) == (["pending"], "2027-07-10")
+    scenario = Scenario(DEBIT, payment_method=MANUAL, policy={"manual_overdue": "hold"}).until(
+        "2027-06-10"
+    )
+    scenario.command("set_method", payment_method=card()).until("2027-06-11")
+    assert (scenario.cycle_statuses, scenario.next_day) == (["pending"], "2027-07-10")
 
 
 def test_a_waived_signup_fee_is_not_billed_with_the_next_cycle():
-    tale = Tale(SOFT, signup_fee={"name": "Fee", "unit_price": "50"}).command("waive", cycle=1)
-    assert tale.until("2027-04-01").amounts_paid == [2000]
+    scenario = Scenario(SOFT, signup_fee={"name": "Fee", "unit_price": "50"}).command(
+        "waive", cycle=1
+    )
+    assert scenario.until("2027-04-01").amounts_paid == [2000]
 
 
 @pytest.mark.parametrize("is_paid_late", [False, True])
 def test_a_waived_balance_is_neither_billed_again_nor_credited(is_paid_late):
-    tale = Tale(SOFT, lines=priced("0.30")).until("2027-04-01").command("waive", cycle=2)
+    scenario = Scenario(SOFT, lines=priced("0.30")).until("2027-04-01").command("waive", cycle=2)
     if is_paid_late:
-        tale.happen(Answered(ticket=last_ticket(tale), answer=PAID))
-    assert tale.subscription.carried == 0
+        scenario.happen(Answered(ticket=last_ticket(scenario), answer=PAID))
+    assert scenario.subscription.carried == 0
 
 
 def test_a_waived_cycle_is_not_charged_when_a_debit_made_on_its_page_fails():
-    tale = Tale(SOFT).command("open_page").command("waive", cycle=1)
+    scenario = Scenario(SOFT).command("open_page").command("waive", cycle=1)
     for answer in (DEBIT, SOFT):
-        tale.happen(Answered(ticket=last_ticket(tale), answer=answer))
-    assert (tale.until("2027-03-20").cycle_statuses, tale.amounts_paid) == (["waived"], [])
+        scenario.happen(Answered(ticket=last_ticket(scenario), answer=answer))
+    assert (scenario.until("2027-03-20").cycle_statuses, scenario.amounts_paid) == (["waived"], [])
 
 
 def test_a_retry_that_a_dispute_called_off_is_not_made_again():
-    tale = Tale(PAID, None)
-    first = last_ticket(tale)
-    tale.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-02")
-    tale.happen(Reversed(ticket=first, bounce=None)).answer(VOIDED)
-    assert (tale.status, len(tale.subscription.cycles[0].attempts)) == ("on_hold", 2)
+    scenario = Scenario(PAID, None)
+    first = last_ticket(scenario)
+    scenario.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-02")
+    scenario.happen(Reversed(ticket=first, bounce=None)).answer(VOIDED)
+    assert (scenario.status, len(scenario.subscription.cycles[0].attempts)) == ("on_hold", 2)
 
 
 def test_a_new_mandate_for_the_same_token_is_kept():
-    tale = Tale().command("set_method", payment_method=card() | {"mandate": "md_2"})
-    assert tale.subscription.method.mandate == "md_2"
+    scenario = Scenario().command("set_method", payment_method=card() | {"mandate": "md_2"})
+    assert scenario.subscription.method.mandate == "md_2"
 
 
 @pytest.mark.parametrize(
     ("type", "fields"), [("change", {"lines": priced("40")}), ("bill_missed", {"cycle": 2})]
 )
 def test_after_a_restore_no_charge_takes_the_workflow_id_of_one_that_was_lost(type, fields):
-    tale = Tale(PAID, PAID, None).after_outage_until("2027-05-10").happen(InDoubt(doubt="restored"))
-    assert tale.command(type, **fields).standing.step.collect.round == ROUNDS_LOST
+    scenario = (
+        Scenario(PAID, PAID, None)
+        .after_outage_until("2027-05-10")
+        .happen(InDoubt(doubt="restored"))
+    )
+    assert scenario.command(type, **fields).standing.step.collect.round == ROUNDS_LOST
 
 
 def test_a_new_mandate_for_the_same_token_replaces_one_that_was_revoked():
-    tale = Tale().happen(MandateRevoked(token=card()["token"]))
-    tale.command("set_method", payment_method=card() | {"mandate": "md_2"})
-    assert tale.until("2027-04-01").amounts_paid == [2000, 2000]
+    scenario = Scenario().happen(MandateRevoked(token=card()["token"]))
+    scenario.command("set_method", payment_method=card() | {"mandate": "md_2"})
+    assert scenario.until("2027-04-01").amounts_paid == [2000, 2000]
 
 
 def test_a_new_method_does_not_undo_a_cancellation_asked_for_after_a_revoked_mandate():
-    tale = Tale().happen(MandateRevoked(token=card()["token"])).command("cancel")
-    tale.command("set_method", payment_method=card("pm_2")).until("2027-04-01")
-    assert (tale.status, tale.amounts_paid) == ("cancelled", [2000])
+    scenario = Scenario().happen(MandateRevoked(token=card()["token"])).command("cancel")
+    scenario.command("set_method", payment_method=card("pm_2")).until("2027-04-01")
+    assert (scenario.status, scenario.amounts_paid) == ("cancelled", [2000])
 
 
 def test_a_charge_that_a_pause_called_off_is_not_made_because_an_older_one_bounced():
-    tale = Tale(PAID, None).until("2027-04-01").command("pause")
-    bounce(tale, 0).answer(VOIDED).until("2027-06-01")
-    assert (tale.status, tale.cycle_statuses) == ("paused", ["paid", "open"])
+    scenario = Scenario(PAID, None).until("2027-04-01").command("pause")
+    bounce(scenario, 0).answer(VOIDED).until("2027-06-01")
+    assert (scenario.status, scenario.cycle_statuses) == ("paused", ["paid", "open"])
 
 
 def test_a_dispute_calls_off_a_renewal_that_has_not_gone_out():
-    tale = dispute(Tale(PAID, None).until("2027-04-01"), 0).answer(VOIDED)
-    assert (tale.status, tale.amounts_paid) == ("on_hold", [2000])
-    tale.until("2027-06-10").command("waive", cycle=1).until("2027-06-10")
-    assert (tale.amounts_paid, tale.next_day) == ([2000, 2000], "2027-07-10")
+    scenario = dispute(Scenario(PAID, None).until("2027-04-01"), 0).answer(VOIDED)
+    assert (scenario.status, scenario.amounts_paid) == ("on_hold", [2000])
+    scenario.until("2027-06-10").command("waive", cycle=1).until("2027-06-10")
+    assert (scenario.amounts_paid, scenario.next_day) == ([2000, 2000], "2027-07-10")
 
 
 def test_a_disputed_cycle_is_not_retried_when_its_other_payment_bounces():
-    tale = Tale()
-    first = last_ticket(tale)
-    bounce(tale).until("2027-03-02").happen(Reversed(ticket=first, bounce=None))
-    bounce(tale).until("2027-03-20")
-    assert (tale.status, len(tale.charges), tale.alerts[-1]) == ("on_hold", 2, "dispute")
+    scenario = Scenario()
+    first = last_ticket(scenario)
+    bounce(scenario).until("2027-03-02").happen(Reversed(ticket=first, bounce=None))
+    bounce(scenario).until("2027-03-20")
+    assert (scenario.status, len(scenario.charges), scenario.alerts[-1]) == (
+        "on_hold",
+        2,
+        "dispute",
+    )
 
 
 def test_staff_are_told_when_a_cycle_paid_twice_has_a_refund_and_then_a_bounce():
-    tale = Tale(DEBIT).command("mark_paid", cycle=1)
-    tale.happen(Answered(ticket=last_ticket(tale), answer=PAID)).command("refund", cycle=1)
-    assert bounce(tale).alerts == ["double_charge", "wrong_amount"]
+    scenario = Scenario(DEBIT).command("mark_paid", cycle=1)
+    scenario.happen(Answered(ticket=last_ticket(scenario), answer=PAID)).command("refund", cycle=1)
+    assert bounce(scenario).alerts == ["double_charge", "wrong_amount"]
 
 
 def test_a_hold_that_ends_before_a_postponed_billing_day_adds_nothing_to_the_next_bill():
-    tale = Tale(billing_day=1).command("reschedule", to="2027-05-15T09:00:00Z")
-    dispute(tale).until("2027-03-20").command("mark_paid").until("2027-05-15")
-    assert tale.amounts_paid == [2000, 2000]
+    scenario = Scenario(billing_day=1).command("reschedule", to="2027-05-15T09:00:00Z")
+    dispute(scenario).until("2027-03-20").command("mark_paid").until("2027-05-15")
+    assert scenario.amounts_paid == [2000, 2000]
 
 
 def test_a_bounce_starts_no_retry_while_another_payment_of_the_cycle_is_at_the_bank():
-    tale = Tale(SOFT, DEBIT, usual=None)
-    first = last_ticket(tale)
-    tale.until("2027-03-02").happen(Answered(ticket=first, answer=PAID))
-    tale.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-05")
-    assert (tale.cycle_statuses, tale.subscription.collection) == (["pending"], None)
+    scenario = Scenario(SOFT, DEBIT, usual=None)
+    first = last_ticket(scenario)
+    scenario.until("2027-03-02").happen(Answered(ticket=first, answer=PAID))
+    scenario.happen(Reversed(ticket=first, bounce=BOUNCE)).until("2027-03-05")
+    assert (scenario.cycle_statuses, scenario.subscription.collection) == (["pending"], None)
 
 
 def test_a_cancellation_asked_for_after_a_revoked_mandate_is_not_undone_without_a_new_method():
-    tale = Tale().happen(MandateRevoked(token=card()["token"])).command("cancel")
+    scenario = Scenario().happen(MandateRevoked(token=card()["token"])).command("cancel")
     with pytest.raises(Refused, match="mandate was revoked"):
-        tale.command("cancel", undo=True)
-    tale.command("set_method", payment_method=card("pm_2")).command("cancel", undo=True)
-    assert tale.until("2027-04-01").amounts_paid == [2000, 2000]
+        scenario.command("cancel", undo=True)
+    scenario.command("set_method", payment_method=card("pm_2")).command("cancel", undo=True)
+    assert scenario.until("2027-04-01").amounts_paid == [2000, 2000]

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from duely.billing.catalogue import Catalogue
 from duely.billing.errors import Refused
-from duely.operations.views import cycle_view
-from tests.support.catalogue import OFFER, plan, tale
-from tests.support.rules import PAID, Tale, declined, moment
+from duely.billing.plans.catalogue import Catalogue
+from duely.operations.subscriptions.views import cycle_view
+from tests.support.catalogue import OFFER, plan, scenario
+from tests.support.rules import PAID, Scenario, declined, moment
 
 HALF_WAY = "2027-04-16"
 
@@ -21,7 +21,7 @@ def amounts(cycle):
 
 
 def test_10_to_20_at_half_the_period_credits_5_and_charges_10():
-    story = tale("ten").until(HALF_WAY).command("change", plan="twenty")
+    story = scenario("ten").until(HALF_WAY).command("change", plan="twenty")
     assert amounts(story.orders[1]) == [("unused_time", -500), ("item", 1000)]
     story.until("2027-05-01")
     assert story.days_charged == ["04-01", "04-16", "05-01"]
@@ -29,13 +29,13 @@ def test_10_to_20_at_half_the_period_credits_5_and_charges_10():
 
 
 def test_a_second_upgrade_credits_the_middle_plans_price_and_not_the_top_up():
-    story = tale("ten").until(HALF_WAY).command("change", plan="twenty")
+    story = scenario("ten").until(HALF_WAY).command("change", plan="twenty")
     story.until("2027-04-25").command("change", plan="forty")
     assert amounts(story.orders[2]) == [("unused_time", -400), ("item", 800)]
 
 
 def test_an_upgrade_worth_12_cents_succeeds_and_is_carried_to_1_may():
-    story = tale("ten").until(moment("2027-05-01") - timedelta(days=30) * 0.012)
+    story = scenario("ten").until(moment("2027-05-01") - timedelta(days=30) * 0.012)
     story.command("change", plan="twenty")
     assert (story.subscription.terms.plan, story.amounts_paid) == ("twenty", [1000])
     assert story.until("2027-06-01").amounts_paid == [1000, 2012, 2000]
@@ -43,7 +43,7 @@ def test_an_upgrade_worth_12_cents_succeeds_and_is_carried_to_1_may():
 
 @pytest.mark.parametrize("decline_class", ["soft", "action_required", "config"])
 def test_a_declined_upgrade_changes_nothing_and_can_be_asked_for_again(decline_class):
-    story = tale("ten", PAID, declined(decline_class)).until(HALF_WAY)
+    story = scenario("ten", PAID, declined(decline_class)).until(HALF_WAY)
     before = story.subscription
     story.command("change", plan="twenty")
     after = story.subscription
@@ -54,32 +54,32 @@ def test_a_declined_upgrade_changes_nothing_and_can_be_asked_for_again(decline_c
 
 
 def test_a_doubled_upgrade_charges_once_during_the_charge_and_after_it():
-    story = tale("ten", PAID, None).until(HALF_WAY).command("change", plan="twenty")
+    story = scenario("ten", PAID, None).until(HALF_WAY).command("change", plan="twenty")
     with pytest.raises(Refused, match="already being processed"):
         story.command("change", plan="twenty")
     assert story.answer(PAID).command("change", plan="twenty").amounts_paid == [1000, 500]
 
 
 def test_a_downgrade_waits_for_1_may_and_choosing_the_old_plan_withdraws_it():
-    story = tale("twenty").until(HALF_WAY).command("change", plan="ten")
+    story = scenario("twenty").until(HALF_WAY).command("change", plan="ten")
     assert story.subscription.terms.plan == "twenty"
     assert story.until("2027-05-01").amounts_paid == [2000, 1000]
 
-    story = tale("twenty").until(HALF_WAY).command("change", plan="ten")
+    story = scenario("twenty").until(HALF_WAY).command("change", plan="ten")
     assert story.command("change", plan="twenty").until("2027-05-01").amounts_paid == [2000, 2000]
 
 
 def test_either_can_be_forced_and_leftover_credit_goes_against_later_cycles():
-    down = tale("forty").until(HALF_WAY).command("change", plan="ten", when="now")
+    down = scenario("forty").until(HALF_WAY).command("change", plan="ten", when="now")
     assert down.until("2027-07-01").amounts_paid == [4000, 500, 1000]
     assert down.days_charged == ["04-01", "06-01", "07-01"]
 
-    up = tale("ten").until(HALF_WAY).command("change", plan="twenty", when="period_end")
+    up = scenario("ten").until(HALF_WAY).command("change", plan="twenty", when="period_end")
     assert up.until("2027-05-01").amounts_paid == [1000, 2000]
 
 
 def test_monthly_to_yearly_on_16_april_starts_a_year_there_and_back_waits_for_its_end():
-    story = tale("ten").until(HALF_WAY).command("change", plan="yearly")
+    story = scenario("ten").until(HALF_WAY).command("change", plan="yearly")
     assert story.subscription.paid_through == moment("2028-04-16")
     story.until("2027-10-01").command("change", plan="ten").until("2028-05-16")
     assert story.days_charged == ["04-01", "04-16", "04-16", "05-16"]
@@ -87,40 +87,44 @@ def test_monthly_to_yearly_on_16_april_starts_a_year_there_and_back_waits_for_it
 
 
 def test_a_change_in_a_trial_charges_nothing_and_keeps_the_trials_end():
-    story = tale("trial").until("2027-04-05").command("change", plan="yearly").until("2027-06-01")
+    story = (
+        scenario("trial").until("2027-04-05").command("change", plan="yearly").until("2027-06-01")
+    )
     assert (story.days_charged, story.amounts_paid) == (["04-15"], [10000])
 
 
 def test_goods_change_at_the_next_cycle_even_when_asked_for_now():
-    story = Tale(lines=[{"name": "Beans", "unit_price": "10.00", "ships": True}])
+    story = Scenario(lines=[{"name": "Beans", "unit_price": "10.00", "ships": True}])
     story.until("2027-03-10").command("change", quantity=3, when="now").until("2027-04-01")
     assert (story.days_charged, story.amounts_paid) == (["03-01", "04-01"], [1000, 3000])
 
 
 def test_unused_time_is_credited_at_the_discounted_price_that_was_paid():
-    story = tale("ten", coupon_code="FIRST").until(HALF_WAY).command("change", plan="twenty")
+    story = scenario("ten", coupon_code="FIRST").until(HALF_WAY).command("change", plan="twenty")
     assert amounts(story.orders[1]) == [("unused_time", -250), ("item", 500)]
 
 
 def test_the_new_plans_cycles_count_from_the_change():
     offer = {"plans": [plan("a", "20.00", max_cycles=3), plan("b", "10.00", max_cycles=3)]}
-    story = tale("a", offer=offer).until("2027-05-10").command("change", plan="b")
+    story = scenario("a", offer=offer).until("2027-05-10").command("change", plan="b")
     assert story.until("2028-01-01").amounts_paid == [2000, 2000, 1000, 1000, 1000]
 
 
 def test_an_upgrade_to_a_plan_of_one_year_charges_one_year():
     offer = {"plans": [plan("a", "10.00"), plan("b", "100.00", interval="1 year", max_cycles=1)]}
-    story = tale("a", offer=offer).until(HALF_WAY).command("change", plan="b").until("2030-01-01")
+    story = (
+        scenario("a", offer=offer).until(HALF_WAY).command("change", plan="b").until("2030-01-01")
+    )
     assert (story.amounts_paid, story.subscription.ended_at) == ([1000, 9500], moment("2028-04-16"))
 
 
 def test_a_preview_holds_for_an_hour():
-    story, previewed_at = tale("ten"), moment(HALF_WAY)
+    story, previewed_at = scenario("ten"), moment(HALF_WAY)
     story.until(previewed_at + timedelta(minutes=61))
     with pytest.raises(Refused, match="preview is out of date"):
         story.command("change", plan="forty", prorate_at=previewed_at)
 
-    story = tale("ten").until(previewed_at + timedelta(minutes=59))
+    story = scenario("ten").until(previewed_at + timedelta(minutes=59))
     assert story.command("change", plan="forty", prorate_at=previewed_at).amounts_paid[1] == 1500
 
 
@@ -134,12 +138,12 @@ def test_a_preview_holds_for_an_hour():
 )
 def test_a_customer_may_only_choose_among_the_plans_on_offer(asked):
     with pytest.raises(Refused, match="only change to a plan that is on offer"):
-        tale("ten").command("change", actor="customer", **asked)
+        scenario("ten").command("change", actor="customer", **asked)
 
 
 def test_a_plan_with_no_price_in_the_currency_or_for_the_interval_is_refused():
     euros = plan("euros", prices=[{"currency": "EUR", "amount": "30"}])
-    story = tale("ten", offer=OFFER | {"plans": [*OFFER["plans"], euros]})
+    story = scenario("ten", offer=OFFER | {"plans": [*OFFER["plans"], euros]})
     with pytest.raises(Refused, match="no price in USD"):
         story.command("change", plan="euros")
     with pytest.raises(Refused, match="no price in USD for 1 year"):
@@ -172,7 +176,7 @@ SECONDS_IN = st.integers(0, 31 * 86_400 - 1)
 
 @given(LINES, LINES, COUPONS, SECONDS_IN)
 def test_an_orders_lines_sum_to_what_is_charged(old, new, coupon, seconds):
-    story = Tale(lines=old, coupon=coupon)
+    story = Scenario(lines=old, coupon=coupon)
     story.until(story.now + timedelta(seconds=seconds)).command("change", lines=new, when="now")
     story.until("2027-05-01")
 
@@ -183,7 +187,7 @@ def test_an_orders_lines_sum_to_what_is_charged(old, new, coupon, seconds):
 
 @given(LINES, LINES, COUPONS, SECONDS_IN)
 def test_changing_up_and_back_down_at_one_instant_nets_zero(old, new, coupon, seconds):
-    story = Tale(lines=old, coupon=coupon)
+    story = Scenario(lines=old, coupon=coupon)
     story.until(story.now + timedelta(seconds=seconds))
     billed = sum(story.amounts_paid) + story.subscription.carried
 
@@ -193,7 +197,7 @@ def test_changing_up_and_back_down_at_one_instant_nets_zero(old, new, coupon, se
 
 
 def test_naming_the_present_plan_and_interval_keeps_the_locked_price():
-    story = tale("ten").until(HALF_WAY)
+    story = scenario("ten").until(HALF_WAY)
     story.learn(catalogue=Catalogue(plans=[plan("ten", "15.00")]))
     story.command("change", plan="ten", interval="1 month")
     assert story.until("2027-05-01").amounts_paid == [1000, 1000]

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from duely.billing.allowances import NewAllowance, begin, checked_period
+from duely.billing.allowances.standalone import NewAllowance, begin, checked_period
 from duely.billing.effects import GrantCredits
-from tests.support.catalogue import tale
+from tests.support.catalogue import scenario
 from tests.support.rules import PAID, declined, moment
 
 
@@ -16,13 +16,13 @@ def grants(story):
 
 
 def test_a_yearly_plan_grants_each_month_and_catches_up_after_an_outage():
-    story = tale("yearly-credits").until("2027-05-20").after_outage_until("2027-08-02")
+    story = scenario("yearly-credits").until("2027-05-20").after_outage_until("2027-08-02")
     assert grants(story) == [(f"{month:02}-01", 50) for month in range(4, 9)]
     assert len(grants(story.command("cancel").until("2029-01-01"))) == 12
 
 
 def test_nothing_is_granted_while_a_cycle_is_unpaid_or_the_subscription_paused():
-    story = tale("fifty-credits", PAID, declined("soft"), declined("soft")).until("2027-05-04")
+    story = scenario("fifty-credits", PAID, declined("soft"), declined("soft")).until("2027-05-04")
     assert len(grants(story)) == 1
     story.until("2027-05-05").command("pause").until("2027-08-10").command("resume")
     assert grants(story) == [("04-01", 50), ("05-01", 50), ("08-10", 50)]
@@ -30,7 +30,7 @@ def test_nothing_is_granted_while_a_cycle_is_unpaid_or_the_subscription_paused()
 
 @pytest.mark.parametrize(("own", "expected"), [("fifty-credits", 100), ("ten", 0)])
 def test_switching_plans_back_and_forth_gains_nothing(own, expected):
-    story = tale(own)
+    story = scenario(own)
     for day in range(2, 30, 3):
         story.until(f"2027-04-{day:02}").command("change", plan="many-credits")
         story.command("change", plan=own, when="now")
@@ -39,7 +39,7 @@ def test_switching_plans_back_and_forth_gains_nothing(own, expected):
 
 def test_an_upgrade_in_the_last_minute_buys_no_credits_unless_it_is_renewed():
     def upgraded():
-        story = tale("ten").until(moment("2027-05-01") - timedelta(minutes=1))
+        story = scenario("ten").until(moment("2027-05-01") - timedelta(minutes=1))
         return story.command("change", plan="many-credits")
 
     assert grants(upgraded().command("change", plan="ten").until("2027-07-01")) == []
@@ -47,7 +47,7 @@ def test_an_upgrade_in_the_last_minute_buys_no_credits_unless_it_is_renewed():
 
 
 def test_an_upgrade_that_starts_a_period_of_its_own_is_granted_at_once():
-    story = tale("ten").until("2027-04-16").command("change", plan="yearly-credits")
+    story = scenario("ten").until("2027-04-16").command("change", plan="yearly-credits")
     assert grants(story.until("2027-05-16")) == [("04-16", 50), ("05-16", 50)]
 
 

@@ -10,11 +10,11 @@ import pytest
 from temporalio.client import WorkflowExecutionStatus
 from temporalio.service import RPCError
 
-from duely.billing.allowances import GrantCall, NewAllowance
+from duely.billing.allowances.standalone import GrantCall, NewAllowance
 from duely.billing.requests import AdvanceAllowance, ListEntries
 from duely.client import Client, InvalidInput, Refused, Unavailable
-from duely.operations.selling import allowances
-from duely.operations.selling.credits import list_entries
+from duely.operations.credits import allowances
+from duely.operations.credits.entries import list_entries
 from tests.support.api import error_of
 from tests.support.catalogue import duely, on_plan, unique
 from tests.support.cli import run_cli

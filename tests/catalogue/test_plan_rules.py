@@ -4,17 +4,17 @@ import pytest
 
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
-from tests.support.catalogue import example, plan, tale
+from tests.support.catalogue import example, plan, scenario
 from tests.support.rules import PAID, declined
 
 
 def test_a_free_trial_from_1_april_renews_at_the_full_price_on_15_april():
-    story = tale("trial").until("2027-05-15")
+    story = scenario("trial").until("2027-05-15")
     assert (story.days_charged, story.amounts_paid) == (["04-15", "05-15"], [1000, 1000])
 
 
 def test_a_checkout_that_took_the_first_payment_has_no_trial():
-    assert tale("trial", first_cycle="paid").until("2027-05-15").days_charged == ["05-01"]
+    assert scenario("trial", first_cycle="paid").until("2027-05-15").days_charged == ["05-01"]
 
 
 @pytest.mark.parametrize(
@@ -26,22 +26,24 @@ def test_a_checkout_that_took_the_first_payment_has_no_trial():
     ],
 )
 def test_a_first_order_coupon_stops_and_a_renewal_coupon_carries_on(code, amounts):
-    assert tale("ten", coupon_code=code).until("2027-07-01").amounts_paid == amounts
+    assert scenario("ten", coupon_code=code).until("2027-07-01").amounts_paid == amounts
 
 
 def test_a_retired_or_unknown_coupon_and_a_retired_plan_are_refused():
     with pytest.raises(Refused, match="OLD can no longer be used"):
-        tale("ten", coupon_code="OLD")
+        scenario("ten", coupon_code="OLD")
     with pytest.raises(InvalidInput, match="coupon_code: the catalogue has no such code"):
-        tale("ten", coupon_code="GUESS")
+        scenario("ten", coupon_code="GUESS")
     with pytest.raises(Refused, match="takes no new subscribers"):
-        tale("old", offer={"plans": [plan("old", "5.00", retired=True)]})
+        scenario("old", offer={"plans": [plan("old", "5.00", retired=True)]})
 
 
 def test_the_price_is_that_of_the_currency_and_group_or_else_the_general_one():
     def first_bill(currency, group):
         customer = {"id": "ada", "email": "ada@example.com", "group": group}
-        story = tale("basic", offer=example(), currency=currency, customer=customer, trial_days=0)
+        story = scenario(
+            "basic", offer=example(), currency=currency, customer=customer, trial_days=0
+        )
         return str(story.orders[0].bill.total)
 
     assert first_bill("EUR", "students") == "6.00 EUR"
@@ -54,14 +56,14 @@ def test_the_price_is_that_of_the_currency_and_group_or_else_the_general_one():
 
 
 def test_joining_on_16_april_with_billing_on_the_1st_pays_half_and_the_fee_then_ends_after_12():
-    story = tale("gym", offer=example(), start_at="2027-04-16T09:00:00Z").until("2029-01-01")
+    story = scenario("gym", offer=example(), start_at="2027-04-16T09:00:00Z").until("2029-01-01")
     assert story.days_charged[:3] == ["04-16", "05-01", "06-01"]
     assert story.amounts_paid == [1950 + 2500] + [3900] * 11
     assert story.status == "expired"
 
 
 def test_a_plan_has_its_own_dunning_policy():
-    story = tale("pro-yearly", offer=example(), currency="EUR", usual=declined("soft"))
+    story = scenario("pro-yearly", offer=example(), currency="EUR", usual=declined("soft"))
     story.until("2027-06-01")
     assert (story.days_charged, story.status) == (["04-01", "04-03", "04-08", "04-18"], "cancelled")
 
@@ -69,34 +71,38 @@ def test_a_plan_has_its_own_dunning_policy():
 def test_302_at_20_percent_has_60_40_of_tax_and_shipping_is_added():
     offer = {"plans": [plan("taxed", "302.00", tax_rate="7")]}
     shipping = {"name": "Post", "unit_price": "5.00"}
-    [order] = tale("taxed", offer=offer, tax_rate="20", shipping=shipping).orders
+    [order] = scenario("taxed", offer=offer, tax_rate="20", shipping=shipping).orders
     assert (order.bill.tax, order.bill.total.minor) == (6040, 36740)
 
 
 def test_a_rise_told_on_10_april_spares_1_may_and_applies_on_1_june():
-    story = tale("ten").until("2027-04-10").command("reprice", unit_prices=["12.00"])
+    story = scenario("ten").until("2027-04-10").command("reprice", unit_prices=["12.00"])
     assert story.until("2027-07-01").amounts_paid == [1000, 1000, 1200, 1200]
     assert len(story.entries(Kind.PRICE_SCHEDULED)) == 1
 
 
 def test_a_cut_applies_at_the_next_renewal_and_a_rise_can_be_withdrawn():
-    cut = tale("ten").until("2027-04-30").command("reprice", unit_prices=["8.00"])
+    cut = scenario("ten").until("2027-04-30").command("reprice", unit_prices=["8.00"])
     assert cut.until("2027-05-01").amounts_paid == [1000, 800]
 
-    story = tale("ten").command("reprice", unit_prices=["12.00"])
+    story = scenario("ten").command("reprice", unit_prices=["12.00"])
     story.until("2027-04-10").command("reprice", unit_prices=["10.00"])
     assert story.until("2027-07-01").amounts_paid == [1000] * 4
 
 
 @pytest.mark.parametrize(("quantity", "june"), [(3, 3600), (1, 1200)])
 def test_changing_the_quantity_is_no_way_out_of_an_announced_rise(quantity, june):
-    story = tale("ten", quantity=2).until("2027-04-10").command("reprice", unit_prices=["12.00"])
+    story = (
+        scenario("ten", quantity=2).until("2027-04-10").command("reprice", unit_prices=["12.00"])
+    )
     story.command("change", quantity=quantity).until("2027-06-01")
     assert story.amounts_paid[-2:] == [quantity * 1000, june]
 
 
 def test_a_declined_early_renewal_leaves_a_scheduled_downgrade_scheduled():
-    story = tale("twenty", PAID, declined("soft")).until("2027-04-20").command("change", plan="ten")
+    story = (
+        scenario("twenty", PAID, declined("soft")).until("2027-04-20").command("change", plan="ten")
+    )
     story.command("renew_now")
     assert story.subscription.terms.plan == "twenty"
     assert story.until("2027-05-01").amounts_paid == [2000, 1000]

@@ -7,7 +7,7 @@ import pytest
 
 from duely.client import InvalidInput, NotFound, Refused
 from tests.support.api import error_of
-from tests.support.catalogue import duely, item, on_plan, plan, tale, unique
+from tests.support.catalogue import duely, item, on_plan, plan, scenario, unique
 from tests.support.cli import run_cli
 
 
@@ -161,7 +161,7 @@ async def test_bad_dates_and_unknown_names_are_refused(shop, api, bike):
 @pytest.mark.parametrize("change", [{"interval": "3 months"}, {"plan": "bike-quarterly"}])
 def test_monthly_to_quarterly_with_no_rate_for_a_quarter_is_refused(change):
     with pytest.raises(Refused, match="bike has no rental rate in USD for 3 months"):
-        tale("bike").until("2027-04-16").command("change", **change)
+        scenario("bike").until("2027-04-16").command("change", **change)
 
 
 def with_a_quarterly_rate(**rule):
@@ -171,13 +171,15 @@ def with_a_quarterly_rate(**rule):
 
 
 def test_the_price_comes_from_the_rates_and_never_from_the_catalogues_zero():
-    story = tale("bike", offer=with_a_quarterly_rate(percent_off="10")).until("2027-04-16")
+    story = scenario("bike", offer=with_a_quarterly_rate(percent_off="10")).until("2027-04-16")
     story.command("change", interval="3 months").until("2027-07-16")
     assert story.amounts_paid == [9000, 22500 - 4500, 22500]
 
 
 def test_a_fixed_monthly_price_does_not_buy_a_quarter():
-    story = tale("bike", offer=with_a_quarterly_rate(fixed=[{"currency": "USD", "amount": "80"}]))
+    story = scenario(
+        "bike", offer=with_a_quarterly_rate(fixed=[{"currency": "USD", "amount": "80"}])
+    )
     assert story.amounts_paid == [8000]
     with pytest.raises(Refused, match="no price in USD for 3 months"):
         story.command("change", interval="3 months")
@@ -186,4 +188,4 @@ def test_a_fixed_monthly_price_does_not_buy_a_quarter():
 @pytest.mark.parametrize("change", [{"plan": "forty"}, {"quantity": 2}])
 def test_a_rental_keeps_its_item_and_quantity(change):
     with pytest.raises(Refused, match="keeps its item and quantity"):
-        tale("bike").command("change", **change)
+        scenario("bike").command("change", **change)

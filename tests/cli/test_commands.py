@@ -1,6 +1,6 @@
 import asyncio
 
-from duely.operations import show
+from duely.operations.subscriptions import show
 from tests.support.cli import run_cli
 from tests.support.processes import ROOT
 from tests.support.signups import SOFT, card, signup

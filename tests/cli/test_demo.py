@@ -3,7 +3,7 @@ from datetime import datetime
 
 from duely.cli import output
 from duely.cli.demo.summary import Tally, summary
-from duely.operations.views import SubscriptionView
+from duely.operations.subscriptions.views import SubscriptionView
 from tests.support.processes import all_end, running
 from tests.support.servers import free_port
 

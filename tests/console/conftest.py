@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from argon2 import PasswordHasher
 
-from duely.operations.office import staff
+from duely.operations.access import staff
 from tests.support.browser import browser, page  # noqa: F401
 from tests.support.storefront import own_shop, shop  # noqa: F401
 

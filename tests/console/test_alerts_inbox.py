@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.ledger import journal
-from duely.operations.show import open_alerts
-from duely.operations.upkeep import charging
+from duely.billing.orders.cycle import Ticket
+from duely.ledger import timeline
+from duely.operations.safeguards import charging
+from duely.operations.subscriptions.show import open_alerts
 from tests.console.conftest import desk_at
 from tests.support.storefront import open_storefront
 
@@ -54,7 +54,7 @@ async def test_every_kind_of_alert_has_its_action_and_only_some_can_be_dismissed
     for kind in AlertKind:
         alert = RaiseAlert(datetime.now(UTC), kind, kind, "Look", Ticket(cycle=1, attempt=1))
         async with shop.services.ledger.transaction() as connection:
-            await journal.raise_alert(connection, story.id, alert)
+            await timeline.raise_alert(connection, story.id, alert)
         forms, expected = await desk.forms("/alerts"), REMEDIES.get(kind, {"Dismiss"})
         assert forms.keys() - {"Sign out", "Stop all charging"} == expected, kind
 
@@ -62,7 +62,7 @@ async def test_every_kind_of_alert_has_its_action_and_only_some_can_be_dismissed
         await desk.http.post(f"/console/alerts/{raised.id}/dismiss", data=forms["Sign out"].fields)
         assert bool(await open_alerts(shop.services)) is ("Dismiss" not in expected), kind
         async with shop.services.ledger.transaction() as connection:
-            await journal.clear_alert(connection, kind)
+            await timeline.clear_alert(connection, kind)
     assert f"Alert dismissed: Look staff:{desk.name}" in await desk.text(
         f"/subscriptions/{story.id}"
     )

@@ -1,16 +1,16 @@
 import pytest
 
 from duely.billing.effects import MoveRevenue
-from duely.billing.revenue import monthly_value
-from tests.support.rules import Tale, declined
+from duely.billing.subscriptions.revenue import monthly_value
+from tests.support.rules import Scenario, declined
 
 
 def line(price, **more):
     return [{"name": "Box", "unit_price": price, **more}]
 
 
-def moves(tale):
-    found = (effect for effect in tale.effects if isinstance(effect, MoveRevenue))
+def moves(scenario):
+    found = (effect for effect in scenario.effects if isinstance(effect, MoveRevenue))
     return [(f"{m.at:%m-%d}", m.movement, m.amount, m.subscribers) for m in found]
 
 
@@ -28,22 +28,24 @@ def moves(tale):
     ],
 )
 def test_a_month_is_worth_the_lines_without_tax_or_shipping(terms, value):
-    assert monthly_value(Tale(**terms).subscription) == value
+    assert monthly_value(Scenario(**terms).subscription) == value
 
 
 def test_an_ordinary_renewal_moves_nothing():
-    assert moves(Tale().until("2027-09-02")) == [("03-01", "new", 2000, 1)]
+    assert moves(Scenario().until("2027-09-02")) == [("03-01", "new", 2000, 1)]
 
 
 def test_a_subscription_counts_from_its_first_payment():
-    assert moves(Tale(trial_days=14).until("2027-04-01")) == [("03-15", "new", 2000, 1)]
-    assert moves(Tale(usual=declined("soft"), trial_days=14).until("2027-06-01")) == []
+    assert moves(Scenario(trial_days=14).until("2027-04-01")) == [("03-15", "new", 2000, 1)]
+    assert moves(Scenario(usual=declined("soft"), trial_days=14).until("2027-06-01")) == []
 
 
 def test_each_change_of_value_is_named():
-    tale = Tale().command("change", quantity=3).command("change", quantity=2).until("2027-04-10")
-    tale.command("pause").until("2027-04-20").command("resume").command("cancel")
-    assert moves(tale.until("2027-06-01"))[1:] == [
+    scenario = (
+        Scenario().command("change", quantity=3).command("change", quantity=2).until("2027-04-10")
+    )
+    scenario.command("pause").until("2027-04-20").command("resume").command("cancel")
+    assert moves(scenario.until("2027-06-01"))[1:] == [
         ("03-01", "expansion", 4000, 0),
         ("04-01", "contraction", -2000, 0),
         ("04-10", "paused", -4000, -1),
@@ -53,12 +55,12 @@ def test_each_change_of_value_is_named():
 
 
 def test_dunning_loses_a_subscriber_only_at_its_final_action():
-    tale = Tale(first_cycle="paid", usual=declined("soft")).until("2027-05-01")
-    assert moves(tale.command("mark_paid"))[1:] == [
+    scenario = Scenario(first_cycle="paid", usual=declined("soft")).until("2027-05-01")
+    assert moves(scenario.command("mark_paid"))[1:] == [
         ("04-17", "involuntary_churn", -2000, -1),
         ("05-01", "reactivation", 2000, 1),
     ]
 
 
 def test_running_its_course_is_not_churn():
-    assert moves(Tale(max_cycles=2).until("2027-06-01"))[-1] == ("05-01", "expired", -2000, -1)
+    assert moves(Scenario(max_cycles=2).until("2027-06-01"))[-1] == ("05-01", "expired", -2000, -1)

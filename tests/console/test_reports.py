@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 
 from duely.billing.commands import RefundPayment
-from duely.operations.office import forecasts, reports
 from duely.operations.payments.refunds import await_refund
-from duely.operations.send_command import send_command
+from duely.operations.reports import figures, forecasts
+from duely.operations.subscriptions.send_command import send_command
 from tests.console.conftest import desk_at
 from tests.support.api import open_api
 from tests.support.cli import run_cli
@@ -150,7 +150,7 @@ async def test_a_large_book_reads_the_forecast_that_a_worker_stored(book, monkey
 
 
 async def test_earlier_days_open_the_report_and_are_left_out_of_it(book):
-    found = await reports.report(book.services, reports.Dates(since="2027-04-02"))
+    found = await figures.report(book.services, figures.Dates(since="2027-04-02"))
     euros = found.currencies["EUR"]
     assert (euros.months[0].opening_mrr, euros.recovery.cycles) == (90, 0)
     assert euros.recovery_by_retry == []

@@ -1,8 +1,8 @@
 """Its period is cycle 0, which the buttons have to name like any other."""
 
-from duely.billing.cycle import Ticket
 from duely.billing.events import Reversed
-from duely.operations.send_command import post_event
+from duely.billing.orders.cycle import Ticket
+from duely.operations.subscriptions.send_command import post_event
 from tests.billing.stories import BOUNCE, priced
 from tests.imports.exports import Moving
 

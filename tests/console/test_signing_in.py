@@ -5,8 +5,8 @@ from sqlalchemy import select
 
 from duely.ledger.tables.staff import staff as accounts
 from duely.ledger.tables.staff import staff_sessions
-from duely.operations.office import staff
-from duely.operations.upkeep import charging
+from duely.operations.access import staff
+from duely.operations.safeguards import charging
 from duely.web.console import actions, alerts, lists, reports, subscription
 from tests.console.conftest import PASSWORD, desk_at, text_of
 from tests.support.cli import run_cli

@@ -1,9 +1,9 @@
 from datetime import UTC, datetime
 
-from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.billing.refunds import unknown_refund_key
-from duely.ledger import journal
+from duely.billing.orders.cycle import Ticket
+from duely.billing.payments.refunds import unknown_refund_key
+from duely.ledger import timeline
 from tests.console.conftest import desk_at
 from tests.support.cli import run_cli
 from tests.support.signups import card
@@ -18,7 +18,7 @@ async def with_a_refund_in_doubt(shop):
     key = unknown_refund_key(story.id, ticket, 1)
     alert = RaiseAlert(datetime.now(UTC), key, AlertKind.UNKNOWN_REFUND, "Look", ticket)
     async with shop.services.ledger.transaction() as connection:
-        await journal.raise_alert(connection, story.id, alert)
+        await timeline.raise_alert(connection, story.id, alert)
     return story
 
 

@@ -18,8 +18,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from duely.billing.answers import Declined
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.protocol import Charge, Gateway, Page, RefundRequest
 from duely.sandbox.accounts import STAND_INS, gateway_settings
 from duely.sandbox.app import create_app

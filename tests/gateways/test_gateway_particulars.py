@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from starlette.responses import Response
 
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.protocol import BadSignature, GatewayError, TryLater
 
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adyen import AdyenGateway
 from duely.gateways.protocol import Charge, Page, RefundRequest
 from duely.gateways.stripe import StripeGateway

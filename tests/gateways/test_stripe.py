@@ -11,8 +11,8 @@ import pytest
 from pydantic import ValidationError
 
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.protocol import BadSignature, TryLater
 
 

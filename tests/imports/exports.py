@@ -7,13 +7,18 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from duely.billing import imported, renewal
-from duely.billing.draft import Context
+from duely.billing.orders import renewal
 from duely.billing.policy import Policy
+from duely.billing.subscriptions import imported
+from duely.billing.unit_of_work import Context
 from duely.imports.files import FileOptions, read_file
-from duely.operations.moving.activate import activate
-from duely.operations.moving.handover import Choices
-from duely.operations.moving.import_subscriptions import ImportOptions, import_file, import_from_api
+from duely.operations.imports.activate import activate
+from duely.operations.imports.handover import Choices
+from duely.operations.imports.import_subscriptions import (
+    ImportOptions,
+    import_file,
+    import_from_api,
+)
 from tests.support.stack import Stack, Story
 
 NOW = datetime(2027, 1, 10, tzinfo=UTC)

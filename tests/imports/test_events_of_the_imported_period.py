@@ -1,5 +1,5 @@
 from duely.billing.effects import Kind
-from duely.operations.delivery.events_feed import read_feed
+from duely.operations.notifications.events_feed import read_feed
 
 
 async def test_the_order_of_an_upgrade_before_the_first_renewal_comes_with_its_event(moving):

@@ -6,8 +6,8 @@ import pytest
 
 from duely.billing.errors import NotFound
 from duely.ledger import imports
-from duely.operations.moving.activate import activate
-from duely.operations.moving.handover import Choices
+from duely.operations.imports.activate import activate
+from duely.operations.imports.handover import Choices
 from tests.imports.exports import Moving, as_csv, in_days, woo_row, written
 from tests.support.catalogue import item
 from tests.support.cli import run_cli

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 
 from duely.billing.errors import Refused
-from duely.operations.moving import old_systems
+from duely.operations.imports import old_systems
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.imports.exports import in_days, woo_row
 from tests.support.signups import card

@@ -9,7 +9,7 @@ from sqlalchemy import update
 
 from duely.ledger import schema
 from duely.ledger.tables.installation import installation
-from duely.operations.office.customers import erase_customer
+from duely.operations.support.customers import erase_customer
 from tests.ledger import dumps
 from tests.support.catalogue import OFFER, on_plan
 from tests.support.cli import run_cli

@@ -12,7 +12,7 @@ from duely.ledger import schema
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.catalogue import allowances
 from duely.ledger.tables.subscriptions import subscriptions
-from duely.operations.office.customers import export_customer
+from duely.operations.support.customers import export_customer
 from tests.ledger import dumps
 from tests.support.signups import card
 from tests.support.stack import Story

@@ -8,7 +8,7 @@ from aiosmtpd.smtp import AuthResult
 from sqlalchemy import insert, select, update
 
 from duely.billing.errors import Unavailable
-from duely.ledger.tables.journal import outbox
+from duely.ledger.tables.timeline import outbox
 from duely.notify import smtp
 from duely.notify.letters import Letter
 from duely.settings import Settings

@@ -1,7 +1,7 @@
-from duely.operations.delivery.mail import CHANNELS
-from duely.operations.delivery.relay import drain
-from duely.operations.upkeep import charging
-from duely.operations.upkeep.guards import stop_charging
+from duely.operations.notifications.mail import CHANNELS
+from duely.operations.outbox.relay import drain
+from duely.operations.safeguards import charging
+from duely.operations.safeguards.guards import stop_charging
 from tests.support.storefront import STAFF, text_of
 
 

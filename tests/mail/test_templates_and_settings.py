@@ -6,7 +6,7 @@ import pytest
 from duely.billing.errors import InvalidInput
 from duely.notify.formats import ink_on
 from duely.notify.letters import Stationery, check_templates
-from duely.operations.upkeep.startup import require_sound_settings
+from duely.operations.startup.requirements import require_sound_settings
 from duely.settings import Settings
 from duely.settings.mail import MailName
 from duely.settings.merchant import Merchant

@@ -1,11 +1,11 @@
 from pathlib import Path
 
 from duely.billing.effects import AlertKind
-from duely.operations.delivery.channels import channels
-from duely.operations.delivery.relay import drain
-from duely.operations.upkeep import charging
-from duely.operations.upkeep.guards import stop_charging, stop_for_restore
-from duely.operations.upkeep.readiness import check_readiness
+from duely.operations.monitoring.readiness import check_readiness
+from duely.operations.outbox.channels import channels
+from duely.operations.outbox.relay import drain
+from duely.operations.safeguards import charging
+from duely.operations.safeguards.guards import stop_charging, stop_for_restore
 from duely.sandbox.app import create_app
 from duely.sandbox.shops import shop_settings
 from tests.support.servers import eventually, serving

@@ -6,9 +6,9 @@ from temporalio.client import WorkflowExecutionStatus
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.client import Refused
 from duely.ledger import mailbox
-from duely.operations.delivery.announce import announce
-from duely.operations.office.customers import erase_customer
-from duely.operations.show import require_subscription
+from duely.operations.notifications.announce import announce
+from duely.operations.subscriptions.show import require_subscription
+from duely.operations.support.customers import erase_customer
 from tests.ledger.dumps import dump
 from tests.operations import people
 from tests.support.api import error_of, open_api

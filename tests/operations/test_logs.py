@@ -4,7 +4,7 @@ import logging
 import pytest
 import structlog
 
-from duely.operations.upkeep.logs import configure_logging
+from duely.operations.monitoring.logs import configure_logging
 from tests.operations import people
 from tests.support.api import bearing, open_api
 from tests.support.webhooks import SECRET

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import update
 
 from duely.ledger.tables.subscriptions import subscriptions
-from duely.operations.upkeep import charging
+from duely.operations.safeguards import charging
 from tests.support.servers import eventually, free_port
 from tests.support.signups import SOFT, card
 from tests.support.webhooks import SECRET

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from duely.operations.delivery import relay
+from duely.operations.outbox import relay
 from duely.operations.services import open_services
 from duely.settings import Settings
 from tests.support.servers import new_database

@@ -3,13 +3,13 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select, update
 from temporalio.client import WorkflowExecutionStatus
 
-from duely.billing.allowances import AllowanceState, NewAllowance
+from duely.billing.allowances.standalone import AllowanceState, NewAllowance
 from duely.ledger.tables.catalogue import allowances
-from duely.ledger.tables.journal import outbox
-from duely.operations.selling.allowances import CHANNEL, start_allowance
-from duely.operations.upkeep import runs
-from duely.operations.upkeep.verify import verify
-from duely.operations.upkeep.verify_payments import Auditor
+from duely.ledger.tables.timeline import outbox
+from duely.operations.audit import runs
+from duely.operations.audit.verify import verify
+from duely.operations.audit.verify_payments import Auditor
+from duely.operations.credits.allowances import CHANNEL, start_allowance
 from tests.support.cli import run_cli
 from tests.support.servers import eventually
 from tests.support.signups import card

@@ -4,8 +4,8 @@ from uuid import uuid4
 import pytest
 from sqlalchemy import func, select
 
-from duely.ledger.tables.journal import inbox, outbox
-from duely.operations.payments.gateway_news import HINTS, NEWS
+from duely.ledger.tables.timeline import inbox, outbox
+from duely.operations.payments.gateway_webhooks import HINTS, NEWS
 from duely.web.app import create_app
 from tests.support.servers import eventually, serving
 from tests.support.signups import card

@@ -1,6 +1,6 @@
 import pytest
 
-from duely.billing.methods import PaymentMethod
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.protocol import GatewayError, TryLater
 
 

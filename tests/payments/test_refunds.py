@@ -5,11 +5,11 @@ import pytest
 from sqlalchemy import update
 
 from duely.billing.commands import RefundPayment
-from duely.billing.cycle import Ticket
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.events import RefundReported
+from duely.billing.orders.cycle import Ticket
 from duely.ledger.tables.subscriptions import refunds
-from duely.operations.send_command import post_event, send_command
+from duely.operations.subscriptions.send_command import post_event, send_command
 from tests.support.servers import eventually
 
 

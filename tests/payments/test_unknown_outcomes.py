@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
-from duely.billing.cycle import Ticket
 from duely.billing.events import Unanswered
+from duely.billing.orders.cycle import Ticket
 from duely.ledger.tables.subscriptions import attempts
-from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.payments.charge import charge
 from duely.operations.services import open_services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event
 from tests.payments.conftest import open_shop
 from tests.support.servers import eventually
 from worker import running_worker

@@ -8,11 +8,11 @@ import pytest
 from Adyen.util import generate_notification_sig
 from sqlalchemy import update
 
-from duely.billing.cycle import Ticket
+from duely.billing.orders.cycle import Ticket
 from duely.ledger import sends
-from duely.ledger.tables.journal import outbox, receipts
 from duely.ledger.tables.subscriptions import attempts
-from duely.operations.payments.gateway_news import NEWS, TRIES_TO_MATCH
+from duely.ledger.tables.timeline import outbox, receipts
+from duely.operations.payments.gateway_webhooks import NEWS, TRIES_TO_MATCH
 from duely.operations.payments.payment_pages import open_payment_page
 from tests.support.servers import eventually
 

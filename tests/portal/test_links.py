@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 from duely.billing.errors import Refused
-from duely.operations.links import link_to, read_link
+from duely.operations.access.links import link_to, read_link
 from duely.operations.services import open_services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 from duely.settings.web import WebSettings
 from tests.support.signups import SOFT
 from tests.support.storefront import link_in

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from sqlalchemy import update
 
 from duely.ledger import outbox as outbox_queries
-from duely.ledger.tables.journal import outbox
+from duely.ledger.tables.timeline import outbox
 from duely.operations.payments import setup_pages
 from tests.support.signups import PAYS, card
 

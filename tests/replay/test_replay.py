@@ -10,7 +10,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 from temporalio.workflow import NondeterminismError
 
-from duely.billing import steps
+from duely.billing.timers import steps
 from worker import WORKFLOWS
 from workflows import subscription
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from duely.operations.delivery import relay
+from duely.operations.outbox import relay
 from duely.operations.shop import shop_sync, shop_turn
 from tests.support.shops import open_shop_stack
 

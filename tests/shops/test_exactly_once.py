@@ -6,7 +6,7 @@ import pytest
 
 from duely.ledger import outbox
 from duely.ledger.tables.shops import shop_orders as links
-from duely.operations.delivery.relay import NotYet, drain
+from duely.operations.outbox.relay import NotYet, drain
 from duely.operations.shop.shop_orders import SHOP_ORDERS, sync_message
 from duely.operations.shop.shop_status import shop_status
 from tests.shops.conftest import at_both_shops_at_once

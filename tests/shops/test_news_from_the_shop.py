@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import update
 
-from duely.ledger.tables.journal import outbox
-from duely.operations.shop.shop_news import poll
+from duely.ledger.tables.timeline import outbox
+from duely.operations.shop.shop_changes import poll
 from duely.operations.shop.shop_status import shop_status
 from duely.web.app import create_app
 from tests.support.servers import eventually, serving

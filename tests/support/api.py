@@ -2,7 +2,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
-from duely.operations.api_keys import create_key
+from duely.operations.access.api_keys import create_key
 from duely.web.app import create_app
 from tests.support.servers import serving
 

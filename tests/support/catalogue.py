@@ -2,10 +2,10 @@ import tomllib
 from pathlib import Path
 from uuid import uuid4
 
-from duely.billing.catalogue import Catalogue
 from duely.billing.errors import checked
+from duely.billing.plans.catalogue import Catalogue
 from tests.support.cli import run_cli
-from tests.support.rules import Tale
+from tests.support.rules import Scenario
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "catalogue.toml"
 
@@ -71,6 +71,6 @@ def on_plan(id, **changes):
     return unset | {"plan": id, "start_at": "2027-04-01T09:00:00Z"} | changes
 
 
-def tale(id, *answers, offer=OFFER, **changes):
+def scenario(id, *answers, offer=OFFER, **changes):
     facts = {"catalogue": checked(Catalogue, offer)}
-    return Tale(*answers, facts=facts, **on_plan(id, **changes))
+    return Scenario(*answers, facts=facts, **on_plan(id, **changes))

@@ -3,15 +3,16 @@
 from dataclasses import replace
 from datetime import datetime
 
-from duely.billing import events, steps
+from duely.billing import events
 from duely.billing.answers import Decline, Declined, Paid
 from duely.billing.commands import read_command
 from duely.billing.decide import decide, sign_up
-from duely.billing.draft import Context
 from duely.billing.effects import Entry, PlaceOrder, RaiseAlert
 from duely.billing.errors import checked
 from duely.billing.policy import Policy
-from duely.billing.signup import Signup
+from duely.billing.subscriptions.signup import Signup
+from duely.billing.timers import steps
+from duely.billing.unit_of_work import Context
 from tests.support.signups import signup
 
 PAID = Paid(gateway_id="pay_1")
@@ -38,7 +39,7 @@ def moment(text):
     return datetime.fromisoformat(text if "T" in text else f"{text}T09:00:00Z")
 
 
-class Tale:
+class Scenario:
     """Monthly at 20.00 EUR from 1 March 2027. The gateway gives `answers` in turn, then `usual`."""
 
     def __init__(self, *answers, usual=PAID, policy=None, facts=None, **changes):

@@ -7,9 +7,9 @@ import httpx2
 from duely.billing.commands import read_command
 from duely.client import Client
 from duely.messages import subscription_workflow_id
-from duely.operations.send_command import send_command
 from duely.operations.services import Services, open_services
-from duely.operations.show import show
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import show
 from duely.sandbox.accounts import gateway_settings
 from duely.sandbox.app import create_app
 from duely.settings import Settings

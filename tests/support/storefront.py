@@ -12,8 +12,8 @@ import pytest
 from aiosmtpd.smtp import SMTP
 from sqlalchemy import select
 
-from duely.ledger.tables.journal import outbox
-from duely.operations.links import link_for
+from duely.ledger.tables.timeline import outbox
+from duely.operations.access.links import link_for
 from duely.web.app import create_app
 from tests.support.servers import eventually, free_port, serving
 from tests.support.stack import Stack, open_stack

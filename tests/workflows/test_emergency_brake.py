@@ -1,7 +1,7 @@
 import asyncio
 
-from duely.operations.show import open_alerts
-from duely.operations.upkeep import charging
+from duely.operations.safeguards import charging
+from duely.operations.subscriptions.show import open_alerts
 from tests.support.cli import run_cli
 
 

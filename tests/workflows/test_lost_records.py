@@ -9,11 +9,11 @@ from temporalio.service import RPCError
 
 from duely.client import Refused
 from duely.ledger.schema import whole_schema
-from duely.ledger.tables.journal import outbox
 from duely.ledger.tables.subscriptions import attempts, refunds, subscriptions
+from duely.ledger.tables.timeline import outbox
+from duely.operations.safeguards import charging
 from duely.operations.services import open_services
-from duely.operations.show import open_alerts
-from duely.operations.upkeep import charging
+from duely.operations.subscriptions.show import open_alerts
 from tests.support.cli import run_cli
 from tests.support.servers import eventually, new_namespace
 from tests.support.signups import SOFT, card

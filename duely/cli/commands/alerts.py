@@ -9,7 +9,7 @@ from duely.cli.options import Panel
 
 if TYPE_CHECKING:
     from duely.operations.services import Services
-    from duely.operations.views import AlertView
+    from duely.operations.subscriptions.views import AlertView
 
 app = typer.Typer(rich_help_panel=Panel.OPERATE)
 
@@ -17,7 +17,7 @@ app = typer.Typer(rich_help_panel=Panel.OPERATE)
 @app.command()
 def alerts() -> None:
     """List the open alerts."""
-    from duely.operations.show import open_alerts
+    from duely.operations.subscriptions.show import open_alerts
 
     async def read_all(services: "Services") -> list["AlertView"]:
         found = await open_alerts(services)

@@ -10,7 +10,7 @@ from duely.cli.options import Limit, Panel
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from duely.billing.allowances import AllowanceView
+    from duely.billing.allowances.standalone import AllowanceView
 
 app = typer.Typer(
     name="allowances",
@@ -35,10 +35,10 @@ def start(
     ] = False,
 ) -> None:
     """Start an allowance, with the period that is running. Safe to repeat."""
-    from duely.billing.allowances import NewAllowance
+    from duely.billing.allowances.standalone import NewAllowance
     from duely.billing.errors import checked
     from duely.cli.reading import read_time
-    from duely.operations.selling.allowances import start_allowance
+    from duely.operations.credits.allowances import start_allowance
 
     fields = {"id": id, "customer": customer, "credits": credits, "every": every}
     fields |= {"timezone": timezone, "test_clock": test_clock}
@@ -62,7 +62,7 @@ def list_(
     """List allowances in order of ID."""
     from duely.billing.errors import checked
     from duely.billing.requests import ListAllowances
-    from duely.operations.selling.allowances import list_allowances
+    from duely.operations.credits.allowances import list_allowances
 
     request = checked(ListAllowances, {"customer": customer, "after": after, "limit": limit})
     found = shell.run(lambda services: list_allowances(services, request))
@@ -75,7 +75,7 @@ def stop(id: AllowanceId) -> None:
     """Grant what is owed so far, and nothing after that."""
     from duely.billing.errors import checked
     from duely.billing.requests import StopAllowance
-    from duely.operations.selling.allowances import stop_allowance
+    from duely.operations.credits.allowances import stop_allowance
 
     request = checked(StopAllowance, {"id": id})
     _print(shell.run(lambda services: stop_allowance(services, request, shell.actor())))
@@ -91,7 +91,7 @@ def advance(
     from duely.billing.errors import checked
     from duely.billing.requests import AdvanceAllowance
     from duely.cli.reading import read_time
-    from duely.operations.selling.allowances import advance_allowance
+    from duely.operations.credits.allowances import advance_allowance
 
     moment = read_time("to", to, _read(id).timezone)
     request = checked(AdvanceAllowance, {"id": id, "days": days, "to": moment})
@@ -101,7 +101,7 @@ def advance(
 def _read(id: str) -> "AllowanceView":
     from duely.billing.errors import checked
     from duely.billing.requests import ShowAllowance
-    from duely.operations.selling.allowances import show_allowance
+    from duely.operations.credits.allowances import show_allowance
 
     request = checked(ShowAllowance, {"id": id})
     return shell.run(lambda services: show_allowance(services, request))

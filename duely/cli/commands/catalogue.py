@@ -25,7 +25,7 @@ def apply(
     from duely.billing.requests import ApplyCatalogue
     from duely.cli.describe.prices import describe_applied
     from duely.cli.reading import read_catalogue
-    from duely.operations.selling.catalogue import apply_catalogue
+    from duely.operations.catalogue.apply import apply_catalogue
 
     request = ApplyCatalogue(catalogue=read_catalogue(file), preview=preview)
     with output.counting_subscriptions() as count:
@@ -39,7 +39,7 @@ def apply(
 def show() -> None:
     """Print the catalogue. With --json, in a form that can be applied again."""
     from duely.cli.describe.prices import describe_catalogue
-    from duely.operations.selling.catalogue import show_catalogue
+    from duely.operations.catalogue.apply import show_catalogue
 
     catalogue = shell.run(show_catalogue)
     output.emit(catalogue, lambda: describe_catalogue(catalogue))

@@ -8,7 +8,7 @@ from duely.cli import output, shell
 from duely.cli.options import Panel
 
 if TYPE_CHECKING:
-    from duely.operations.upkeep.charging import Charging
+    from duely.operations.safeguards.charging import Charging
 
 app = typer.Typer(
     name="charging", help="Stop and start all charging.", rich_help_panel=Panel.OPERATE
@@ -20,7 +20,7 @@ def stop(
     reason: Annotated[str, typer.Option(help="Why, for your colleagues.")] = "Stopped by staff.",
 ) -> None:
     """Stop every worker from charging, at once. What falls due meanwhile waits."""
-    from duely.operations.upkeep import charging
+    from duely.operations.safeguards import charging
 
     _print(shell.run(lambda services: charging.stop(services, reason, shell.actor())))
 
@@ -28,7 +28,7 @@ def stop(
 @app.command()
 def start() -> None:
     """Charge again, beginning with all that has waited."""
-    from duely.operations.upkeep import charging
+    from duely.operations.safeguards import charging
 
     _print(shell.run(lambda services: charging.start(services, shell.actor())))
 
@@ -36,7 +36,7 @@ def start() -> None:
 @app.command()
 def status() -> None:
     """Say whether charging is stopped, and why."""
-    from duely.operations.upkeep import charging
+    from duely.operations.safeguards import charging
 
     _print(shell.run(charging.status))
 
@@ -44,7 +44,7 @@ def status() -> None:
 @app.command()
 def retry_config() -> None:
     """Retry every config decline now, once the gateway's settings are mended."""
-    from duely.operations.upkeep import charging
+    from duely.operations.safeguards import charging
 
     count = shell.run(lambda services: charging.retry_config_declines(services, shell.actor()))
     output.emit({"retried": count}, f"Retrying {output.counted(count, 'subscription')}.")

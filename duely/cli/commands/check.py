@@ -13,7 +13,7 @@ def check() -> None:
     """Check the database, Temporal, workers, mail, shop and each gateway, and say what to mend."""
     from rich.text import Text
 
-    from duely.operations.upkeep.readiness import check_readiness
+    from duely.operations.monitoring.readiness import check_readiness
     from duely.settings import load_settings
 
     findings = shell.run_async(check_readiness(load_settings()))

@@ -51,7 +51,7 @@ def spend(
 
 
 def _enter(request: "Grant | Spend") -> None:
-    from duely.operations.selling.credits import enter_credits
+    from duely.operations.credits.entries import enter_credits
 
     entered = shell.run(lambda services: enter_credits(services, request, shell.actor()))
     output.emit(entered, f"{entered.result.capitalize()}. The balance is {entered.balance}.")
@@ -62,7 +62,7 @@ def balance(customer: CustomerId) -> None:
     """Print a customer's balance."""
     from duely.billing.errors import checked
     from duely.billing.requests import ReadBalance
-    from duely.operations.selling.credits import read_balance
+    from duely.operations.credits.entries import read_balance
 
     request = checked(ReadBalance, {"customer": customer})
     found = shell.run(lambda services: read_balance(services, request))
@@ -78,7 +78,7 @@ def entries(
     """List a customer's entries, newest first."""
     from duely.billing.errors import checked
     from duely.billing.requests import ListEntries
-    from duely.operations.selling.credits import list_entries
+    from duely.operations.credits.entries import list_entries
 
     request = checked(ListEntries, {"customer": customer, "before": before, "limit": limit})
     found = shell.run(lambda services: list_entries(services, request))

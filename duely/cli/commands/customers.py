@@ -13,7 +13,7 @@ app = typer.Typer(
 @app.command()
 def export(id: CustomerId) -> None:
     """Print a customer's subscriptions, orders, credits and allowances as JSON."""
-    from duely.operations.office.customers import export_customer
+    from duely.operations.support.customers import export_customer
 
     print(output.to_json(shell.run(lambda services: export_customer(services, id))))
 
@@ -21,7 +21,7 @@ def export(id: CustomerId) -> None:
 @app.command()
 def erase(id: CustomerId, yes: Yes = False) -> None:
     """Remove a former customer's names, addresses, tokens and metadata, and keep the amounts."""
-    from duely.operations.office.customers import erase_customer
+    from duely.operations.support.customers import erase_customer
 
     shell.confirm(f"Erase {id}? This cannot be undone.", yes)
     erased = shell.run(lambda services: erase_customer(services, id, shell.actor()))

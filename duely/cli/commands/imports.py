@@ -49,7 +49,7 @@ def import_(
     from duely.cli.describe.imports import describe_import
     from duely.imports.files import FileOptions
     from duely.imports.woocommerce_methods import read_override
-    from duely.operations.moving.import_subscriptions import (
+    from duely.operations.imports.import_subscriptions import (
         ImportOptions,
         import_file,
         import_from_api,
@@ -96,8 +96,8 @@ def activate(
 ) -> None:
     """Take over the billing of imported subscriptions."""
     from duely.cli.describe.imports import describe_activation
-    from duely.operations.moving.activate import activate
-    from duely.operations.moving.handover import Choices
+    from duely.operations.imports.activate import activate
+    from duely.operations.imports.handover import Choices
 
     choices = Choices(
         past_due=past_due,
@@ -137,7 +137,7 @@ def export(
 ) -> None:
     """Write every subscription, with its token, in a form that `import` reads."""
     from duely.billing.errors import InvalidInput
-    from duely.operations.moving.export_subscriptions import export
+    from duely.operations.imports.export_subscriptions import export
 
     path = Path(file)
     chosen = format or ("csv" if path.suffix.lower() == ".csv" else "jsonl")

@@ -16,7 +16,7 @@ def create(
     read_only: Annotated[bool, typer.Option("--read-only", help="It can change nothing.")] = False,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    from duely.operations.api_keys import create_key
+    from duely.operations.access.api_keys import create_key
 
     key = shell.run(lambda services: create_key(services, name, read_only))
     output.emit({"key": key}, key)
@@ -25,7 +25,7 @@ def create(
 @app.command("list")
 def list_() -> None:
     """List the keys, without their secrets."""
-    from duely.operations.api_keys import list_keys
+    from duely.operations.access.api_keys import list_keys
 
     keys = shell.run(list_keys)
     rows = (
@@ -47,7 +47,7 @@ def revoke(
     id: Annotated[int, typer.Argument(min=1, max=2**53, help="As `duely keys list` shows it.")],
 ) -> None:
     """Revoke a key, with effect from the next request."""
-    from duely.operations.api_keys import revoke_key
+    from duely.operations.access.api_keys import revoke_key
 
     key = shell.run(lambda services: revoke_key(services, id))
     output.emit(key, f"Key {key.id} ({key.name}) is revoked.")

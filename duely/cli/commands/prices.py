@@ -24,7 +24,7 @@ def reprice(
     from duely.billing.errors import checked
     from duely.billing.requests import PriceRise, RaisePrices
     from duely.cli.describe.prices import describe_repriced
-    from duely.operations.selling.price_rises import raise_prices
+    from duely.operations.catalogue.price_rises import raise_prices
 
     rise = checked(PriceRise, {"plan": plan, "sku": sku, "to": to, "currency": currency})
     request = RaisePrices(rise=rise, preview=preview)

@@ -30,7 +30,7 @@ def availability(item: ItemId, starts_on: StartsOn, ends_on: EndsOn) -> None:
 
     from duely.billing.errors import checked
     from duely.billing.requests import DateRange
-    from duely.operations.selling import rentals
+    from duely.operations import rentals
 
     dates = checked(DateRange, {"item": item, "starts_on": starts_on, "ends_on": ends_on})
     found = shell.run(lambda services: rentals.availability(services, dates))
@@ -49,7 +49,7 @@ def book(
     """Record a booking made outside any subscription. Safe to repeat."""
     from duely.billing.errors import checked
     from duely.billing.requests import Booking
-    from duely.operations.selling import rentals
+    from duely.operations import rentals
 
     dates = {"item": item, "starts_on": starts_on, "ends_on": ends_on}
     booking = checked(Booking, dates | {"id": id, "quantity": quantity})
@@ -62,7 +62,7 @@ def cancel_booking(id: BookingId) -> None:
     """Free a booking's units."""
     from duely.billing.errors import checked
     from duely.billing.requests import CancelBooking
-    from duely.operations.selling import rentals
+    from duely.operations import rentals
 
     request = checked(CancelBooking, {"id": id})
     reservation = shell.run(lambda services: rentals.cancel_booking(services, request))
@@ -78,7 +78,7 @@ def reservations(
     """List the reservations of subscriptions and bookings, oldest first."""
     from duely.billing.errors import checked
     from duely.billing.requests import ListReservations
-    from duely.operations.selling import rentals
+    from duely.operations import rentals
 
     request = checked(ListReservations, {"item": item, "after": after, "limit": limit})
     found = shell.run(lambda services: rentals.list_reservations(services, request))

@@ -8,9 +8,9 @@ from duely.cli import output, shell
 from duely.cli.options import DryRun, Panel, Yes
 
 if TYPE_CHECKING:
+    from duely.operations.audit.differences import Difference
+    from duely.operations.audit.verify import Report
     from duely.operations.services import Services
-    from duely.operations.upkeep.differences import Difference
-    from duely.operations.upkeep.verify import Report
 
 app = typer.Typer(rich_help_panel=Panel.OPERATE)
 
@@ -44,9 +44,9 @@ def repair(
 ) -> None:
     """Show what is safe to mend, and mend it. Exits 1 if something is left for a person."""
     from duely.cli.describe.differences import describe_differences
-    from duely.operations.upkeep import repair as mending
-    from duely.operations.upkeep.differences import Fix
-    from duely.operations.upkeep.guards import stop_for_restore
+    from duely.operations.audit import repair as mending
+    from duely.operations.audit.differences import Fix
+    from duely.operations.safeguards.guards import stop_for_restore
 
     async def work(services: "Services") -> tuple[list["Difference"], list["Difference"]]:
         if restored and not dry_run:
@@ -72,7 +72,7 @@ def repair(
 
 
 async def _verify(services: "Services", days: int) -> "Report":
-    from duely.operations.upkeep.verify import verify
+    from duely.operations.audit.verify import verify
 
     with output.progress("Verifying") as progress:
         return await verify(services, progress, days)

@@ -10,7 +10,7 @@ from duely.cli import output, shell
 from duely.cli.options import Panel
 
 if TYPE_CHECKING:
-    from duely.operations.office.reports import Report
+    from duely.operations.reports.figures import Report
     from duely.operations.services import Services
 
 app = typer.Typer(rich_help_panel=Panel.OPERATE)
@@ -31,15 +31,15 @@ def report(
     """Show recurring revenue, churn, recovery, declines and the next 90 days."""
     from duely.billing.errors import checked
     from duely.cli.describe.reports import describe_report
-    from duely.operations.office import forecasts, reports
+    from duely.operations.reports import figures, forecasts
 
-    dates = checked(reports.Dates, {"since": since, "until": until})
+    dates = checked(figures.Dates, {"since": since, "until": until})
 
     async def read(services: "Services") -> "Report":
         if refresh:
             with output.progress("Forecasting") as progress:
                 await forecasts.refresh(services, progress)
-        return await reports.report(services, dates)
+        return await figures.report(services, dates)
 
     found = shell.run(read)
     output.emit(found, lambda: describe_report(found))
@@ -54,8 +54,8 @@ def month_end(
 ) -> None:
     """Print CSV for the books. Without dates, it covers last month."""
     from duely.billing.errors import checked
-    from duely.operations.office.month_end import Sheet, csv_of, records_of
-    from duely.operations.office.periods import Period
+    from duely.operations.reports.month_end import Sheet, csv_of, records_of
+    from duely.operations.reports.periods import Period
 
     last_month = dict(Period.month_before(datetime.now(UTC).date()))
     dates = {"since": since, "until": until} if since or until else last_month

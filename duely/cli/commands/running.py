@@ -53,7 +53,7 @@ def serve() -> None:
 def migrate() -> None:
     """Create or upgrade the ledger, and register the search attributes."""
     from duely.ledger.schema import VERSIONS
-    from duely.operations.upkeep.search_attributes import register_search_attributes
+    from duely.operations.startup.search_attributes import register_search_attributes
 
     async def register(services: "Services") -> dict[str, str]:
         temporal = (await services.client()).temporal

@@ -9,10 +9,10 @@ from duely.cli.changing import command_of, print_outcome, send
 from duely.cli.options import Key, Panel, SubscriptionId
 
 if TYPE_CHECKING:
-    from duely.billing.cycle import Refund
     from duely.billing.errors import Problem
+    from duely.billing.orders.cycle import Refund
     from duely.operations.services import Services
-    from duely.operations.views import SubscriptionView
+    from duely.operations.subscriptions.views import SubscriptionView
 
 WAIT_SECONDS = 8
 AS_RECORDED = "What the gateway's own records show."
@@ -75,8 +75,8 @@ def refund(
     """Refund a payment. To refund the same amount a second time, give a --key."""
     from duely.billing.commands import RefundPayment
     from duely.operations.payments.refunds import await_refund
-    from duely.operations.send_command import send_command
-    from duely.operations.show import show
+    from duely.operations.subscriptions.send_command import send_command
+    from duely.operations.subscriptions.show import show
 
     payment = {"cycle": cycle, "change": change, "attempt": attempt}
     command = cast(RefundPayment, command_of("refund", key, amount=amount, **payment))

@@ -27,7 +27,7 @@ def add(
     from_input: FromInput = False,
 ) -> None:
     """Add an account, and print its password. That cannot be shown again."""
-    from duely.operations.office.staff import add_account
+    from duely.operations.access.staff import add_account
 
     password = _password(from_input)
     account = shell.run(lambda services: add_account(services, name, role, password))
@@ -37,7 +37,7 @@ def add(
 @app.command("list")
 def list_() -> None:
     """List the accounts."""
-    from duely.operations.office.staff import list_accounts
+    from duely.operations.access.staff import list_accounts
 
     accounts = shell.run(list_accounts)
     table = output.table(["Name", "Role"], ((each.name, each.role) for each in accounts))
@@ -47,7 +47,7 @@ def list_() -> None:
 @app.command("password")
 def reset_password(name: Name, from_input: FromInput = False) -> None:
     """Give an account a new password, and sign it out everywhere."""
-    from duely.operations.office.staff import set_password
+    from duely.operations.access.staff import set_password
 
     password = _password(from_input)
     account = shell.run(lambda services: set_password(services, name, password))
@@ -57,7 +57,7 @@ def reset_password(name: Name, from_input: FromInput = False) -> None:
 @app.command("role")
 def change_role(name: Name, role: Role) -> None:
     """Make an account a viewer or an operator, and sign it out everywhere."""
-    from duely.operations.office.staff import set_role
+    from duely.operations.access.staff import set_role
 
     _tell(dict(shell.run(lambda services: set_role(services, name, role))), None)
 
@@ -65,14 +65,14 @@ def change_role(name: Name, role: Role) -> None:
 @app.command()
 def remove(name: Name) -> None:
     """Remove an account, with effect from its next request."""
-    from duely.operations.office.staff import remove_account
+    from duely.operations.access.staff import remove_account
 
     shell.run(lambda services: remove_account(services, name))
     output.emit({"removed": name}, f"{name} is removed.")
 
 
 def _password(from_input: bool) -> str:
-    from duely.operations.office.staff import new_password
+    from duely.operations.access.staff import new_password
 
     return sys.stdin.readline().rstrip("\r\n") if from_input else new_password()
 

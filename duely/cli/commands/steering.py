@@ -109,7 +109,7 @@ def change(
     from duely.billing.requests import PreviewChange
     from duely.cli.describe.prices import describe_change
     from duely.cli.reading import read_fields
-    from duely.operations.selling.change_preview import preview_change
+    from duely.operations.subscriptions.change_preview import preview_change
 
     flags = {"plan": plan, "quantity": quantity, "interval": interval}
     flags |= {"when": when, "prorate_at": prorate_at}

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from duely.billing.status import Status
+from duely.billing.subscriptions.status import Status
 from duely.cli import output, shell
 from duely.cli.changing import send
 from duely.cli.options import Key, Panel, SubscriptionId
 
 if TYPE_CHECKING:
-    from duely.billing.signup import Signup
+    from duely.billing.subscriptions.signup import Signup
     from duely.operations.services import Services
-    from duely.operations.views import SubscriptionSummary
+    from duely.operations.subscriptions.views import SubscriptionSummary
 
 app = typer.Typer(rich_help_panel=Panel.SUBSCRIPTIONS)
 
@@ -49,7 +49,7 @@ def subscribe(
 ) -> None:
     """Sign a customer up. The same signup again changes nothing."""
     from duely.billing.errors import InvalidInput, checked
-    from duely.billing.signup import Signup
+    from duely.billing.subscriptions.signup import Signup
     from duely.cli.reading import read_time
 
     flags = _given(
@@ -83,7 +83,7 @@ def preview(
     import asyncio
 
     from duely.cli.describe.subscriptions import day
-    from duely.operations.preview import preview
+    from duely.operations.subscriptions.preview import preview
     from duely.settings import load_settings
 
     found = asyncio.run(preview(load_settings(), _read_signup(file), cycles))
@@ -101,7 +101,7 @@ def show(
     """Show a subscription, its cycles and its timeline."""
     from duely.billing.errors import checked_id
     from duely.cli.describe.subscriptions import describe
-    from duely.operations.show import show
+    from duely.operations.subscriptions.show import show
 
     checked_id(id)
     view = shell.run(lambda services: show(services, id))
@@ -115,7 +115,7 @@ def list_(
 ) -> None:
     """List subscriptions, in order of ID."""
     from duely.cli.describe.subscriptions import listing
-    from duely.operations.show import list_subscriptions
+    from duely.operations.subscriptions.show import list_subscriptions
 
     async def pages(services: "Services") -> AsyncIterator[list["SubscriptionSummary"]]:
         after = None
@@ -140,7 +140,7 @@ def list_(
 
 def _read_signup(file: str) -> "Signup":
     from duely.billing.errors import checked
-    from duely.billing.signup import Signup
+    from duely.billing.subscriptions.signup import Signup
     from duely.cli.reading import read_object
 
     return checked(Signup, read_object(file))

@@ -28,7 +28,7 @@ def secret() -> None:
 @app.command("list")
 def list_() -> None:
     """List the endpoints, and what each has yet to take."""
-    from duely.operations.delivery.webhook_queue import list_endpoints
+    from duely.operations.notifications.webhook_queue import list_endpoints
 
     found = shell.run(list_endpoints)
     rows = (
@@ -43,7 +43,7 @@ def list_() -> None:
 @app.command()
 def retry(endpoint: EndpointName) -> None:
     """Send now all that an endpoint has not taken, and clear its alert."""
-    from duely.operations.delivery import webhook_queue
+    from duely.operations.notifications import webhook_queue
 
     done = shell.run(lambda services: webhook_queue.retry(services, endpoint))
     output.emit(done, f"Queued for {endpoint}: {done.queued}")
@@ -59,7 +59,7 @@ def replay(
 ) -> None:
     """Send past events again, whether or not they were taken before."""
     from duely.billing.errors import checked
-    from duely.operations.delivery import webhook_queue
+    from duely.operations.notifications import webhook_queue
 
     given = {"event": event, "subscription": subscription, "since": since, "until": until}
     which = checked(webhook_queue.Replay, given)

@@ -22,10 +22,10 @@ from duely.cli.local.stack import LocalStack, local_stack
 from duely.cli.local.temporal import find_program
 from duely.cli.processes import RunningWorker, until_signalled, watch
 from duely.client import Client
-from duely.operations.office import staff
+from duely.operations.access import staff
+from duely.operations.monitoring.logs import configure_logging
 from duely.operations.services import Services
-from duely.operations.show import list_subscriptions, show
-from duely.operations.upkeep.logs import configure_logging
+from duely.operations.subscriptions.show import list_subscriptions, show
 from duely.settings import Settings, load_settings
 from duely.settings.merchant import Merchant
 

@@ -13,7 +13,7 @@ from duely.billing.values import Value
 from duely.cli import output
 from duely.cli.demo.subscriber import MONTHS
 from duely.cli.describe.subscriptions import badge, day
-from duely.operations.views import CycleView, SubscriptionView
+from duely.operations.subscriptions.views import CycleView, SubscriptionView
 
 _MARKS = {
     "paid": Text("●", "green"),

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 
 from duely.cli.output import counted, shortened_table
-from duely.operations.upkeep.differences import Difference
-from duely.operations.upkeep.verify import Report
+from duely.operations.audit.differences import Difference
+from duely.operations.audit.verify import Report
 
 
 def describe_findings(report: Report) -> RenderableType:

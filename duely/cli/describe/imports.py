@@ -7,8 +7,8 @@ from datetime import datetime
 from rich.console import RenderableType, group
 
 from duely.cli import output
-from duely.operations.moving.activate import ActivationReport
-from duely.operations.moving.import_report import ImportReport
+from duely.operations.imports.activate import ActivationReport
+from duely.operations.imports.import_report import ImportReport
 
 _MOST_NAMED = 8
 

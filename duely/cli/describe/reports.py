@@ -6,7 +6,7 @@ from rich.console import RenderableType, group
 from rich.text import Text
 
 from duely.cli import output
-from duely.operations.office.reports import CurrencyReport, Report
+from duely.operations.reports.figures import CurrencyReport, Report
 
 
 @group()

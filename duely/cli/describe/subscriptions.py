@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from duely.billing.effects import Kind
-from duely.billing.methods import PaymentMethod
+from duely.billing.payments.methods import PaymentMethod
 from duely.cli import output
-from duely.operations.views import (
+from duely.operations.subscriptions.views import (
     AttemptView,
     ComingTermsView,
     CycleView,

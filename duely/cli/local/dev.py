@@ -10,8 +10,8 @@ from duely.cli.local.home import holding, publish
 from duely.cli.local.stack import local_stack
 from duely.cli.processes import RunningWorker, until_signalled, watch
 from duely.ledger import brake
-from duely.operations.office.staff import list_accounts
-from duely.operations.upkeep.logs import configure_logging
+from duely.operations.access.staff import list_accounts
+from duely.operations.monitoring.logs import configure_logging
 from duely.settings import load_settings
 
 

@@ -18,9 +18,9 @@ from duely.cli.local.temporal import find_program, running_temporal
 from duely.cli.processes import RunningWorker
 from duely.cli.web_server import listen, running_web, serving
 from duely.client.transport import temporal_config
-from duely.operations import api_keys
+from duely.operations.access import api_keys
 from duely.operations.services import Services, open_services
-from duely.operations.upkeep.startup import require_sound_settings
+from duely.operations.startup.requirements import require_sound_settings
 from duely.sandbox import accounts
 from duely.sandbox.app import create_app
 from duely.settings import Settings

@@ -6,8 +6,8 @@ from typing import Any
 
 from duely.billing.answers import Answer, RefundStatus, Unknown
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import FixedAccount
 from duely.gateways.adyen import charges, objects, pages, webhooks
 from duely.gateways.adyen.api import Api

@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from duely.billing.methods import Card, Rail
 from duely.billing.money import Money
+from duely.billing.payments.methods import Card, Rail
 from duely.gateways.amounts import MinorUnits
 from duely.gateways.cards import card_or_none
 from duely.gateways.protocol import Request

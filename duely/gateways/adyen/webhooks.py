@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pydantic import SecretStr
 
 from duely.billing.answers import Declined, Paid, RefundStatus
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adyen import declines, objects
 from duely.gateways.adyen.options import AdyenOptions
 from duely.gateways.news import (

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from duely.billing.answers import Answer, RefundStatus, Unknown
-from duely.billing.methods import PaymentMethod
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, label, starts_series
 from duely.gateways.authorizenet import objects, webhooks
 from duely.gateways.authorizenet.api import Api, AuthorizeNetOptions, settings

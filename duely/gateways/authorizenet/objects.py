@@ -11,7 +11,7 @@ from duely.billing.answers import (
     RefundStatus,
     Unknown,
 )
-from duely.billing.methods import Card, PaymentMethod
+from duely.billing.payments.methods import Card, PaymentMethod
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import classes, decline, misconfigured, never_again
 from duely.gateways.protocol import RefundAnswer

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 from pydantic import SecretStr
 
 from duely.billing.answers import Answer, DeclineClass, Declined, RefundStatus, Unknown
-from duely.billing.methods import PaymentMethod
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, label, starts_series
 from duely.gateways.braintree import objects
 from duely.gateways.braintree.api import Api, BraintreeOptions

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import SecretStr
 
 from duely.billing.answers import Answer, Declined, RefundStatus, Unknown
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, label
 from duely.gateways.cybersource import objects, webhooks
 from duely.gateways.cybersource.api import Api, CyberSourceOptions

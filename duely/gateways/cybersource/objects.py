@@ -9,7 +9,7 @@ from duely.billing.answers import (
     Pending,
     Unknown,
 )
-from duely.billing.methods import Card
+from duely.billing.payments.methods import Card
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import advised, classes, decline
 from duely.gateways.replies import Json, Reply, failed_send

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from duely.billing import answers
 from duely.billing.answers import Answer, DeclineClass, RefundStatus, Unknown
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import Card, PaymentMethod, Rail, Token
 from duely.billing.money import Amount, Currency
+from duely.billing.payments.methods import Card, PaymentMethod, Rail, Token
 from duely.billing.values import Id, Text
 from duely.gateways import news
 from duely.gateways.declines import advised, decline

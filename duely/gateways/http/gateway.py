@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, SecretStr
 
 from duely.billing.answers import Answer, Unknown
-from duely.billing.methods import PaymentMethod
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, SavesOnPages
 from duely.gateways.http import contract
 from duely.gateways.news import News

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, SecretStr
 
 from duely.billing.answers import Answer, DeclineClass, Declined, NotSent, Pending, Unknown
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, Adapter
 from duely.gateways.declines import decline, misconfigured
 from duely.gateways.mollie import objects

@@ -10,7 +10,7 @@ from duely.billing.answers import (
     Pending,
     RefundStatus,
 )
-from duely.billing.methods import Card, PaymentMethod, Rail
+from duely.billing.payments.methods import Card, PaymentMethod, Rail
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import classes, decline
 from duely.gateways.news import News, PaymentChanged, PaymentReversed, RefundChanged

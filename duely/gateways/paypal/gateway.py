@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from duely.billing.answers import Answer, DeclineClass, Declined, Unknown
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, SavesOnPages, label
 from duely.gateways.declines import decline, misconfigured
 from duely.gateways.news import News

@@ -11,7 +11,7 @@ from duely.billing.answers import (
     RefundStatus,
     Unknown,
 )
-from duely.billing.methods import Card, PaymentMethod, Rail
+from duely.billing.payments.methods import Card, PaymentMethod, Rail
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import advised, classes, decline, never_again
 from duely.gateways.protocol import RefundAnswer

@@ -6,8 +6,8 @@ from typing import Any
 
 from duely.billing.answers import Answer, Declined, Unknown
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import FixedAccount
 from duely.gateways.news import News
 from duely.gateways.protocol import (

@@ -1,6 +1,6 @@
 """Reads a saved method back, to prove that this account holds it for this customer."""
 
-from duely.billing.methods import PaymentMethod
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.protocol import GatewayError, TryLater
 from duely.gateways.replies import Json
 from duely.gateways.stripe import objects

@@ -1,7 +1,7 @@
 """Our marks on Stripe's objects, and what those objects say in Duely's terms."""
 
 from duely.billing.answers import Paid, Pending, RefundStatus
-from duely.billing.methods import Card, Rail
+from duely.billing.payments.methods import Card, Rail
 from duely.gateways.cards import card_or_none
 from duely.gateways.protocol import Request
 from duely.gateways.replies import Json

@@ -1,7 +1,7 @@
 """Stripe Checkout: takes a payment and saves its method, or only saves one."""
 
 from duely.billing.answers import Answer, DeclineClass, NotSent, Paid, Unknown
-from duely.billing.methods import BANK_DEBITS, PaymentMethod
+from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
 from duely.gateways.declines import decline
 from duely.gateways.protocol import GatewayError, OpenPage, Page, TryLater
 from duely.gateways.replies import Json, Reply

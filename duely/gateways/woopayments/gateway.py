@@ -21,8 +21,8 @@ from duely.billing.answers import (
     Unknown,
 )
 from duely.billing.errors import InvalidInput
-from duely.billing.methods import PaymentMethod
 from duely.billing.money import Money
+from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, Adapter
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import misconfigured

@@ -4,8 +4,8 @@ from duely.billing.errors import NotFound
 from duely.billing.events import Answered
 from duely.ledger import sends
 from duely.messages import Booking, BookingCall
-from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event
 
 
 async def book_attempt(services: Services, call: BookingCall) -> Booking:

@@ -13,16 +13,16 @@ from duely.billing.answers import (
     Outcome,
     Unknown,
 )
-from duely.billing.cycle import Ticket
 from duely.billing.events import Answered
+from duely.billing.orders.cycle import Ticket
 from duely.gateways.protocol import Charge, Gateway, TryLater
 from duely.ledger import sends
 from duely.ledger.sends import Sending
-from duely.operations.apply_event import digest_of
 from duely.operations.payments import payment_pages
 from duely.operations.payments.earlier_payments import find_earlier_payment
-from duely.operations.send_command import post_event
 from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import digest_of
+from duely.operations.subscriptions.send_command import post_event
 
 SENDS_BEFORE_VOIDING = 3
 KEY_WINDOW_TRUSTED = 0.9

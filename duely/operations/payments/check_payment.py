@@ -6,10 +6,10 @@ from duely.gateways.protocol import TryLater
 from duely.ledger import sends
 from duely.ledger.sends import Sending
 from duely.messages import CheckCall, Reply
-from duely.operations.apply_event import Envelope, apply_event
 from duely.operations.payments import payment_pages
 from duely.operations.payments.charge import charge_of
 from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event
 
 
 async def check_payment(services: Services, call: CheckCall) -> Reply:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from duely.billing.answers import Unknown
 from duely.billing.commands import Sync
 from duely.billing.errors import Unavailable
-from duely.billing.subscription import Subscription
+from duely.billing.subscriptions.subscription import Subscription
 from duely.operations.payments.charge import report_answer
 from duely.operations.payments.check_payment import ask_gateway
 from duely.operations.payments.payment_pages import open_page_of
-from duely.operations.send_command import send_command
 from duely.operations.services import Services
+from duely.operations.subscriptions.send_command import send_command
 
 
 async def confirm_page(services: Services, subscription: Subscription) -> bool:

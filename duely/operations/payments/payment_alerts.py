@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.ledger import alerts
 from duely.ledger.sends import Sending
-from duely.operations.delivery.announce import announce
+from duely.operations.notifications.announce import announce
 from duely.operations.services import Services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 
 
 async def alert_once(

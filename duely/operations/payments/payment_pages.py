@@ -7,14 +7,14 @@ from duely.billing.answers import Answer, NotSent, Unknown
 from duely.billing.commands import CUSTOMER, OpenPaymentPage
 from duely.billing.errors import Refused, Unavailable
 from duely.billing.money import Money
-from duely.billing.pages import PAGE_LIFE
-from duely.billing.subscription import Subscription
+from duely.billing.payments.pages import PAGE_LIFE
+from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import Gateway, GatewayError, Page, TryLater
 from duely.ledger import sends
 from duely.ledger.sends import Sending
-from duely.operations.send_command import send_command
 from duely.operations.services import Services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import require_subscription
 
 
 async def open_payment_page(

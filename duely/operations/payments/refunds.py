@@ -4,10 +4,10 @@ import asyncio
 
 from duely.billing.answers import RefundStatus
 from duely.billing.commands import RefundPayment
-from duely.billing.cycle import Refund, Ticket
-from duely.billing.refunds import refunds_like
+from duely.billing.orders.cycle import Refund, Ticket
+from duely.billing.payments.refunds import refunds_like
 from duely.operations.services import Services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 
 
 async def await_refund(

@@ -9,18 +9,18 @@ from duely.billing.answers import RefundStatus, Unknown
 from duely.billing.effects import AlertKind, SendRefund
 from duely.billing.events import RefundReported
 from duely.billing.money import Money
-from duely.billing.outcomes import ALERT_AFTER
-from duely.billing.refunds import unknown_refund_key
+from duely.billing.payments.outcomes import ALERT_AFTER
+from duely.billing.payments.refunds import unknown_refund_key
 from duely.gateways.protocol import Gateway, RefundAnswer, RefundRequest, TryLater
 from duely.ledger import outbox, refund_sends, sends
 from duely.ledger.outbox import Leased
 from duely.ledger.refund_sends import RefundSending
 from duely.ledger.sends import Sending
-from duely.operations.delivery.relay import Channel, NotYet
+from duely.operations.outbox.relay import Channel, NotYet
 from duely.operations.payments.charge import key_still_holds
 from duely.operations.payments.payment_alerts import alert_once
-from duely.operations.send_command import post_event
 from duely.operations.services import Services
+from duely.operations.subscriptions.send_command import post_event
 
 LONGEST_WAIT = timedelta(hours=1)
 

@@ -11,21 +11,21 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from duely.billing.answers import Answer, Paid, Pending, Unknown
 from duely.billing.commands import SetMethod, Sync
 from duely.billing.errors import Unavailable
-from duely.billing.methods import PaymentMethod
-from duely.billing.pages import PAGE_LIFE
-from duely.billing.subscription import Subscription
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.payments.pages import PAGE_LIFE
+from duely.billing.subscriptions.subscription import Subscription
 from duely.client import Result
 from duely.gateways.news import PaymentChanged
 from duely.gateways.protocol import GatewayError, Page, TryLater
 from duely.ledger import inbox, outbox, setup_pages, subscriptions
 from duely.ledger.outbox import Leased, Outgoing
 from duely.ledger.setup_pages import SetupOutcome, SetupPage
-from duely.operations.apply_event import command_event_id
-from duely.operations.delivery.relay import Channel, NotYet
+from duely.operations.outbox.relay import Channel, NotYet
 from duely.operations.payments.payment_pages import gateway_named, page_for
-from duely.operations.send_command import send_command
 from duely.operations.services import Services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.apply_event import command_event_id
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import require_subscription
 
 POLL = "setup_page"
 FIRST_POLL = timedelta(seconds=20)

@@ -7,12 +7,12 @@ by then, so messages can come late, twice or in any order.
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from duely.billing.cycle import Ticket
 from duely.billing.effects import Kind
-from duely.billing.subscription import Subscription
-from duely.ledger.journal import Recorded
+from duely.billing.orders.cycle import Ticket
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.outbox import Leased, Outgoing
-from duely.operations.delivery.relay import Channel
+from duely.ledger.timeline import Recorded
+from duely.operations.outbox.relay import Channel
 from duely.operations.services import Services
 
 _OF_ONE_CYCLE = {

@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 from duely.billing.answers import RefundStatus
 from duely.billing.commands import MarkPaid
-from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.events import Event, RefundReported
-from duely.billing.refunds import refundable
-from duely.ledger import journal, shop_orders, subscriptions
+from duely.billing.orders.cycle import Ticket
+from duely.billing.payments.refunds import refundable
+from duely.ledger import shop_orders, subscriptions, timeline
 from duely.ledger.outbox import Leased
-from duely.operations.delivery.announce import announce
-from duely.operations.delivery.relay import NotYet
+from duely.operations.notifications.announce import announce
+from duely.operations.outbox.relay import NotYet
 from duely.operations.services import Services
 from duely.operations.shop.shop_orders import SHOP_ORDERS
 from duely.operations.shop.shop_turn import SOON, Turn
@@ -49,7 +49,7 @@ async def deliver(services: Services, message: Leased) -> None:
     await turn.end()
     if message.tries > 1:
         async with services.ledger.statement() as connection:
-            await journal.clear_alert(connection, _NOT_WRITING)
+            await timeline.clear_alert(connection, _NOT_WRITING)
 
 
 async def alert_about_the_shop(services: Services, key: str, message: str) -> None:

@@ -9,18 +9,18 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Row
 
-from duely.billing.customer import Address, Customer
-from duely.billing.cycle import Cycle
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.events import Event
-from duely.billing.methods import MANUAL
-from duely.billing.pricing import Bill
-from duely.billing.subscription import Subscription
-from duely.ledger import inbox, journal, shop_orders
+from duely.billing.orders.cycle import Cycle
+from duely.billing.orders.pricing import Bill
+from duely.billing.payments.methods import MANUAL
+from duely.billing.subscriptions.customer import Address, Customer
+from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger import inbox, shop_orders, timeline
 from duely.ledger.shop_orders import Link
 from duely.ledger.subscriptions import reference_of
-from duely.operations.delivery.announce import announce
-from duely.operations.delivery.relay import NotYet
+from duely.operations.notifications.announce import announce
+from duely.operations.outbox.relay import NotYet
 from duely.operations.services import Services
 from duely.operations.shop.shop_orders import SHOP_ORDERS
 from duely.shops.comparison import payment_of, state_of
@@ -151,7 +151,7 @@ class Turn:
             if not await shop_orders.store(connection, replace(self.link, held_until=until)):
                 return
             if self._mended:
-                await journal.clear_alert(connection, self._key(str(self.placed.number)))
+                await timeline.clear_alert(connection, self._key(str(self.placed.number)))
             await announce(services, connection, self.subscription, [*self._entries, *self._alerts])
         services.outbox_filled.set()
 

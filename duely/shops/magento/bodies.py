@@ -1,8 +1,8 @@
 """A Duely order in Magento's words. Magento stores every figure as it is sent."""
 
-from duely.billing.customer import Address
-from duely.billing.methods import MANUAL
-from duely.billing.pricing import BillLine
+from duely.billing.orders.pricing import BillLine
+from duely.billing.payments.methods import MANUAL
+from duely.billing.subscriptions.customer import Address
 from duely.settings.shop import ShopSettings
 from duely.shops.errors import ShopRefused
 from duely.shops.protocol import Order, first_and_last, net_subtotal, shop_id

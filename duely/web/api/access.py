@@ -8,7 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from duely.billing.errors import Refused, Unavailable
-from duely.operations.api_keys import ApiKey, find_key
+from duely.operations.access.api_keys import ApiKey, find_key
 from duely.web.errors import expected_failure, failure, is_for_api
 from duely.web.rate_limit import count_wrong_guess
 

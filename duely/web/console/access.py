@@ -14,9 +14,10 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from duely.billing.errors import DuelyError, NotFound, Refused, checked
-from duely.operations.office import lists, staff
+from duely.operations.access import staff
+from duely.operations.safeguards import charging
 from duely.operations.services import Services
-from duely.operations.upkeep import charging
+from duely.operations.support import lists
 from duely.web.console.rendering import home_of, render
 from duely.web.dependencies import WithServices
 from duely.web.errors import status_of

@@ -9,16 +9,16 @@ from zoneinfo import ZoneInfo
 from fastapi import Response
 
 from duely.billing import commands
-from duely.billing.cycle import Ticket
 from duely.billing.errors import DuelyError, InvalidInput, NotFound, Refused, checked
+from duely.billing.orders.cycle import Ticket
 from duely.billing.requests import Grant, PreviewChange, Spend
 from duely.client import Result
-from duely.operations.apply_event import command_digest, digest_of
-from duely.operations.office import desk
-from duely.operations.selling.change_preview import preview_change
-from duely.operations.selling.credits import enter_credits
-from duely.operations.send_command import send_command
-from duely.operations.show import require_subscription
+from duely.operations.credits.entries import enter_credits
+from duely.operations.subscriptions.apply_event import command_digest, digest_of
+from duely.operations.subscriptions.change_preview import preview_change
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import require_subscription
+from duely.operations.support import alert_inbox
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.activation import HOW_TO_CHOOSE
 from duely.web.console.buttons import command_button
@@ -95,7 +95,7 @@ async def activate(visit: WithVisit, id: str) -> Response:
 async def send_link(
     visit: WithVisit, id: str, purpose: Literal["recovery", "checkout", "portal"]
 ) -> Response:
-    await desk.send_link(visit.services, id, purpose, visit.account.actor)
+    await alert_inbox.send_link(visit.services, id, purpose, visit.account.actor)
     return visit.go(f"/subscriptions/{id}", "mailed")
 
 

@@ -1,6 +1,6 @@
 """The form that activates an import, and how a refusal points at its choices."""
 
-from duely.billing.imported import Choice
+from duely.billing.subscriptions.imported import Choice
 from duely.web.console.buttons import Button, Input
 
 _OLD_SYSTEM = {"ask": "Check that it has stopped", "stop": "Stop it", "stopped": "It has stopped"}

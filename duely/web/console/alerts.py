@@ -6,10 +6,10 @@ from fastapi import Path, Response
 
 from duely.billing.errors import checked
 from duely.billing.values import Text, Value
-from duely.operations.delivery import webhook_queue
-from duely.operations.office import desk
-from duely.operations.office.lists import Paging
-from duely.operations.upkeep import charging
+from duely.operations.notifications import webhook_queue
+from duely.operations.safeguards import charging
+from duely.operations.support import alert_inbox
+from duely.operations.support.lists import Paging
 from duely.web.console.access import WithVisit, new_router
 from duely.web.console.remedies import START_CHARGING, STOP_CHARGING, remedies
 
@@ -22,14 +22,14 @@ class _Stop(Value):
 
 @router.get("/alerts")
 async def inbox(visit: WithVisit) -> Response:
-    alerts = await desk.inbox(visit.services, visit.query(Paging))
+    alerts = await alert_inbox.inbox(visit.services, visit.query(Paging))
     rows = [(alert, remedies(alert)) for alert in alerts]
     return await visit.page("alerts", rows=rows, stop=STOP_CHARGING, start=START_CHARGING)
 
 
 @router.post("/alerts/{id}/dismiss")
 async def dismiss(visit: WithVisit, id: Annotated[int, Path(ge=1, lt=2**53)]) -> Response:
-    await desk.dismiss(visit.services, id, visit.account.actor)
+    await alert_inbox.dismiss(visit.services, id, visit.account.actor)
     return visit.go("/alerts", "done")
 
 

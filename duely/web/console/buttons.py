@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from duely.billing import commands
-from duely.billing.cycle import Cycle, Ticket
 from duely.billing.money import to_major
-from duely.billing.refunds import refundable
+from duely.billing.orders.cycle import Cycle, Ticket
+from duely.billing.payments.refunds import refundable
 from duely.web.console.rendering import money
 
 

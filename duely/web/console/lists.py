@@ -4,10 +4,10 @@ import asyncio
 
 from fastapi import Response
 
-from duely.billing.cycle import CycleStatus
-from duely.billing.methods import MANUAL
-from duely.billing.status import Status
-from duely.operations.office import lists
+from duely.billing.orders.cycle import CycleStatus
+from duely.billing.payments.methods import MANUAL
+from duely.billing.subscriptions.status import Status
+from duely.operations.support import lists
 from duely.web.console.access import WithVisit, new_router
 
 LATEST = 10

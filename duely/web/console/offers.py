@@ -7,10 +7,10 @@ from typing import Any
 
 from duely.billing import commands
 from duely.billing.calendar import local
-from duely.billing.cycle import Cycle, CycleStatus
-from duely.billing.methods import MANUAL
-from duely.billing.status import OVERDUE
-from duely.operations.outlook import Outlook
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.payments.methods import MANUAL
+from duely.billing.subscriptions.status import OVERDUE
+from duely.operations.subscriptions.projection import Projection
 from duely.web.console import buttons
 from duely.web.console.activation import activation_button
 from duely.web.console.buttons import Button, Input, command_button
@@ -18,9 +18,9 @@ from duely.web.console.rendering import day, money
 
 
 class Offers:
-    def __init__(self, outlook: Outlook, plans: Sequence[str]) -> None:
-        self.outlook, self.plans = outlook, plans
-        self.subscription = outlook.subscription
+    def __init__(self, projection: Projection, plans: Sequence[str]) -> None:
+        self.projection, self.plans = projection, plans
+        self.subscription = projection.subscription
         self.id = self.subscription.id
 
     def main(self) -> Iterator[Button]:
@@ -77,7 +77,7 @@ class Offers:
                 Input("email", "E-mail", "email", customer.email),
             ),
         )
-        gateways = {name: name for name in (*self.outlook.services.settings.gateways, MANUAL)}
+        gateways = {name: name for name in (*self.projection.services.settings.gateways, MANUAL)}
         rails = {rail: rail for rail in ("card", "sepa", "ach", "bacs", "wallet")}
         yield Button(
             "Set payment method",
@@ -112,17 +112,17 @@ class Offers:
         if cycle.is_live or cycle.status is CycleStatus.MISSED:
             with_cycle = self.subscription.model_copy()
             with_cycle.keep(cycle)
-            outlook = replace(self.outlook, subscription=with_cycle)
+            projection = replace(self.projection, subscription=with_cycle)
             billing = [buttons.bill_missed] if cycle.status is CycleStatus.MISSED else []
             for make in (*billing, buttons.mark_paid, buttons.waive):
                 command, button = make(self.id, ticket)
-                if outlook.after(command):
+                if projection.after(command):
                     yield button
         yield from buttons.refunds(self.id, cycle)
 
     def _collecting(self) -> Iterator[Button]:
         subscription = self.subscription
-        if cycle := subscription.overdue_cycle or self.outlook.next_payment:
+        if cycle := subscription.overdue_cycle or self.projection.next_payment:
             total = money(cycle.bill.total.minor, cycle.bill.currency)
             does = "Orders" if subscription.method.is_manual else "Charges the saved method"
             yield from self._if_allowed(
@@ -134,9 +134,9 @@ class Offers:
         if subscription.dormant:
             if not subscription.has_ended:
                 yield activation_button(self.id)
-        elif self.outlook.awaits_method:
+        elif self.projection.awaits_method:
             yield self._link("checkout")
-        elif subscription.status in OVERDUE and self.outlook.has_hosted_page:
+        elif subscription.status in OVERDUE and self.projection.has_hosted_page:
             yield self._link("recovery")
 
     def _schedule(self) -> Iterator[Button]:
@@ -171,7 +171,7 @@ class Offers:
 
     def _ending(self) -> Iterator[Button]:
         yield from self._if_allowed("Undo cancellation", commands.Cancel(undo=True))
-        after = self.outlook.after(commands.Cancel())
+        after = self.projection.after(commands.Cancel())
         if after and after.cancelling and not self.subscription.cancelling:
             ends_on = day(after.entitled_until, after.timezone)
             explains = f"It runs until {ends_on} and is not renewed. This can be undone until then."
@@ -192,5 +192,5 @@ class Offers:
         return Button(f"Send {purpose} link", path, explains=explains)
 
     def _if_allowed(self, label: str, command: commands.Command, **looks: Any) -> Iterator[Button]:
-        if self.outlook.after(command):
+        if self.projection.after(command):
             yield command_button(self.id, label, command, **looks)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from duely.billing.commands import TakeBack
-from duely.billing.cycle import Ticket
 from duely.billing.effects import AlertKind
-from duely.operations.delivery.webhooks import channel_of
-from duely.operations.office.desk import Alert
+from duely.billing.orders.cycle import Ticket
+from duely.operations.notifications.webhooks import channel_of
+from duely.operations.support.alert_inbox import Alert
 from duely.web.console import buttons
 from duely.web.console.buttons import Button, Input
 

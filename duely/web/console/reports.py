@@ -8,9 +8,9 @@ from fastapi import Response
 
 from duely.billing.effects import Movement
 from duely.billing.errors import checked
-from duely.operations.office import reports
-from duely.operations.office.month_end import Sheet
-from duely.operations.office.periods import Period
+from duely.operations.reports import figures
+from duely.operations.reports.month_end import Sheet
+from duely.operations.reports.periods import Period
 from duely.web.console.access import WithVisit, new_router
 from duely.web.console.charts import Chart, stacked
 from duely.web.console.rendering import money
@@ -23,7 +23,7 @@ router = new_router()
 async def show_reports(visit: WithVisit) -> Response:
     asked = visit.asked
     wanted = asked.pop("currency", None)
-    report = await reports.report(visit.services, checked(reports.Dates, asked))
+    report = await figures.report(visit.services, checked(figures.Dates, asked))
     expected = report.forecast.currencies if report.forecast else {}
     # A book of trials has a forecast before it has any other figure.
     currencies = sorted(
@@ -43,7 +43,7 @@ async def show_reports(visit: WithVisit) -> Response:
 
 @router.get("/month-end")
 async def month_end(visit: WithVisit) -> Response:
-    period = Period.month_before(await reports.today(visit.services))
+    period = Period.month_before(await figures.today(visit.services))
     return await visit.page("month_end", period=period)
 
 
@@ -52,7 +52,7 @@ async def download(visit: WithVisit, sheet: Sheet) -> Response:
     return await month_end_file(visit.services, sheet, visit.query(Period))
 
 
-def _charts(report: reports.Report, currency: str) -> dict[str, Chart | None]:
+def _charts(report: figures.Report, currency: str) -> dict[str, Chart | None]:
     def in_money(amount: Decimal) -> str:
         return money(amount, currency)
 

@@ -7,7 +7,7 @@ import structlog
 from fastapi import Request, Response
 from limits import RateLimitItemPerHour, RateLimitItemPerMinute
 
-from duely.operations.office import staff
+from duely.operations.access import staff
 from duely.operations.services import Services
 from duely.web.console.access import COOKIE, form_token, new_router, own_form
 from duely.web.console.rendering import home_of, render

@@ -7,10 +7,10 @@ from fastapi import Response
 
 from duely.billing.errors import DuelyError
 from duely.messages import subscription_workflow_id
-from duely.operations.office import desk
-from duely.operations.office.case_file import case_file
-from duely.operations.office.lists import Paging
-from duely.operations.outlook import Outlook
+from duely.operations.subscriptions.projection import Projection
+from duely.operations.support import alert_inbox
+from duely.operations.support.case_file import case_file
+from duely.operations.support.lists import Paging
 from duely.settings import Settings
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.offers import Offers
@@ -30,14 +30,14 @@ async def subscription(visit: WithVisit, id: str) -> Response:
 
 async def subscription_page(visit: Visit, id: str, error: DuelyError | None = None) -> Response:
     case = await case_file(visit.services, id)
-    outlook = Outlook(visit.services, case.subscription, visit.account.actor)
+    projection = Projection(visit.services, case.subscription, visit.account.actor)
     cycles = case.cycles[::-1]
     timeline = sorted(case.view.timeline, key=lambda entry: entry.at.timestamp())[::-1]
     if "all" not in visit.asked:
         cycles = [c for place, c in enumerate(cycles) if place < LATEST_CYCLES or c.is_live]
         timeline = timeline[:LATEST_ENTRIES]
-    alerts: Iterable[desk.Alert] = (
-        await desk.inbox(visit.services, Paging(), id) if case.view.alerts else ()
+    alerts: Iterable[alert_inbox.Alert] = (
+        await alert_inbox.inbox(visit.services, Paging(), id) if case.view.alerts else ()
     )
     return await visit.page(
         "subscription",
@@ -45,8 +45,8 @@ async def subscription_page(visit: Visit, id: str, error: DuelyError | None = No
         case=case,
         subscription=case.subscription,
         view=case.view,
-        next_payment=outlook.next_payment,
-        offers=Offers(outlook, case.plans),
+        next_payment=projection.next_payment,
+        offers=Offers(projection, case.plans),
         cycles=cycles,
         timeline=timeline,
         alerts=[(alert, remedies(alert)) for alert in alerts],

@@ -7,13 +7,13 @@ from typing import Any
 
 from fastapi import Depends, Request, Response
 
-from duely.billing.subscription import Subscription
+from duely.billing.subscriptions.subscription import Subscription
 from duely.notify.formats import about
-from duely.operations import links
-from duely.operations.links import Grant, Purpose
-from duely.operations.outlook import Outlook
+from duely.operations.access import links
+from duely.operations.access.links import Grant, Purpose
 from duely.operations.services import Services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.projection import Projection
+from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.pages import page
 from duely.web.dependencies import WithServices
 from duely.web.pages import TurnedAway, comes_from_here, posted_form, root_of, see_other
@@ -48,12 +48,12 @@ class Visit(Pass):
     subscription: Subscription
 
     @cached_property
-    def outlook(self) -> Outlook:
-        return Outlook(self.services, self.subscription)
+    def projection(self) -> Projection:
+        return Projection(self.services, self.subscription)
 
     async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
         known = about(self.services.settings.merchant, self.subscription)
-        return await super().page(template, status, outlook=self.outlook, **known | facts)
+        return await super().page(template, status, projection=self.projection, **known | facts)
 
 
 def pass_for(purpose: Purpose) -> Any:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from babel import Locale
 
-from duely.billing.customer import Address
 from duely.billing.errors import InvalidInput, checked
+from duely.billing.subscriptions.customer import Address
 
 _NO_COUNTRY = {"EU", "EZ", "QO", "UN", "XA", "XB", "ZZ"}
 _POSTCODE_LAST = {"AU", "CA", "GB", "IE", "IN", "NZ", "SG", "US", "ZA"}

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from duely.billing.plans.phases import recurring_total
 from duely.billing.requests import ListEntries
-from duely.billing.upcoming import recurring_total
 from duely.notify.formats import every
-from duely.operations.selling.change_preview import plans_on_offer
-from duely.operations.selling.credits import list_entries
+from duely.operations.credits.entries import list_entries
+from duely.operations.subscriptions.change_preview import plans_on_offer
 from duely.web.customer.access import Visit
 
 PRICE_WORDS = {"recurring_total": recurring_total, "how_often": every}

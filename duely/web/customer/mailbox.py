@@ -9,7 +9,7 @@ from sqlalchemy import Row
 
 from duely.billing.errors import NotFound
 from duely.ledger import mailbox
-from duely.operations.delivery.mail import stays_local
+from duely.operations.notifications.mail import stays_local
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
 

@@ -5,12 +5,12 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Response
 
-from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.errors import Refused
-from duely.operations.delivery.mail import mail_fresh_link
-from duely.operations.links import Purpose
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.operations.access.links import Purpose
+from duely.operations.notifications.mail import mail_fresh_link
 from duely.operations.payments.confirm_page import confirm_page
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.access import Pass, Visit, pass_for, visit_for
 from duely.web.customer.pages import CustomerRoute
 from duely.web.customer.returning import leave_to_pay, leave_to_save
@@ -33,7 +33,9 @@ async def checkout(
     if _owed(visit):
         return await _recovery_page(visit, notice)
     # A coupon or a signup fee can make the first payment a poor guide to the rest.
-    second = next((cycle for cycle in visit.outlook.payments_to_come() if cycle.number > 1), None)
+    second = next(
+        (cycle for cycle in visit.projection.payments_to_come() if cycle.number > 1), None
+    )
     return await visit.page("checkout", notice=notice, second=second)
 
 
@@ -47,7 +49,7 @@ async def _recovery_page(visit: Visit, notice: str | None) -> Response:
     elif subscription.collection:
         state = "processing"
     else:
-        state = "owed" if visit.outlook.payable else "unpayable"
+        state = "owed" if visit.projection.payable else "unpayable"
     can_mail = visit.services.settings.mail.sends("fresh_link")
     return await visit.page("recovery", state=state, cycle=cycle, notice=notice, can_mail=can_mail)
 
@@ -55,12 +57,12 @@ async def _recovery_page(visit: Visit, notice: str | None) -> Response:
 async def _pay(visit: Visit) -> Response:
     """Only ever on a POST: mail scanners follow links, and an open page is the cycle's attempt."""
     visit = await _up_to_date(visit)
-    outlook, purpose = visit.outlook, visit.grant.purpose
-    is_signing_up = outlook.awaits_method and purpose != "recovery"
-    cycle = outlook.payable if is_signing_up or _owed(visit) else None
+    projection, purpose = visit.projection, visit.grant.purpose
+    is_signing_up = projection.awaits_method and purpose != "recovery"
+    cycle = projection.payable if is_signing_up or _owed(visit) else None
     if not (cycle or is_signing_up) or visit.form.get("cycle") != (cycle and str(cycle.number)):
         return visit.back()
-    if not (cycle and outlook.pays_on_page):
+    if not (cycle and projection.pays_on_page):
         # Setting the method charges whatever is owed. Paying is open to every customer.
         return await leave_to_save(visit, actor="checkout" if is_signing_up else "recovery")
     try:

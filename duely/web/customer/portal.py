@@ -7,10 +7,10 @@ from fastapi import APIRouter, Path, Query, Response
 
 from duely.billing import commands
 from duely.billing.errors import NotFound
-from duely.billing.subscription import Subscription
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import order_history
-from duely.operations.outlook import Outlook
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.projection import Projection
+from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.access import Visit, visit_for
 from duely.web.customer.addresses import address_lines
 from duely.web.customer.holdings import holdings
@@ -24,9 +24,9 @@ InPortal = Annotated[Visit, visit_for("portal")]
 router = APIRouter(prefix="/portal/{token}", route_class=CustomerRoute)
 
 
-def offers(outlook: Outlook) -> dict[str, Subscription]:
+def offers(projection: Projection) -> dict[str, Subscription]:
     """The actions that are open to the customer, each with how things would stand after it."""
-    subscription, coming = outlook.subscription, outlook.next_payment
+    subscription, coming = projection.subscription, projection.next_payment
     wanted: dict[str, commands.Command] = {
         "address": commands.Update(email=subscription.customer.email),
     }
@@ -46,7 +46,7 @@ def offers(outlook: Outlook) -> dict[str, Subscription]:
         elif coming:
             wanted["skip"] = commands.Skip(cycle=coming.number)
             wanted["reschedule"] = commands.Reschedule(cycle=coming.number, to=coming.period_end)
-    return {name: after for name, command in wanted.items() if (after := outlook.after(command))}
+    return {name: after for name, command in wanted.items() if (after := projection.after(command))}
 
 
 @router.get("")
@@ -62,7 +62,7 @@ async def overview(
     return await visit.page(
         "portal/overview",
         notice=notice,
-        offers=offers(visit.outlook),
+        offers=offers(visit.projection),
         orders=orders[:ORDERS_SHOWN],
         older=orders[ORDERS_SHOWN].number if len(orders) > ORDERS_SHOWN else None,
         address_lines=address_lines,

@@ -12,7 +12,7 @@ from duely.billing.commands import CUSTOMER
 from duely.billing.errors import InvalidInput, NotFound, Refused, checked
 from duely.billing.values import LATEST
 from duely.ledger.setup_pages import siblings
-from duely.operations.send_command import send_command
+from duely.operations.subscriptions.send_command import send_command
 from duely.web.customer.access import Visit
 from duely.web.customer.addresses import COUNTRIES, read_address
 from duely.web.customer.pages import CustomerRoute
@@ -39,7 +39,7 @@ _WITH_A_PAGE = {"pause", "cancel", "reschedule", "address"}
 
 @router.get("/method")
 async def method_form(visit: InPortal) -> Response:
-    if not visit.outlook.may_change_method:
+    if not visit.projection.may_change_method:
         return visit.back("changed")
     async with visit.services.ledger.reading() as connection:
         others = len(await siblings(connection, visit.subscription))
@@ -48,7 +48,7 @@ async def method_form(visit: InPortal) -> Response:
 
 @router.post("/method")
 async def change_method(visit: InPortal) -> Response:
-    if not visit.outlook.may_change_method:
+    if not visit.projection.may_change_method:
         return visit.back("changed")
     return await leave_to_save(visit, actor=CUSTOMER, for_all="all" in visit.form)
 
@@ -92,7 +92,7 @@ async def act(visit: InPortal, action: str) -> Response:
 async def _form(
     visit: Visit, action: str, values: dict[str, Any], error: str | None = None
 ) -> Response:
-    after = offers(visit.outlook).get(action)
+    after = offers(visit.projection).get(action)
     if after is None:
         return visit.back("changed")
     return await visit.page(

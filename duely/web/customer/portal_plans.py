@@ -6,12 +6,12 @@ from fastapi import APIRouter, Query, Response
 
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.errors import InvalidInput, Refused, checked
-from duely.billing.plan_change import Quote
+from duely.billing.plans.phases import recurring_total
+from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ListEntries, Serial
-from duely.billing.upcoming import recurring_total
-from duely.operations.selling.change_preview import plans_on_offer, quote_change
-from duely.operations.selling.credits import list_entries
-from duely.operations.send_command import send_command
+from duely.operations.credits.entries import list_entries
+from duely.operations.subscriptions.change_preview import plans_on_offer, quote_change
+from duely.operations.subscriptions.send_command import send_command
 from duely.web.customer.holdings import PRICE_WORDS
 from duely.web.customer.pages import CustomerRoute
 from duely.web.customer.portal import InPortal

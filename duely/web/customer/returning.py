@@ -10,16 +10,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Cookie, Query, Request, Response
 
 from duely.billing.answers import Outcome
-from duely.billing.cycle import Cycle, CycleStatus
 from duely.billing.errors import Refused, Unavailable
-from duely.billing.pages import PAGE_LIFE
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.payments.pages import PAGE_LIFE
 from duely.ledger.setup_pages import find as find_setup_page
-from duely.operations import links
+from duely.operations.access import links
 from duely.operations.payments import setup_pages
 from duely.operations.payments.confirm_page import confirm_page
 from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.services import Services
-from duely.operations.show import require_subscription
+from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.access import Visit, wrong_link
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices

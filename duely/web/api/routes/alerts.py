@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from duely.operations.show import open_alerts
-from duely.operations.views import AlertView
+from duely.operations.subscriptions.show import open_alerts
+from duely.operations.subscriptions.views import AlertView
 from duely.web.api.paging import Page, SerialPaging
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices

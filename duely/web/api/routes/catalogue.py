@@ -1,7 +1,7 @@
 """The catalogue, price rises and the preview of a plan change."""
 
-from duely.billing.catalogue import Catalogue
 from duely.billing.commands import Change
+from duely.billing.plans.catalogue import Catalogue
 from duely.billing.requests import (
     ApplyCatalogue,
     CatalogueApplied,
@@ -12,7 +12,8 @@ from duely.billing.requests import (
     Repriced,
 )
 from duely.billing.values import Id
-from duely.operations.selling import catalogue, change_preview, price_rises
+from duely.operations.catalogue import apply, price_rises
+from duely.operations.subscriptions import change_preview
 from duely.web.api.access import Caller
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
@@ -23,13 +24,13 @@ router = new_router("Catalogue")
 @router.get("/catalogue")
 async def show_catalogue(services: WithServices) -> Catalogue:
     """Every plan, coupon and rental item, in the form that can be applied again."""
-    return await catalogue.show_catalogue(services)
+    return await apply.show_catalogue(services)
 
 
 @router.post("/catalogue")
 async def apply_catalogue(services: WithServices, key: Caller, body: Catalogue) -> CatalogueApplied:
     """Adds and replaces entries, all or none. Those that the body leaves out are kept."""
-    return await catalogue.apply_catalogue(services, ApplyCatalogue(catalogue=body), key.name)
+    return await apply.apply_catalogue(services, ApplyCatalogue(catalogue=body), key.name)
 
 
 @router.post("/catalogue/preview")
@@ -38,7 +39,7 @@ async def preview_catalogue(
 ) -> CatalogueApplied:
     """What applying this would do. Nothing is stored."""
     request = ApplyCatalogue(catalogue=body, preview=True)
-    return await catalogue.apply_catalogue(services, request, key.name)
+    return await apply.apply_catalogue(services, request, key.name)
 
 
 @router.post("/reprice")

@@ -8,11 +8,11 @@ from pydantic import create_model
 
 from duely.billing.commands import BaseCommand, Command
 from duely.billing.errors import checked
-from duely.billing.imported import Choice
+from duely.billing.subscriptions.imported import Choice
 from duely.billing.values import Id, Value
-from duely.operations.send_command import send_command
-from duely.operations.show import show
-from duely.operations.views import SubscriptionView
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import show
+from duely.operations.subscriptions.views import SubscriptionView
 from duely.web.api.access import Caller
 from duely.web.api.changes import Sender, answer, declined, outcomes
 from duely.web.api.reading import new_router

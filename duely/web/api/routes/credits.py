@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from duely.billing.allowances import AllowanceView, NewAllowance
-from duely.billing.clock_move import ClockMove
+from duely.billing.allowances.standalone import AllowanceView, NewAllowance
 from duely.billing.requests import (
     AdvanceAllowance,
     Balance,
@@ -19,8 +18,9 @@ from duely.billing.requests import (
     Spend,
     StopAllowance,
 )
+from duely.billing.timers.clock_move import ClockMove
 from duely.billing.values import Id
-from duely.operations.selling import allowances, credits
+from duely.operations.credits import allowances, entries
 from duely.web.api.access import Caller
 from duely.web.api.changes import Sender
 from duely.web.api.paging import Page, Paging, Serial
@@ -43,19 +43,19 @@ class AllowanceQuery(Paging):
 @router.post("/credits/grant")
 async def grant_credits(services: WithServices, key: Caller, grant: Grant) -> Entered:
     """Carried out once for each `key`, or for each `allowance` and `period`."""
-    return await credits.enter_credits(services, grant, key.name)
+    return await entries.enter_credits(services, grant, key.name)
 
 
 @router.post("/credits/spend")
 async def spend_credits(services: WithServices, key: Caller, spend: Spend) -> Entered:
     """Carried out once for each `key`. Answers 409 `insufficient_credits` and never overdraws."""
-    return await credits.enter_credits(services, spend, key.name)
+    return await entries.enter_credits(services, spend, key.name)
 
 
 @router.get("/credits/balance")
 async def read_balance(services: WithServices, query: Annotated[ReadBalance, Query()]) -> Balance:
     """0 for a customer who has never had credits."""
-    return await credits.read_balance(services, query)
+    return await entries.read_balance(services, query)
 
 
 @router.get("/credits/entries")
@@ -64,7 +64,7 @@ async def list_credit_entries(
 ) -> Page[CreditEntryView]:
     """Newest first."""
     request = ListEntries(customer=query.customer, before=query.cursor, limit=query.limit + 1)
-    return query.page(await credits.list_entries(services, request), lambda entry: entry.id)
+    return query.page(await entries.list_entries(services, request), lambda entry: entry.id)
 
 
 @router.post("/allowances", status_code=201)

@@ -1,6 +1,6 @@
 from duely.billing.values import Id
-from duely.operations.office import customers
-from duely.operations.office.customers import CustomerExport, Erased
+from duely.operations.support import customers
+from duely.operations.support.customers import CustomerExport, Erased
 from duely.web.api.access import Caller
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices

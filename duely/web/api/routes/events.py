@@ -4,8 +4,8 @@ from fastapi import Query
 
 from duely.billing.effects import Kind
 from duely.billing.values import Id
-from duely.operations.delivery.events_feed import read_feed
-from duely.operations.delivery.public_events import PublicEvent
+from duely.operations.notifications.events_feed import read_feed
+from duely.operations.notifications.public_events import PublicEvent
 from duely.web.api.paging import Page, SerialPaging
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices

@@ -1,7 +1,7 @@
 """The signed links that a shop hands to its customer."""
 
 from duely.billing.values import Id
-from duely.operations.links import Link, link_for
+from duely.operations.access.links import Link, link_for
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 

@@ -3,8 +3,8 @@ from typing import Annotated
 from fastapi import Query
 
 from duely.billing.values import Id
-from duely.operations import orders
-from duely.operations.orders import OrderView
+from duely.operations.subscriptions import orders
+from duely.operations.subscriptions.orders import OrderView
 from duely.web.api.paging import Page, Serial, SerialPaging
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices

@@ -13,7 +13,7 @@ from duely.billing.requests import (
     Reservation,
 )
 from duely.billing.values import Id
-from duely.operations.selling import rentals
+from duely.operations import rentals
 from duely.web.api.paging import Page, SerialPaging
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from duely.operations.office import reports
-from duely.operations.office.month_end import Sheet
-from duely.operations.office.periods import Period
+from duely.operations.reports import figures
+from duely.operations.reports.month_end import Sheet
+from duely.operations.reports.periods import Period
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 from duely.web.downloads import month_end_file
@@ -14,10 +14,10 @@ router = new_router("Reports")
 
 @router.get("/report")
 async def show_report(
-    services: WithServices, dates: Annotated[reports.Dates, Query()]
-) -> reports.Report:
+    services: WithServices, dates: Annotated[figures.Dates, Query()]
+) -> figures.Report:
     """Recurring revenue, churn, recovery, declines and the forecast, for each currency."""
-    return await reports.report(services, dates)
+    return await figures.report(services, dates)
 
 
 @router.get(

@@ -7,15 +7,15 @@ from fastapi import Body, Query, Response
 from pydantic import Field
 
 from duely.billing.commands import SignUp
-from duely.billing.cycle import CycleStatus
 from duely.billing.errors import checked
-from duely.billing.signup import Signup
-from duely.billing.status import ENDED, Status
+from duely.billing.orders.cycle import CycleStatus
+from duely.billing.subscriptions.signup import Signup
+from duely.billing.subscriptions.status import ENDED, Status
 from duely.billing.values import Id
-from duely.operations import preview, show
-from duely.operations.links import link_for
-from duely.operations.send_command import send_command
-from duely.operations.views import AttemptView, SubscriptionSummary, SubscriptionView
+from duely.operations.access.links import link_for
+from duely.operations.subscriptions import preview, show
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.views import AttemptView, SubscriptionSummary, SubscriptionView
 from duely.web.api.changes import Sender, answer, declined, outcomes
 from duely.web.api.paging import Page, Paging
 from duely.web.api.reading import new_router

@@ -1,6 +1,6 @@
 from duely.billing.values import Id
-from duely.operations.delivery import webhook_queue
-from duely.operations.delivery.webhook_queue import EndpointView, Queued, Replay
+from duely.operations.notifications import webhook_queue
+from duely.operations.notifications.webhook_queue import EndpointView, Queued, Replay
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 

@@ -1,0 +1,1 @@
+"""Credits that are granted period by period. They are not money."""

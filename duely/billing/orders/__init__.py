@@ -1,0 +1,1 @@
+"""Cycles: their prices, their orders, and how they are settled."""

@@ -1,0 +1,215 @@
+"""Opening cycles: on time, after an outage, early, again, or not at all."""
+
+from datetime import timedelta
+from fractions import Fraction
+
+from duely.billing.answers import DeclineClass
+from duely.billing.commands import BillMissed, RenewNow
+from duely.billing.effects import AlertKind, Kind
+from duely.billing.errors import Refused
+from duely.billing.orders import pricing
+from duely.billing.orders.cycle import Cycle, CycleStatus, Ticket, Trigger
+from duely.billing.orders.pricing import Bill
+from duely.billing.payments import attempts, dunning
+from duely.billing.plans import phases
+from duely.billing.subscriptions.status import RUNNING, Move, Status
+from duely.billing.unit_of_work import UnitOfWork
+from duely.billing.values import LATEST
+
+DOUBLE_CLICK = timedelta(hours=12)
+
+
+def next_bill(work: UnitOfWork) -> Bill:
+    subscription, terms = work.subscription, phases.next_terms(work.subscription)
+    coupon = terms.coupon_after(subscription.cycles_ordered)
+    lines = pricing.price_items(terms, coupon, _next_share(work))
+    if terms.shipping:
+        lines.append(pricing.price_line("shipping", terms.shipping, terms.currency))
+    if terms.signup_fee and not subscription.cycles_ordered:
+        lines.append(pricing.price_line("fee", terms.signup_fee, terms.currency))
+    return pricing.with_balance(terms.currency, lines, subscription.carried, work.minimum)
+
+
+def _next_share(work: UnitOfWork) -> Fraction:
+    subscription, anchor = work.subscription, work.subscription.anchor
+    if anchor.stub_from and subscription.next_cycle < anchor.cycle:
+        return subscription.share_of_period(subscription.terms, anchor.stub_from, anchor.at)
+    return Fraction(1)
+
+
+def open_cycle(work: UnitOfWork, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
+    """Fixes the next cycle's period and amount, so that every retry charges the same."""
+    subscription = work.subscription
+    number = subscription.next_cycle
+    phases.take_up(work)
+    tried_early = subscription.cycle(number)
+    cycle = Cycle(
+        number=number,
+        status=status,
+        due_at=subscription.due_at(number),
+        period_start=subscription.due_at(number),
+        period_end=subscription.due_at(number + 1),
+        bill=next_bill(work),
+        attempts=tried_early.attempts if tried_early else [],
+    )
+    subscription.next_cycle += 1
+    if status is CycleStatus.OPEN:
+        period = (
+            f"{subscription.spoken(cycle.period_start)} to {subscription.spoken(cycle.period_end)}"
+        )
+        work.note(
+            Kind.CYCLE_OPENED, f"{cycle.label} opened: {cycle.bill.total} for {period}", cycle
+        )
+    return subscription.keep(cycle)
+
+
+def renew_if_due(work: UnitOfWork, trigger: Trigger) -> None:
+    subscription = work.subscription
+    if not subscription.is_renewing or subscription.collection:
+        return
+    if cycle := _open_current_cycle(work):
+        attempts.collect(work, cycle, trigger)
+
+
+def _open_current_cycle(work: UnitOfWork) -> Cycle | None:
+    subscription = work.subscription
+    while subscription.has_next_cycle and subscription.next_due_at <= work.now:
+        number = subscription.next_cycle
+        is_over = (
+            work.policy.catch_up == "current" and phases.next_period_end(subscription) <= work.now
+        )
+        if not (is_over or number in subscription.skips):
+            return open_cycle(work)
+        pass_over(work)
+    return None
+
+
+def pass_over(work: UnitOfWork) -> None:
+    """Records the next cycle unbilled: as skipped if it was to be, and otherwise as missed."""
+    subscription = work.subscription
+    if subscription.next_cycle in subscription.skips:
+        subscription.skips.remove(subscription.next_cycle)
+        cycle = open_cycle(work, CycleStatus.SKIPPED)
+        work.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)
+    else:
+        dunning.record_missed(work, open_cycle(work, CycleStatus.MISSED))
+
+
+def retry_due(work: UnitOfWork) -> None:
+    cycle = work.subscription.overdue_cycle
+    if not (cycle and cycle.dunning):
+        return
+    if rest := dunning.card_rests_until(work.context.card_retries, work.now):
+        dunning.schedule_retry(cycle.dunning, rest)
+        until = work.subscription.spoken(rest)
+        work.note(Kind.UPDATED, f"The card networks allow no retry on this card until {until}")
+    else:
+        retry(work, cycle, "schedule")
+
+
+def retry(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> None:
+    """After a run of config declines it is the current period that is billed, not an old one."""
+    if _outlived_by_config_fault(work, cycle) and (current := _open_current_cycle(work)):
+        current.status, current.dunning, cycle.dunning = CycleStatus.UNPAID, cycle.dunning, None
+        dunning.record_missed(work, cycle)
+        cycle = current
+    attempts.collect(work, cycle, trigger)
+
+
+def _outlived_by_config_fault(work: UnitOfWork, cycle: Cycle) -> bool:
+    return (
+        cycle.dunning is not None
+        and cycle.dunning.decline.decline_class is DeclineClass.CONFIG
+        and work.subscription.status is Status.PAST_DUE
+        and not work.subscription.pause
+        and work.policy.catch_up == "current"
+        and not (cycle.ordered or cycle.open_attempt)
+        and cycle.period_end <= work.now
+    )
+
+
+def renew_now(work: UnitOfWork, command: RenewNow) -> None:
+    subscription = work.subscription
+    attempts.require_no_collection(work)
+    overdue = subscription.overdue_cycle
+    number = overdue.number if overdue else subscription.next_cycle
+    if command.cycle not in (None, number):
+        raise Refused(
+            "wrong_cycle", f"Cycle {command.cycle} is not the next unpaid one; {number} is"
+        )
+    attempts.require_usable_method(work)
+    if rest := dunning.card_rests_until(work.context.card_retries, work.now):
+        message = f"The card networks allow no retry on this card until {subscription.spoken(rest)}"
+        raise Refused("retry_cap", message)
+
+    if overdue:
+        require_collectable(overdue)
+        if subscription.method.is_manual:
+            raise Refused("manual_payment", f"Cycle {number} awaits a manual payment; mark it paid")
+        retry(work, overdue, "request")
+        return
+    _require_renewable(work)
+    if subscription.next_due_at <= work.now:
+        renew_if_due(work, "request")
+        return
+    if command.cycle is None:
+        _refuse_double_click(work)
+    attempts.collect(work, open_cycle(work), "request")
+
+
+def require_collectable(cycle: Cycle) -> None:
+    label = cycle.label.capitalize()
+    if cycle.status is CycleStatus.PENDING:
+        raise Refused("already_processing", f"{label} is already being processed by the bank")
+    if cycle.is_disputed:
+        raise Refused("disputed", f"{label} was disputed; mark it paid or waive it")
+
+
+def _require_renewable(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    if subscription.status not in RUNNING:
+        raise Refused(
+            "wrong_status", f"Cannot renew: the subscription is {subscription.status.words}"
+        )
+    if subscription.cancelling:
+        raise Refused("cancelling", "The subscription is being cancelled; undo that first")
+    if not subscription.has_next_cycle or subscription.next_due_at > LATEST:
+        raise Refused("no_cycle_left", "The last cycle has been billed")
+    if subscription.next_cycle in subscription.skips:
+        raise Refused(
+            "skipped", f"Cycle {subscription.next_cycle} is to be skipped; undo that first"
+        )
+
+
+def _refuse_double_click(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    advice = f"name cycle {subscription.next_cycle} to pay it all the same"
+    if subscription.covered_from and subscription.covered_from > work.now:
+        raise Refused("already_covered", f"A future period is already covered; {advice}")
+    if subscription.last_covered_at and work.now - subscription.last_covered_at < DOUBLE_CLICK:
+        raise Refused("already_covered", f"A cycle was covered in the last 12 hours; {advice}")
+
+
+def bill_missed(work: UnitOfWork, command: BillMissed) -> None:
+    cycle = work.subscription.known_cycle(Ticket(cycle=command.cycle))
+    attempts.require_no_collection(work)
+    if cycle.status is not CycleStatus.MISSED:
+        raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
+    attempts.require_usable_method(work)
+    cycle.status = CycleStatus.OPEN
+    work.clear_alert(AlertKind.MISSED_CYCLE, cycle)
+    work.note(Kind.CYCLE_OPENED, f"Missed {cycle.label} opened: {cycle.bill.total}", cycle)
+    attempts.collect(work, cycle, "request")
+
+
+def start_if_reached(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    is_signed_up = subscription.covered_through or not subscription.method.is_missing
+    ready = subscription.status is Status.SCHEDULED and is_signed_up
+    if not ready or subscription.dormant or work.now < subscription.start_at:
+        return
+    if ends_at := subscription.trial_ends_at:
+        text = f"Trial started; it ends on {subscription.spoken(ends_at)}"
+        work.move(Move.START_TRIAL, text, trial_ends_at=ends_at)
+    else:
+        work.move(Move.START, "Started")

@@ -1,0 +1,1 @@
+"""Attempts and their outcomes: dunning, refunds, bounces and disputes."""

@@ -1,0 +1,67 @@
+"""Opening attempts. Nothing else makes one, and a cycle never has two open."""
+
+from datetime import timedelta
+
+from duely.billing.errors import Refused
+from duely.billing.orders.cycle import Attempt, Cycle, Trigger
+from duely.billing.payments import dunning, safeguards
+from duely.billing.subscriptions.subscription import Collection
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def require_no_collection(work: UnitOfWork) -> None:
+    if collection := work.subscription.collection:
+        message = f"{collection.ticket.label.capitalize()} is already being processed"
+        raise Refused("already_processing", message)
+
+
+def require_no_first_payment_under_way(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    if subscription.method.is_missing and any(cycle.open_attempt for cycle in subscription.cycles):
+        raise Refused("already_processing", "The first payment is being made on a hosted page")
+
+
+def require_usable_method(work: UnitOfWork) -> None:
+    if work.subscription.method.is_missing:
+        raise Refused("no_method", "There is no payment method to charge; set one first")
+    if decline := work.subscription.bar:
+        message = f"This payment method was declined for good ({decline.code}); set a new one"
+        raise Refused("method_barred", message)
+
+
+def collect(
+    work: UnitOfWork, cycle: Cycle, trigger: Trigger, *, wait: timedelta | None = None
+) -> None:
+    """Starts collecting a cycle. The workflow carries it out and reports the answer."""
+    subscription, method = work.subscription, work.subscription.method
+    subscription.last_decline = None
+    if safeguards.doubt_about(subscription, cycle):
+        cycle.round = max(cycle.round, subscription.first_round)
+    attempt = cycle.open_attempt
+    if attempt:
+        # A payment page is open. It is closed and read first, and the charge follows if need be.
+        attempt.withdrawn, attempt.check_at = True, None
+    elif method.token and cycle.bill.total.minor >= work.minimum:
+        if bar := subscription.bar:
+            dunning.declined(work, cycle, bar, method=method, trigger=trigger, failed_at=work.now)
+            return
+        attempt = open_attempt(work, cycle, trigger)
+    subscription.collection = Collection(
+        ticket=cycle.ticket(attempt),
+        trigger=trigger,
+        since=work.now,
+        resume_at=work.now + wait if wait else None,
+    )
+
+
+def open_attempt(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> Attempt:
+    attempt = Attempt(
+        number=len(cycle.attempts) + 1,
+        at=work.now,
+        trigger=trigger,
+        method=work.subscription.method,
+        amount=cycle.bill.total.minor,
+        doubt=safeguards.doubt_about(work.subscription, cycle),
+    )
+    cycle.attempts.append(attempt)
+    return attempt

@@ -1,0 +1,277 @@
+"""What follows a decline: a retry, a grace period, or the final action."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from duely.billing.answers import Decline, DeclineClass, Outcome
+from duely.billing.effects import AlertKind, ClearAlert, Kind, RaiseAlert
+from duely.billing.orders.cycle import COVERED, Cycle, CycleStatus, Dunning, Trigger
+from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
+from duely.billing.policy import DunningPolicy
+from duely.billing.subscriptions import ending
+from duely.billing.subscriptions.status import Move
+from duely.billing.unit_of_work import UnitOfWork
+
+BANK_RETRIES = 2
+"""The ACH network's limit on presenting a debit again, applied to every bank debit."""
+CARD_RETRY_CAPS = ((15, timedelta(days=30)), (10, timedelta(hours=24)))
+"""Visa's monthly limit and Mastercard's daily one."""
+
+
+def retries_allowed(policy: DunningPolicy, method: PaymentMethod) -> int:
+    retries = policy.flat_failures - 1 if policy.preset == "flat" else len(policy.retry_days)
+    return min(retries, BANK_RETRIES) if method.rail in BANK_DEBITS else retries
+
+
+def card_rests_until(retries: Sequence[datetime], now: datetime) -> datetime | None:
+    """When the card may be retried again, if the networks' caps forbid it now."""
+    latest_first = sorted((retry for retry in retries if retry <= now), reverse=True)
+    rests = [
+        latest_first[cap - 1] + window
+        for cap, window in CARD_RETRY_CAPS
+        if len(latest_first) >= cap
+    ]
+    return max((rest for rest in rests if rest > now), default=None)
+
+
+def treated_as(decline: Decline, policy: DunningPolicy) -> DeclineClass:
+    given = decline.decline_class
+    if given in (DeclineClass.CONFIG, DeclineClass.REVOKED):
+        return given
+    if decline.never_retry:
+        return given if given is DeclineClass.ACTION_REQUIRED else DeclineClass.HARD
+    return DeclineClass.SOFT if policy.preset == "flat" else given
+
+
+def declined(
+    work: UnitOfWork,
+    cycle: Cycle,
+    decline: Decline,
+    *,
+    method: PaymentMethod,
+    trigger: Trigger,
+    failed_at: datetime,
+) -> None:
+    """Books a failure to collect a cycle that is still owed."""
+    subscription = work.subscription
+    treatment = treated_as(decline, work.dunning_policy)
+    subscription.last_decline = decline
+    if method.token and treatment in (DeclineClass.HARD, DeclineClass.REVOKED):
+        subscription.barred[method.token] = decline
+    is_current = method.same_as(subscription.method)
+    revoked = treatment is DeclineClass.REVOKED and is_current
+    is_ending = bool(revoked or subscription.has_ended or subscription.cancelling)
+    is_first_try = cycle.status is CycleStatus.OPEN
+    was_missed = is_first_try and trigger == "request" and cycle.period_end <= failed_at
+
+    if is_first_try and (cycle.change or work.now < cycle.period_start):
+        put_back(work, cycle)
+    elif was_missed and is_ending:
+        record_missed(work, cycle)
+    elif is_ending or cycle.is_disputed:
+        make_unpaid(work, cycle)
+        cycle.dunning = None
+    else:
+        make_unpaid(work, cycle)
+        dunning = cycle.dunning = cycle.dunning or _begin(cycle, decline, method)
+        dunning.decline = decline
+        if is_current:
+            # With no method saved there is nothing to retry, so only the grace is left.
+            treatment = DeclineClass.HARD if method.is_missing else treatment
+            _plan(work, dunning, treatment, trigger, failed_at)
+        else:
+            dunning.retry_at = work.now
+    _report(work, cycle, decline, method, trigger)
+
+    if cycle.dunning:
+        _fall_past_due(work, cycle, cycle.dunning)
+    elif cycle.status is CycleStatus.UNPAID:
+        _stop_collecting(work, cycle, is_ending=is_ending)
+    elif revoked and not subscription.has_ended:
+        ending.cancel_at_period_end(work, "revoked")
+
+
+def _fall_past_due(work: UnitOfWork, cycle: Cycle, dunning: Dunning) -> None:
+    if work.can(Move.DECLINE):
+        work.move(Move.DECLINE, f"Past due: {cycle.label} is unpaid")
+    if not (dunning.retry_at or dunning.final_at):
+        take_final_action(work, dunning.decline)
+
+
+def _stop_collecting(work: UnitOfWork, cycle: Cycle, *, is_ending: bool) -> None:
+    subscription = work.subscription
+    if cycle.ordered:
+        kind = AlertKind.UNPAID_AFTER_END if is_ending else AlertKind.DISPUTE
+        message = (
+            f"The payment of {cycle.label} failed, with no retry to come. Collect or waive it."
+        )
+        work.alert(kind, cycle, message)
+    if not is_ending:
+        ending.hold(work, "a dispute")
+    elif not subscription.has_ended:
+        ending.end(work, subscription.cancelling or "revoked")
+
+
+def _begin(cycle: Cycle, decline: Decline, method: PaymentMethod) -> Dunning:
+    """A debit that keeps being paid and returned must not get a fresh set of retries each time."""
+    declines = sum(
+        a.outcome is Outcome.DECLINED and a.method.same_as(method) for a in cycle.attempts
+    )
+    return Dunning(decline=decline, failures=max(declines - 1, 0) if cycle.ordered else 0)
+
+
+def put_back(work: UnitOfWork, cycle: Cycle) -> None:
+    """Nothing is owed for a cycle tried early or called off. It opens again if it falls due."""
+    subscription = work.subscription
+    if subscription.has_ended or cycle.change:
+        cycle.status, subscription.changing = CycleStatus.WAIVED, None
+        return
+    subscription.next_cycle = cycle.number
+    if before := subscription.terms_before:
+        for name, value in before:
+            setattr(subscription, name, value)
+        subscription.terms_before = None
+
+
+def record_missed(work: UnitOfWork, cycle: Cycle) -> None:
+    """What is charged or given only so often goes to the cycles that are billed in their turn."""
+    cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
+    if (coupon := work.subscription.terms.coupon) and coupon.renewals != "all":
+        cycle.bill = cycle.bill.undiscounted()
+    work.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
+    message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
+    work.alert(AlertKind.MISSED_CYCLE, cycle, message)
+
+
+def make_unpaid(work: UnitOfWork, cycle: Cycle) -> None:
+    subscription = work.subscription
+    if cycle.status in COVERED:
+        cycle.round += 1
+        before = cycle.period_start if cycle.number > 1 or cycle.change else None
+        if subscription.has_own_period(cycle) and subscription.paid_through == cycle.period_end:
+            subscription.paid_through = before
+        if not cycle.change and subscription.covered_through == cycle.period_end:
+            subscription.covered_from, subscription.covered_through = None, before
+    cycle.status = CycleStatus.UNPAID
+
+
+def take_final_action(work: UnitOfWork, decline: Decline) -> None:
+    policy = work.dunning_policy
+    work.subscription.recent_failures = []
+    if policy.final_action == "cancel":
+        ending.end(work, "unpaid")
+    else:
+        days = policy.cancel_after_days if policy.final_action == "hold_then_cancel" else None
+        ending.hold(work, decline.code, cancel_after_days=days)
+
+
+def grace_over(work: UnitOfWork) -> None:
+    cycle = work.subscription.overdue_cycle
+    if cycle and cycle.dunning and not work.subscription.method.is_missing:
+        take_final_action(work, cycle.dunning.decline)
+    else:
+        ending.end(work, "incomplete")
+
+
+def schedule_retry(dunning: Dunning, at: datetime) -> None:
+    """A retry never outlasts a grace period that has begun."""
+    dunning.retry_at = at if dunning.final_at is None or at < dunning.final_at else None
+
+
+def end_dunning(work: UnitOfWork, cycle: Cycle, *, mended: bool) -> None:
+    decline = cycle.dunning and cycle.dunning.decline
+    if mended and decline and decline.decline_class is DeclineClass.CONFIG:
+        work.effects.append(ClearAlert(_config_key(work.subscription.method, decline)))
+    cycle.dunning = None
+
+
+def _plan(
+    work: UnitOfWork,
+    dunning: Dunning,
+    treatment: DeclineClass,
+    trigger: Trigger,
+    failed_at: datetime,
+) -> None:
+    """Sets the next retry or the end of the grace. With neither, the final action is due."""
+    subscription, policy = work.subscription, work.dunning_policy
+    if treatment is DeclineClass.CONFIG:
+        wait = policy.retry_days[min(dunning.config_failures, len(policy.retry_days) - 1)]
+        dunning.config_failures += trigger != "request"
+        dunning.retry_at, dunning.final_at = subscription.days_after(failed_at, wait), None
+        return
+
+    counts = trigger != "request" or dunning.failures == 0
+    if counts:
+        _count_failure(work, dunning, failed_at)
+    if treatment is not DeclineClass.SOFT:
+        deadline = subscription.days_after(failed_at, policy.grace_days)
+        if not counts and dunning.retry_at:
+            deadline = min(deadline, _last_retry_at(work, dunning, dunning.retry_at))
+        dunning.retry_at, dunning.final_at = None, dunning.final_at or deadline
+    elif counts and dunning.failures > retries_allowed(policy, subscription.method):
+        dunning.retry_at = dunning.final_at = None
+    else:
+        usual = _after_wait(work, dunning.failures, failed_at)
+        if not counts and dunning.retry_at and dunning.retry_at > work.now:
+            usual = dunning.retry_at
+        advised = failed_at + (dunning.decline.retry_after or timedelta(0))
+        schedule_retry(dunning, max(usual, advised))
+
+
+def _count_failure(work: UnitOfWork, dunning: Dunning, failed_at: datetime) -> None:
+    subscription, policy = work.subscription, work.dunning_policy
+    dunning.failures += 1
+    if policy.preset == "flat":
+        since = failed_at - timedelta(days=policy.flat_window_days)
+        recent = [failure for failure in subscription.recent_failures if failure > since]
+        subscription.recent_failures = [*recent, failed_at]
+        dunning.failures = max(dunning.failures, len(subscription.recent_failures))
+
+
+def _after_wait(work: UnitOfWork, failures: int, failed_at: datetime) -> datetime:
+    policy = work.dunning_policy
+    if policy.preset == "flat":
+        return failed_at + timedelta(hours=policy.flat_retry_hours)
+    wait = policy.retry_days[min(failures, len(policy.retry_days)) - 1]
+    return work.subscription.days_after(failed_at, wait)
+
+
+def _last_retry_at(work: UnitOfWork, dunning: Dunning, next_retry_at: datetime) -> datetime:
+    allowed = retries_allowed(work.dunning_policy, work.subscription.method)
+    moment = next_retry_at
+    for failures in range(dunning.failures + 1, allowed + 1):
+        moment = _after_wait(work, failures, moment)
+    return moment
+
+
+def _report(
+    work: UnitOfWork, cycle: Cycle, decline: Decline, method: PaymentMethod, trigger: Trigger
+) -> None:
+    subscription = work.subscription
+    dunning = None if subscription.hold else cycle.dunning
+    retry_at, final_at = (dunning.retry_at, dunning.final_at) if dunning else (None, None)
+    text = f"{cycle.label} declined: {decline.code} ({decline.decline_class.replace('_', ' ')})"
+    if retry_at:
+        text += f". Next try on {subscription.spoken(retry_at)}"
+    elif final_at:
+        text += f". No retry; the customer has until {subscription.spoken(final_at)}"
+    work.note(
+        Kind.DECLINED,
+        text,
+        cycle,
+        decline_class=decline.decline_class,
+        code=decline.code,
+        reason=decline.reason,
+        trigger=trigger,
+        retry_at=retry_at,
+        final_at=final_at,
+    )
+    if decline.decline_class is DeclineClass.CONFIG:
+        message = f"{method.gateway} refuses charges with {decline.code}. Mend its settings."
+        key = _config_key(method, decline)
+        work.effects.append(RaiseAlert(work.now, key, AlertKind.CONFIG_DECLINE, message))
+
+
+def _config_key(method: PaymentMethod, decline: Decline) -> str:
+    """Names no subscription, so staff get one alert however many it hits."""
+    return f"{AlertKind.CONFIG_DECLINE}/{method.gateway}/{decline.code}"

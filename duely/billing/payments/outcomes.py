@@ -1,0 +1,298 @@
+"""Booking what a gateway said about an attempt, or that it has said nothing yet."""
+
+from datetime import datetime, timedelta
+
+from duely.billing.answers import (
+    Decline,
+    DeclineClass,
+    Declined,
+    Known,
+    NotSent,
+    Outcome,
+    Paid,
+    Pending,
+    supersedes,
+)
+from duely.billing.commands import Settle
+from duely.billing.effects import AlertKind, Kind
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.orders import pricing, renewal, settlement
+from duely.billing.orders.cycle import (
+    COVERED,
+    UNSETTLED,
+    Attempt,
+    Cycle,
+    CycleStatus,
+    Ticket,
+    Trigger,
+)
+from duely.billing.payments import attempts, dunning, safeguards
+from duely.billing.payments.methods import BANK_DEBITS
+from duely.billing.payments.saved_method import adopt
+from duely.billing.subscriptions.subscription import Collection
+from duely.billing.unit_of_work import UnitOfWork
+
+PROMPT = timedelta(hours=1)
+"""A failure this prompt dates from its attempt, so retries do not drift by the gateway's delay."""
+ALERT_AFTER = timedelta(hours=1)
+FIRST_CHECK = timedelta(minutes=5)
+
+_TIMED_OUT = Decline(decline_class=DeclineClass.SOFT, code="never_confirmed")
+
+
+def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
+    cycle = work.subscription.known_cycle(ticket)
+    attempt = cycle.attempt(ticket.attempt)
+    if ticket.attempt is None:
+        if collection := _end_collection(work, ticket):
+            _order_uncharged(work, cycle, collection.trigger)
+        return
+    if attempt is None or answer is None or attempt.reversal:
+        return
+    if isinstance(answer, Paid | Pending) and attempt.on_page:
+        _take_saved_method(work, attempt, answer)
+    if not supersedes(answer.outcome, attempt.outcome):
+        return
+
+    was_open, was_pending = attempt.is_open, attempt.outcome is Outcome.PENDING
+    collection = _end_collection(work, ticket)
+    attempt.outcome, attempt.check_at = answer.outcome, None
+    if was_pending:
+        work.clear_alert(AlertKind.STILL_PENDING, cycle)
+    match answer:
+        case Paid():
+            _paid(work, cycle, attempt, answer)
+        case Pending():
+            _pending(work, cycle, attempt, answer)
+        case Declined() if was_open:
+            attempt.payment_id = attempt.payment_id or answer.gateway_id
+            failed(work, cycle, attempt, answer.decline, collection)
+        case NotSent() if was_pending:
+            attempt.outcome = Outcome.DECLINED
+            failed(work, cycle, attempt, _TIMED_OUT)
+        case NotSent():
+            _not_sent(work, cycle, attempt, answer, collection)
+    renewal.start_if_reached(work)
+
+
+def _end_collection(work: UnitOfWork, ticket: Ticket) -> Collection | None:
+    collection = work.subscription.collection
+    if collection is None or collection.ticket != ticket:
+        return None
+    work.subscription.collection = None
+    if collection.resume_at or work.now - collection.since >= ALERT_AFTER:
+        work.clear_alert(AlertKind.UNKNOWN_ATTEMPT, work.subscription.known_cycle(ticket))
+    return collection
+
+
+def _order_uncharged(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> None:
+    total = cycle.bill.total
+    is_retried = cycle.status is CycleStatus.UNPAID and not work.subscription.has_ended
+    if not (cycle.status is CycleStatus.OPEN or is_retried):
+        return
+    if not total.minor:
+        status, text = CycleStatus.PAID, f"{cycle.label} costs nothing"
+    elif total.minor < work.minimum:
+        _carry_forward(work, cycle)
+        status, text = CycleStatus.PAID, f"{cycle.label} is too small to charge: {total} is carried"
+    else:
+        status, text = CycleStatus.MANUAL, f"{cycle.label} awaits a manual payment of {total}"
+    settlement.cover(work, cycle, status, trigger, text)
+    if is_retried:
+        _go_on_collecting_on_hold(work)
+
+
+def _carry_forward(work: UnitOfWork, cycle: Cycle) -> None:
+    """For a total that was missed, or fixed under another gateway. An order is never edited."""
+    if cycle.ordered:
+        work.subscription.carried += cycle.bill.total.minor
+    else:
+        cycle.bill = pricing.with_balance(cycle.bill.currency, cycle.bill.lines, 0, work.minimum)
+
+
+def _take_saved_method(work: UnitOfWork, attempt: Attempt, answer: Paid | Pending) -> None:
+    """Only once: the same news coming again must not undo a later change of method."""
+    if answer.saved_method and attempt.method.is_missing:
+        attempt.method = answer.saved_method
+        adopt(work, answer.saved_method)
+        renewal.start_if_reached(work)
+
+
+def _paid(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Paid) -> None:
+    subscription = work.subscription
+    attempt.payment_id, attempt.paid_at, attempt.decline = answer.gateway_id, work.now, None
+    safeguards.count_charge(work, cycle, attempt, answer)
+    if answer.card and attempt.method.same_as(subscription.method):
+        subscription.method = subscription.method.model_copy(update={"card": answer.card})
+    if cycle.payments > 1:
+        message = (
+            f"Possible double charge: {cycle.label} has {cycle.payments} payments. Refund one."
+        )
+        work.alert(AlertKind.DOUBLE_CHARGE, cycle, message)
+        return
+    text = f"{cycle.label} paid: {cycle.bill.total} through {attempt.method.gateway}"
+    settlement.cover(work, cycle, CycleStatus.PAID, attempt.trigger, text)
+    _go_on_collecting_on_hold(work)
+
+
+def _go_on_collecting_on_hold(work: UnitOfWork) -> None:
+    """A hold has no retry timer, so a method that works, or is new, is tried from here."""
+    subscription = work.subscription
+    following = subscription.overdue_cycle
+    if subscription.hold and not subscription.collection and following and following.is_collectable:
+        attempts.collect(work, following, "request")
+
+
+def _pending(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Pending) -> None:
+    policy = work.policy
+    attempt.payment_id = answer.gateway_id
+    attempt.method = attempt.method.model_copy(update={"rail": answer.rail})
+    if attempt.method.same_as(work.subscription.method):
+        work.subscription.method = work.subscription.method.model_copy(update={"rail": answer.rail})
+    patience = (
+        timedelta(days=policy.pending_debit_days)
+        if answer.rail in BANK_DEBITS
+        else timedelta(hours=policy.pending_hours)
+    )
+    attempt.check_at, attempt.give_up_at = work.now + FIRST_CHECK, work.now + patience
+    # Closing its page must not also call off the payment that the customer made there.
+    attempt.withdrawn = False
+    if cycle.status not in (CycleStatus.PAID, CycleStatus.WAIVED):
+        text = f"{cycle.label} is pending at the bank: {cycle.bill.total}"
+        settlement.cover(work, cycle, CycleStatus.PENDING, attempt.trigger, text)
+
+
+def failed(
+    work: UnitOfWork,
+    cycle: Cycle,
+    attempt: Attempt,
+    decline: Decline,
+    collection: Collection | None = None,
+) -> None:
+    attempt.decline = decline
+    if cycle.payments or cycle.status in (CycleStatus.WAIVED, CycleStatus.MANUAL):
+        text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code}); nothing is owed"
+        work.note(Kind.NOT_SENT, text, cycle)
+    elif (other := cycle.open_attempt) and other.outcome is Outcome.PENDING:
+        if cycle.status in COVERED:
+            cycle.status = CycleStatus.PENDING
+        text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code})"
+        work.note(Kind.NOT_SENT, f"{text}; attempt {other.number} is still at the bank", cycle)
+    elif attempt.method.is_missing and cycle.status not in COVERED:
+        _not_sent(work, cycle, attempt, NotSent(reason=decline.code), collection)
+    else:
+        failed_at = attempt.at if work.now - attempt.at < PROMPT else work.now
+        dunning.declined(
+            work,
+            cycle,
+            decline,
+            method=attempt.method,
+            trigger=attempt.trigger,
+            failed_at=failed_at,
+        )
+        if not attempt.method.same_as(work.subscription.method):
+            _go_on_collecting_on_hold(work)
+
+
+def _not_sent(
+    work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: NotSent, collection: Collection | None
+) -> None:
+    text = f"Attempt {attempt.number} of {cycle.label} moved no money: {answer.reason}"
+    work.note(Kind.NOT_SENT, text, cycle)
+    if cycle.status not in UNSETTLED or cycle.status is CycleStatus.MANUAL:
+        return
+    subscription = work.subscription
+    is_renewal = cycle.status is CycleStatus.OPEN and not cycle.change
+    is_suspended = is_renewal and (subscription.pause or subscription.hold)
+    is_unwanted = subscription.has_ended or subscription.cancelling or is_suspended
+    is_called_off = attempt.withdrawn and (is_unwanted or cycle.is_disputed)
+    if collection and not is_called_off:
+        tries = sum(a.outcome is Outcome.NOT_SENT and not a.on_page for a in cycle.attempts)
+        wait = timedelta(seconds=min(4**tries, 3600)) if tries > 1 else None
+        attempts.collect(work, cycle, collection.trigger, wait=wait)
+    elif cycle.status is CycleStatus.OPEN and cycle.number == subscription.next_cycle - 1:
+        dunning.put_back(work, cycle)
+    elif cycle.status is CycleStatus.OPEN:
+        dunning.record_missed(work, cycle)
+
+
+def unanswered(work: UnitOfWork, ticket: Ticket) -> None:
+    """Unknown is never a decline: ask again, ever more slowly, and after an hour tell staff."""
+    collection = work.subscription.collection
+    if collection is None or collection.ticket != ticket:
+        return
+    age = work.now - collection.since
+    collection.resume_at = work.now + _within(age / 2, timedelta(seconds=2), timedelta(hours=1))
+    if age >= ALERT_AFTER and not work.context.charging_stopped:
+        cycle = work.subscription.known_cycle(ticket)
+        message = (
+            f"The gateway has not said how attempt {ticket.attempt} of {cycle.label} ended. "
+            "Nothing else is charged until it does, or until you settle it."
+        )
+        work.alert(AlertKind.UNKNOWN_ATTEMPT, cycle, message)
+
+
+def checked(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
+    """No timer turns a pending payment into a failed one; only the gateway's word does."""
+    cycle = work.subscription.known_cycle(ticket)
+    attempt = cycle.attempt(ticket.attempt)
+    if attempt is None:
+        return
+    asked_at = attempt.check_at
+    answered(work, ticket, answer)
+    if asked_at is None or attempt.check_at != asked_at:
+        return
+    attempt.check_at = _next_check(work.now, attempt)
+    if attempt.give_up_at and asked_at >= attempt.give_up_at:
+        since = work.subscription.spoken(attempt.at)
+        message = (
+            f"A payment of {cycle.label} is unconfirmed since {since} and cannot be called off."
+        )
+        work.alert(AlertKind.STILL_PENDING, cycle, message)
+
+
+def _next_check(now: datetime, attempt: Attempt) -> datetime:
+    age, deadline = now - attempt.at, attempt.give_up_at
+    if deadline and now < deadline:
+        return min(now + _within(age, FIRST_CHECK, timedelta(days=1)), deadline)
+    return now + _within(age / 4, FIRST_CHECK, timedelta(days=30))
+
+
+def found(work: UnitOfWork, number: int, answer: Known) -> None:
+    """Books the payment, opening its cycle if need be. Cycles passed over on the way are missed."""
+    subscription = work.subscription
+    while subscription.next_cycle < number:
+        renewal.pass_over(work)
+    cycle = (
+        renewal.open_cycle(work)
+        if subscription.next_cycle == number
+        else subscription.known_cycle(Ticket(cycle=number))
+    )
+    known = {attempt.payment_id for attempt in cycle.attempts}
+    if (
+        isinstance(answer, Paid | Pending)
+        and answer.gateway_id not in known
+        and cycle.bill.total.minor
+    ):
+        attempt = cycle.open_attempt or attempts.open_attempt(work, cycle, "schedule")
+        answered(work, cycle.ticket(attempt), answer)
+
+
+def settle(work: UnitOfWork, command: Settle) -> None:
+    ticket = Ticket(cycle=command.cycle, change=command.change, attempt=command.attempt)
+    attempt = work.subscription.known_cycle(ticket).attempt(command.attempt)
+    if attempt is None or not attempt.is_open:
+        raise Refused(
+            "not_open", f"{ticket.label.capitalize()} has no open attempt {ticket.attempt}"
+        )
+    if command.outcome == "not_sent":
+        safeguards.vouch_for(work.subscription, work.subscription.known_cycle(ticket))
+        answered(work, ticket, NotSent(reason="staff confirmed that"))
+    elif payment_id := command.payment_id or attempt.payment_id:
+        answered(work, ticket, Paid(gateway_id=payment_id, found=True))
+    else:
+        raise InvalidInput("payment_id: give the gateway's ID of the payment")
+
+
+def _within(span: timedelta, least: timedelta, most: timedelta) -> timedelta:
+    return timedelta(seconds=int(min(max(span, least), most).total_seconds()))

@@ -1,0 +1,176 @@
+"""Refunds: asked of Duely, reported by a gateway or shop, or settled by staff."""
+
+from duely.billing.answers import RefundStatus
+from duely.billing.commands import RefundPayment, SettleRefund
+from duely.billing.effects import AlertKind, ClearAlert, Kind, SendRefund
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.events import RefundReported
+from duely.billing.money import Money, to_minor
+from duely.billing.orders.cycle import Cycle, Refund, Ticket
+from duely.billing.unit_of_work import UnitOfWork
+
+_PROGRESS = [RefundStatus.PENDING, RefundStatus.SUCCEEDED, RefundStatus.FAILED]
+"""A refund only moves forward, though one that succeeded can still fail."""
+
+
+def refundable(cycle: Cycle) -> dict[int | None, int]:
+    """What is left of each payment, by attempt. None stands for one made outside any gateway."""
+    left: dict[int | None, int] = {None: cycle.bill.total.minor} if cycle.paid_outside_at else {}
+    left |= {attempt.number: attempt.amount for attempt in cycle.attempts if attempt.holds_money}
+    for refund in cycle.refunds:
+        if refund.attempt in left and refund.stands:
+            left[refund.attempt] -= refund.amount
+    return {payment: amount for payment, amount in left.items() if amount > 0}
+
+
+def refund(work: UnitOfWork, command: RefundPayment) -> None:
+    cycle = work.subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
+    if not command.has_senders_key:
+        _refuse_repeat(cycle, command)
+    left, currency = refundable(cycle), cycle.bill.currency
+    payment = command.attempt or next(reversed(left), None)
+    if payment not in left:
+        raise Refused("nothing_to_refund", f"Nothing is left to refund of {cycle.label}")
+    amount = _amount_asked(cycle, command) or left[payment]
+    if amount > left[payment]:
+        most = Money(minor=left[payment], currency=currency)
+        raise Refused("refund_too_large", f"Only {most} of {cycle.label} is left to refund")
+
+    record = _add_refund(work, cycle, payment, amount)
+    attempt = cycle.attempt(payment)
+    if attempt is None:
+        _advance(work, cycle, record, RefundStatus.SUCCEEDED)
+    else:
+        _note(work, Kind.REFUND_REQUESTED, cycle, record, "asked of the gateway")
+        work.effects.append(SendRefund(cycle.ticket(attempt), record.number))
+
+
+def _amount_asked(cycle: Cycle, command: RefundPayment) -> int | None:
+    if command.amount is None:
+        return None
+    if command.amount == 0:
+        raise InvalidInput("amount: must be more than zero")
+    try:
+        return to_minor(command.amount, cycle.bill.currency)
+    except ValueError as error:
+        raise InvalidInput(f"amount: {error}") from None
+
+
+def refunds_like(cycle: Cycle, command: RefundPayment) -> list[Refund]:
+    """Those that this very command could have asked for."""
+    amount = _amount_asked(cycle, command)
+    return [
+        refund
+        for refund in cycle.refunds
+        if refund.origin == "duely"
+        and command.attempt in (None, refund.attempt)
+        and amount in (None, refund.amount)
+    ]
+
+
+def _refuse_repeat(cycle: Cycle, command: RefundPayment) -> None:
+    """Without a key, a second refund cannot be told from a double click.
+
+    This also keeps a repeated full refund off the other payment of a cycle that was paid twice.
+    """
+    left = refundable(cycle)
+    for earlier in refunds_like(cycle, command):
+        is_the_same = command.amount is not None or earlier.attempt not in left
+        if left and is_the_same and earlier.stands:
+            amount = Money(minor=earlier.amount, currency=cycle.bill.currency)
+            message = f"{amount} of {cycle.label} is refunded already. For another, give a key."
+            raise Refused("already_refunded", message)
+
+
+def unknown_refund_key(subscription: str, ticket: Ticket, refund: int) -> str:
+    return f"{AlertKind.UNKNOWN_REFUND}/{subscription}/{ticket.cycle}/{ticket.change}/{refund}"
+
+
+def settle(work: UnitOfWork, command: SettleRefund) -> None:
+    cycle = work.subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
+    record = next((each for each in cycle.refunds if each.number == command.refund), None)
+    if record is None or record.status is not RefundStatus.PENDING:
+        message = f"{cycle.label.capitalize()} has no pending refund {command.refund}"
+        raise Refused("not_open", message)
+    if command.outcome == "failed":
+        # Should the gateway make it after all, its news must not be taken for this one's.
+        record.gateway_id = None
+    _advance(work, cycle, record, RefundStatus(command.outcome))
+
+
+def refund_reported(work: UnitOfWork, news: RefundReported) -> None:
+    cycle = work.subscription.known_cycle(news.ticket)
+    record = _refund_meant(cycle, news)
+    if record is None:
+        if _was_asked_for_again(cycle, news):
+            message = f"A refund of {cycle.label} that was given up and asked for again was made."
+            work.alert(AlertKind.WRONG_AMOUNT, cycle, f"{message} It may have gone back twice.")
+        record = _add_refund(work, cycle, news.ticket.attempt, news.amount)
+        record.origin = news.origin
+    record.gateway_id = record.gateway_id or news.gateway_id
+    _advance(work, cycle, record, news.status)
+
+
+def _refund_meant(cycle: Cycle, news: RefundReported) -> Refund | None:
+    for record in cycle.refunds:
+        if news.gateway_id and record.gateway_id == news.gateway_id:
+            return record
+    for record in cycle.refunds:
+        # A second ID at the gateway is a second refund, whatever it was asked under.
+        if record.gateway_id and news.gateway_id:
+            continue
+        # So is one that the gateway has made though ours was written off without its ID.
+        is_written_off = record.status is RefundStatus.FAILED
+        if is_written_off and news.gateway_id and news.status is not RefundStatus.FAILED:
+            continue
+        if record.number == news.refund or (news.refund is None and _is_twin(record, news)):
+            return record
+    return None
+
+
+def _was_asked_for_again(cycle: Cycle, news: RefundReported) -> bool:
+    later = cycle.refunds[news.refund :] if news.refund else []
+    return any(refund.stands for refund in later)
+
+
+def _is_twin(record: Refund, news: RefundReported) -> bool:
+    """The shop or staff can tell of a refund, with no ID, before the gateway does."""
+    return (
+        news.origin == "gateway"
+        and record.origin != "gateway"
+        and (record.attempt, record.amount) == (news.ticket.attempt, news.amount)
+        and record.status is RefundStatus.SUCCEEDED
+    )
+
+
+def _add_refund(work: UnitOfWork, cycle: Cycle, attempt: int | None, amount: int) -> Refund:
+    number, status = len(cycle.refunds) + 1, RefundStatus.PENDING
+    cycle.refunds.append(
+        Refund(number=number, at=work.now, attempt=attempt, amount=amount, status=status)
+    )
+    return cycle.refunds[-1]
+
+
+def _advance(work: UnitOfWork, cycle: Cycle, record: Refund, status: RefundStatus) -> None:
+    if _PROGRESS.index(status) <= _PROGRESS.index(record.status):
+        return
+    record.status = status
+    unknown = unknown_refund_key(work.subscription.id, cycle.ticket(), record.number)
+    work.effects.append(ClearAlert(unknown))
+    if status is RefundStatus.FAILED:
+        _note(work, Kind.REFUND_FAILED, cycle, record, "failed")
+        message = f"A refund of {cycle.label} failed. Ask again, or return the money another way."
+        work.alert(AlertKind.REFUND_FAILED, cycle, message)
+    else:
+        how = "made" if record.attempt else "recorded, to be returned outside any gateway"
+        _note(work, Kind.REFUND_SUCCEEDED, cycle, record, how)
+        if any(r.status is RefundStatus.FAILED for r in cycle.refunds[: record.number]):
+            work.clear_alert(AlertKind.REFUND_FAILED, cycle)
+        if len(refundable(cycle)) <= 1:
+            work.clear_alert(AlertKind.DOUBLE_CHARGE, cycle)
+
+
+def _note(work: UnitOfWork, kind: Kind, cycle: Cycle, record: Refund, what: str) -> None:
+    amount = Money(minor=record.amount, currency=cycle.bill.currency)
+    text = f"Refund of {amount} for {cycle.label} {what}"
+    work.note(kind, text, cycle, refund=record.number, amount=amount.major, origin=record.origin)

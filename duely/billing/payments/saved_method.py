@@ -1,0 +1,106 @@
+"""A subscription's saved method: replaced, updated by its issuer, or revoked."""
+
+from duely.billing.answers import Decline, DeclineClass
+from duely.billing.commands import SetMethod
+from duely.billing.effects import Kind
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.events import CardUpdated, MandateRevoked
+from duely.billing.orders import renewal
+from duely.billing.payments import attempts
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.subscriptions import ending
+from duely.billing.subscriptions.schedule import start_no_earlier_than_now
+from duely.billing.subscriptions.status import OVERDUE
+from duely.billing.unit_of_work import UnitOfWork
+
+_REVOKED = Decline(decline_class=DeclineClass.REVOKED, code="mandate_revoked")
+
+
+def set_method(work: UnitOfWork, command: SetMethod) -> None:
+    subscription, method = work.subscription, command.payment_method
+    if method.is_missing:
+        raise InvalidInput("payment_method.token: give the gateway's token for the saved method")
+    work.context.check_chargeable(method, renewal.next_bill(work).total)
+    is_same = method.same_as(subscription.method)
+    if not is_same and _is_superseded(command, subscription.method):
+        raise Refused("superseded", "Another payment method has been set since this one was chosen")
+    is_reissued = is_same and method.card not in (None, subscription.method.card)
+    keeps_mandate = method.mandate in (None, subscription.method.mandate)
+    if (bar := subscription.barred.get(method.token or "")) and not is_reissued:
+        is_granted_anew = is_same and not keeps_mandate
+        if not (bar.decline_class is DeclineClass.REVOKED and is_granted_anew):
+            message = f"This payment method was declined for good ({bar.code}); set another"
+            raise Refused("method_barred", message)
+    keeps_customer = method.customer == subscription.method.customer
+    if is_same and keeps_mandate and keeps_customer and not is_reissued:
+        return
+    attempts.require_no_first_payment_under_way(work)
+    if subscription.method.is_missing and not subscription.dormant:
+        start_no_earlier_than_now(work)
+    adopt(work, method)
+    renewal.start_if_reached(work)
+    _try_at_once(work)
+
+
+def adopt(work: UnitOfWork, method: PaymentMethod) -> None:
+    subscription = work.subscription
+    subscription.method = method
+    subscription.barred.pop(method.token or "", None)
+    how = "manual payment" if method.is_manual else f"a method saved at {method.gateway}"
+    work.note(Kind.METHOD_CHANGED, f"Now paying by {how}", gateway=method.gateway)
+    if subscription.cancelling == "revoked":
+        subscription.cancelling = None
+        work.note(Kind.UPDATED, "Cancellation undone by the new payment method")
+
+
+def card_updated(work: UnitOfWork, news: CardUpdated) -> None:
+    subscription, method = work.subscription, work.subscription.method
+    if subscription.has_ended or method.token != news.token:
+        return
+    if news.card is not None and news.card == method.card:
+        return
+    subscription.method = method.model_copy(update={"card": news.card})
+    work.note(Kind.METHOD_CHANGED, "The issuer updated the card", gateway=method.gateway)
+    numbers = {card.last4 for card in (method.card, news.card) if card and card.last4}
+    bar = subscription.barred.get(news.token)
+    # A card that was reported stolen stays barred until it is known to have a new number.
+    if (
+        bar
+        and bar.decline_class is DeclineClass.HARD
+        and (len(numbers) == 2 or not bar.never_retry)
+    ):
+        del subscription.barred[news.token]
+        _try_at_once(work)
+
+
+def mandate_revoked(work: UnitOfWork, news: MandateRevoked) -> None:
+    subscription = work.subscription
+    if subscription.has_ended or subscription.method.token != news.token:
+        return
+    if news.mandate and subscription.method.mandate not in (None, news.mandate):
+        return
+    subscription.barred[news.token] = _REVOKED
+    if subscription.status in OVERDUE:
+        ending.end(work, "revoked")
+    else:
+        ending.cancel_at_period_end(work, "revoked")
+
+
+def _is_superseded(command: SetMethod, current: PaymentMethod) -> bool:
+    if command.replaces is None:
+        return False
+    return (
+        current.gateway != command.payment_method.gateway or current.token not in command.replaces
+    )
+
+
+def _try_at_once(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    cycle = subscription.overdue_cycle
+    if cycle is None:
+        renewal.renew_if_due(work, "request")
+    elif cycle.is_collectable and not subscription.dormant:
+        if not subscription.collection:
+            renewal.retry(work, cycle, "request")
+        elif cycle.dunning:
+            cycle.dunning.retry_at = work.now

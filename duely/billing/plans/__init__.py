@@ -1,0 +1,1 @@
+"""What is sold, on which terms, and how those change."""

@@ -1,0 +1,1 @@
+"""A subscription from its signup or import to its end."""

@@ -1,0 +1,365 @@
+"""Subscriptions that come from another system, and that leave for one.
+
+History stays where it was made: whatever is billed next is cycle 1.
+"""
+
+from datetime import datetime, timedelta
+from math import ceil
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from duely.billing import calendar
+from duely.billing.calendar import Anchor, Interval, ZoneName
+from duely.billing.commands import Activate
+from duely.billing.effects import Kind
+from duely.billing.errors import Refused
+from duely.billing.orders import renewal
+from duely.billing.orders.cycle import CycleStatus
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.plans.terms import MAX_TOTAL_MINOR, BillingDay, Percent, Terms
+from duely.billing.subscriptions import ending
+from duely.billing.subscriptions.customer import Address, Customer
+from duely.billing.subscriptions.signup import Metadata
+from duely.billing.subscriptions.status import ENDED, OVERDUE, Move, Status
+from duely.billing.subscriptions.subscription import Custody, Hold, Pause, PriceChange, Subscription
+from duely.billing.unit_of_work import Context, UnitOfWork
+from duely.billing.values import CycleNumber, Id, Moment, Text, Value
+
+DUELY = "duely"
+
+_DUE_SOON = timedelta(days=1)
+_MOST_RENEWALS = 10_000
+_BEFORE_BILLING = {Status.SCHEDULED, Status.TRIALING}
+_NEED_NO_DATE = ENDED | {Status.ON_HOLD, Status.PAUSED}
+
+
+Choice = Literal["old_system_stopped", "stop_old_system", "include_due_soon", "past_due"]
+
+
+class NeedsChoice(Refused):
+    """An interface can end `advice` with its own way to make the choice."""
+
+    def __init__(self, code: str, advice: str, choice: Choice) -> None:
+        super().__init__(code, f"{advice} set {choice}")
+        self.advice, self.choice = advice, choice
+
+
+class Record(Value):
+    """One subscription on its way between two systems."""
+
+    id: Id
+    source: Text = "file"
+    """The system that bills it so far, with its ID there if known: `woocommerce/1058`."""
+    status: Status = Status.ACTIVE
+    customer: Customer
+    terms: Terms
+    payment_method: PaymentMethod
+    timezone: ZoneName = "UTC"
+    start_at: Moment | None = None
+    trial_ends_at: Moment | None = None
+    next_due_at: Moment | None = None
+    """Where the time that the old system has billed comes to an end."""
+    billing_day: BillingDay | None = None
+    """The day of the month to return to after `next_due_at`. 31 is every month's last."""
+    cancel_at_period_end: bool = False
+    paused_until: Moment | None = None
+    ended_at: Moment | None = None
+    skips: tuple[CycleNumber, ...] = ()
+    carried: Annotated[int, Field(ge=-MAX_TOTAL_MINOR, le=MAX_TOTAL_MINOR, strict=True)] = 0
+    next_terms: Terms | None = None
+    price_change: PriceChange | None = None
+    own_tax_rate: Percent | None = None
+    handed_out: bool = False
+    billing_address: Address | None = None
+    shipping_address: Address | None = None
+    metadata: Metadata = {}
+
+    @model_validator(mode="after")
+    def _hang_together(self) -> Self:
+        if self.next_due_at is None and self.status not in _NEED_NO_DATE:
+            raise ValueError(f"next_due_at: needed for a subscription that is {self.status.words}")
+        if self.billing_day and self.next_due_at:
+            due = calendar.local(self.next_due_at, self.timezone)
+            returns = day_to_return_to(due, self.billing_day, self.terms.interval)
+            if due.day != self.billing_day and not returns:
+                raise ValueError("billing_day: next_due_at does not fall on this day")
+        is_scheduled = self.status is Status.SCHEDULED
+        if is_scheduled and self.start_at and self.next_due_at and self.start_at > self.next_due_at:
+            raise ValueError("start_at: must not be after next_due_at")
+        if any(terms and terms.max_cycles == 0 for terms in (self.terms, self.next_terms)):
+            raise ValueError("max_cycles: must be at least 1; leave it out for no limit")
+        if self.paused_until and self.status is not Status.PAUSED:
+            raise ValueError("paused_until: only a paused subscription has this")
+        if self.price_change and len(self.price_change.unit_prices) != len(self.terms.lines):
+            raise ValueError("price_change.unit_prices: give one for each line")
+        return self
+
+    def has_lapsed(self, now: datetime) -> bool:
+        """The old system left it open, but its last day has gone by."""
+        end_at = self.next_due_at if self.cancel_at_period_end else self.terms.end_at
+        return self.status not in ENDED and end_at is not None and end_at <= now
+
+
+def is_months_last(day: datetime) -> bool:
+    return (day + timedelta(days=1)).day == 1
+
+
+def day_to_return_to(due: datetime, day: int, interval: Interval) -> int | None:
+    """`day`, if `due` falls short of it only because its month is too short."""
+    is_cut_short = due.day < day and is_months_last(due)
+    return day if is_cut_short and interval.unit in ("month", "year") else None
+
+
+def enrol(record: Record, context: Context, now: datetime) -> UnitOfWork:
+    """A dormant subscription or, if there is nothing left to bill, an ended one."""
+    status, ended_at, due_at = record.status, record.ended_at, record.next_due_at
+    if record.has_lapsed(now):
+        status = Status.CANCELLED if record.cancel_at_period_end else Status.EXPIRED
+        ended_at = due_at if record.cancel_at_period_end else record.terms.end_at
+    subscription = Subscription(
+        id=record.id,
+        status=status,
+        customer=record.customer,
+        billing_address=record.billing_address,
+        shipping_address=record.shipping_address,
+        metadata=record.metadata,
+        terms=record.terms,
+        timezone=record.timezone,
+        method=record.payment_method,
+        dormant=status not in ENDED,
+        imported_from=record.source,
+        created_at=now,
+        start_at=record.start_at or min(now, due_at or now),
+        # The rules take a trial to end with cycle 1, which an old one did not.
+        trial_ends_at=record.trial_ends_at if status in _BEFORE_BILLING else None,
+        anchor=Anchor(at=due_at or ended_at or now, cycle=1, day=record.billing_day),
+        skips=set(record.skips),
+        carried=record.carried,
+        next_terms=record.next_terms,
+        price_change=record.price_change,
+        own_tax_rate=record.own_tax_rate,
+        custody=Custody(is_out=record.handed_out),
+    )
+    if due_at and record.terms.billing_day:
+        subscription.start_period(due_at, 1)
+    if status is Status.TRIALING:
+        subscription.trial_ends_at = due_at
+    if status not in _BEFORE_BILLING:
+        _count_as_billed(subscription, due_at, now)
+    if status in ENDED:
+        subscription.ended_at = ended_at
+        subscription.end_reason = "completed" if status is Status.EXPIRED else "requested"
+    else:
+        subscription.cancelling = "requested" if record.cancel_at_period_end else None
+        subscription.pause = Pause(until=record.paused_until) if status is Status.PAUSED else None
+        subscription.hold = Hold(reason="the import") if status is Status.ON_HOLD else None
+    work = UnitOfWork(subscription, context, now)
+    work.note(Kind.CREATED, f"Imported from {record.source} as {status.words}")
+    return work
+
+
+def _count_as_billed(subscription: Subscription, until: datetime | None, now: datetime) -> None:
+    """The old system's cycles count as one: no signup fee follows, and a change is prorated."""
+    subscription.cycles_ordered = 1
+    subscription.terms = _with_coupon_moved(subscription.terms, by=1)
+    if subscription.next_terms:
+        subscription.next_terms = _with_coupon_moved(subscription.next_terms, by=1)
+    if until:
+        _set_paid_until(subscription, until, now)
+
+
+def _set_paid_until(subscription: Subscription, until: datetime, now: datetime) -> None:
+    subscription.paid_through = subscription.covered_through = until
+    subscription.covered_from = min(subscription.due_at(0), now)
+
+
+def _with_coupon_moved(terms: Terms, *, by: int) -> Terms:
+    """A coupon's renewals count from the first cycle ever, and in a record from the next one."""
+    coupon = terms.coupon
+    if coupon is None or coupon.renewals == "all":
+        return terms
+    renewals = min(coupon.renewals + by, _MOST_RENEWALS)
+    moved = coupon.model_copy(update={"renewals": renewals}) if renewals >= 0 else None
+    return terms.model_copy(update={"coupon": moved})
+
+
+def would_bill(subscription: Subscription, now: datetime) -> datetime | None:
+    """When it would first be billed once it is activated, which may be in the past."""
+    end_at, pause = subscription.terms.end_at, subscription.pause
+    is_over = (
+        subscription.cancelling or not subscription.has_next_cycle or (end_at and end_at <= now)
+    )
+    if is_over or subscription.has_ended or subscription.hold or (pause and not pause.until):
+        return None
+    return max(subscription.next_due_at, (pause and pause.until) or subscription.next_due_at)
+
+
+def activate(work: UnitOfWork, command: Activate) -> None:
+    subscription = work.subscription
+    if not subscription.dormant:
+        return
+    if not command.old_system_stopped:
+        raise Refused(
+            "unconfirmed",
+            "The old system may still bill it. Use `duely activate`, which checks, or stop it "
+            "there and set old_system_stopped",
+        )
+    # Staff may have set another method while the gateway was being asked.
+    checked = command.payment_method
+    if checked and (subscription.method.is_missing or checked.same_as(subscription.method)):
+        subscription.method = checked
+    if subscription.method.is_missing and not subscription.has_ended:
+        raise Refused("no_method", "It has no payment token; set its payment method first")
+    if command.paid_until and command.paid_until > subscription.next_due_at:
+        _follow_old_system(work, command.paid_until)
+    if not command.include_due_soon:
+        _require_not_due_soon(work)
+    _leave_the_past(work, command)
+    subscription.dormant = False
+    work.note(Kind.UPDATED, f"Activated: Duely takes over from {subscription.imported_from}")
+    if subscription.hold:
+        _owe_one_period(work)
+    elif subscription.status is Status.PAST_DUE:
+        work.move(Move.RECOVER, "Active: what the old system was owed is not collected")
+    renewal.start_if_reached(work)
+
+
+def _follow_old_system(work: UnitOfWork, paid_until: datetime) -> None:
+    subscription = work.subscription
+    billed = _periods_billed_since_import(subscription, paid_until)
+    subscription.cycles_ordered += billed
+    subscription.terms = _with_cycles_left(subscription.terms, billed + 1, paid_until)
+    if subscription.next_terms:
+        subscription.next_terms = _with_cycles_left(subscription.next_terms, billed + 1, paid_until)
+    subscription.skips = _skips_left(subscription, billed + 1)
+    subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
+    _set_paid_until(subscription, paid_until, work.now)
+    work.note(Kind.UPDATED, f"The old system billed up to {subscription.spoken(paid_until)}")
+    if subscription.hold and paid_until > work.now:
+        subscription.hold = None
+        work.move(Move.RECOVER, "Active again: it was paid in the old system")
+    elif subscription.status is Status.TRIALING:
+        subscription.trial_ends_at, subscription.cycles_ordered = None, max(billed, 1)
+        work.move(Move.COVER, "Active: the trial ended in the old system")
+
+
+def _periods_billed_since_import(subscription: Subscription, paid_until: datetime) -> int:
+    """Rounded, since old systems let dates drift. A date long past was not billed up to now."""
+    period = timedelta(days=subscription.terms.interval.mean_days)
+    moved_by = round((paid_until - subscription.next_due_at) / period)
+    return max(min(moved_by, ceil((paid_until - subscription.created_at) / period)), 0)
+
+
+def _require_not_due_soon(work: UnitOfWork) -> None:
+    """So close to the date, the old system may have queued its own charge already."""
+    due_at = would_bill(work.subscription, work.now)
+    if due_at and work.now < due_at <= work.now + _DUE_SOON:
+        raise NeedsChoice(
+            "due_soon",
+            "It is due within a day. Let the old system bill it first or, if that has "
+            "certainly stopped,",
+            "include_due_soon",
+        )
+
+
+def _leave_the_past(work: UnitOfWork, command: Activate) -> None:
+    """Moves the anchor up to the present, so that no earlier period is billed or missed."""
+    subscription, now = work.subscription, work.now
+    due_at = would_bill(subscription, now)
+    if due_at and due_at <= now and command.past_due is None:
+        raise NeedsChoice(
+            "date_passed",
+            "Its next date has passed. To charge one period from now or to skip to the next date,",
+            "past_due",
+        )
+    if subscription.pause and subscription.pause.until:
+        subscription.pause = Pause(until=max(subscription.pause.until, now))
+    if subscription.next_due_at > now or subscription.has_ended:
+        return
+    if due_at and command.past_due == "skip":
+        at = first_date_after(subscription, now)
+        subscription.anchor = Anchor(at=at, cycle=1, day=_day_after(subscription, at))
+    else:
+        subscription.start_period(now, 1)
+
+
+def first_date_after(subscription: Subscription, now: datetime) -> datetime:
+    period = timedelta(days=subscription.terms.interval.mean_days)
+    number = max(1, (now - subscription.next_due_at) // period)
+    while subscription.due_at(number) <= now:
+        number += 1
+    return subscription.due_at(number)
+
+
+def _owe_one_period(work: UnitOfWork) -> None:
+    """A hold ends when its cycle is paid, so there has to be one. Nothing retries it."""
+    if work.subscription.has_next_cycle and not work.subscription.cancelling:
+        renewal.open_cycle(work).status = CycleStatus.UNPAID
+    else:
+        ending.end(work, "unpaid")
+
+
+def _day_after(subscription: Subscription, due_at: datetime) -> int | None:
+    """The day that an anchor at `due_at` needs in order to keep the present schedule."""
+    anchor, zone = subscription.anchor, subscription.timezone
+    day = anchor.day or calendar.local(anchor.at, zone).day
+    return day_to_return_to(calendar.local(due_at, zone), day, subscription.terms.interval)
+
+
+def record_of(subscription: Subscription) -> Record:
+    """What another system needs to carry on. A charge that may have gone through counts as paid."""
+    first = subscription.next_cycle
+    owed = subscription.overdue_cycle
+    if owed and owed.is_collectable and not (owed.open_attempt or owed.change):
+        first = owed.number if owed.number == first - 1 else first
+    due_at = subscription.due_at(first)
+    is_undated = subscription.status in _NEED_NO_DATE and not subscription.covered_through
+    pause = subscription.pause if subscription.status not in OVERDUE else None
+    next_terms = subscription.next_terms
+    return Record(
+        id=subscription.id,
+        source=(subscription.dormant and subscription.imported_from) or DUELY,
+        status=subscription.status,
+        customer=subscription.customer,
+        terms=_counted_from(subscription.terms, subscription, first),
+        payment_method=subscription.method,
+        timezone=subscription.timezone,
+        start_at=subscription.start_at,
+        trial_ends_at=subscription.trial_ends_at,
+        next_due_at=None if is_undated and not subscription.trial_ends_at else due_at,
+        billing_day=_day_after(subscription, due_at),
+        cancel_at_period_end=subscription.cancelling is not None,
+        paused_until=pause.until if pause else None,
+        ended_at=subscription.ended_at,
+        skips=tuple(sorted(_skips_left(subscription, first))),
+        carried=subscription.carried,
+        next_terms=next_terms and _counted_from(next_terms, subscription, first),
+        price_change=subscription.price_change,
+        own_tax_rate=subscription.own_tax_rate,
+        handed_out=subscription.custody.is_out,
+        billing_address=subscription.billing_address,
+        shipping_address=subscription.shipping_address,
+        metadata=subscription.metadata,
+    )
+
+
+def _counted_from(terms: Terms, subscription: Subscription, first: int) -> Terms:
+    """What is left of the terms, with cycle `first` as cycle 1."""
+    ordered = subscription.cycles_ordered
+    left = _with_cycles_left(terms, first, subscription.due_at(first))
+    paid_once = {"signup_fee": None} if ordered else {}
+    return _with_coupon_moved(left, by=-ordered).model_copy(update=paid_once)
+
+
+def _skips_left(subscription: Subscription, first: int) -> set[int]:
+    return {number - first + 1 for number in subscription.skips if number >= first}
+
+
+def _with_cycles_left(terms: Terms, first: int, due_at: datetime) -> Terms:
+    """Cycle `first`, which falls due at `due_at`, becomes cycle 1."""
+    if terms.max_cycles is None:
+        return terms
+    if terms.max_cycles < first:
+        return terms.model_copy(update={"max_cycles": None, "end_at": due_at})
+    return terms.model_copy(update={"max_cycles": terms.max_cycles - first + 1})

@@ -1,0 +1,82 @@
+"""Word sent ahead of a renewal. It changes no step, so no workflow has to wake for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from dateutil.relativedelta import relativedelta
+
+from duely.billing.effects import Kind
+from duely.billing.orders import renewal
+from duely.billing.payments.methods import BANK_DEBITS
+from duely.billing.subscriptions.status import Status
+from duely.billing.unit_of_work import UnitOfWork
+
+LONG_CYCLE_DAYS = 180
+
+
+@dataclass(frozen=True)
+class Reminder:
+    at: datetime
+    kind: Kind
+    about: str
+    """A reminder is sent once for each value of this."""
+
+
+def next_reminder(work: UnitOfWork) -> Reminder | None:
+    sent = work.subscription.reminded
+    unsent = (
+        reminder for reminder in _reminders(work) if sent.get(reminder.kind) != reminder.about
+    )
+    return min(unsent, key=lambda reminder: reminder.at, default=None)
+
+
+def send_due(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    while (reminder := next_reminder(work)) and reminder.at <= work.now:
+        subscription.reminded[reminder.kind] = reminder.about
+        total, due_at = renewal.next_bill(work).total, subscription.next_due_at
+        text = f"{_OPENING[reminder.kind]}: {total} falls due on {subscription.spoken(due_at)}"
+        work.note(
+            reminder.kind,
+            text,
+            next_cycle=subscription.next_cycle,
+            due_at=due_at,
+            total=total.major,
+        )
+
+
+_OPENING = {
+    Kind.RENEWAL_UPCOMING: "Renewal coming up",
+    Kind.TRIAL_ENDING: "Trial ending",
+    Kind.LONG_CYCLE_RENEWING: "A long period is about to renew",
+    Kind.DEBIT_UPCOMING: "Notice of a bank debit",
+    Kind.CARD_EXPIRING: "The card is about to expire",
+}
+
+
+def _reminders(work: UnitOfWork) -> Iterator[Reminder]:
+    subscription, policy = work.subscription, work.policy
+    if not subscription.is_renewing or subscription.collection or subscription.ends_at:
+        return
+    due_at = subscription.next_due_at
+    if due_at <= work.now or subscription.next_cycle in subscription.skips:
+        return
+
+    def ahead(days: int, kind: Kind) -> Reminder:
+        return Reminder(due_at - timedelta(days=days), kind, due_at.isoformat())
+
+    yield ahead(policy.renewal_notice_days, Kind.RENEWAL_UPCOMING)
+    if subscription.status is Status.TRIALING:
+        yield ahead(policy.trial_notice_days, Kind.TRIAL_ENDING)
+    elif subscription.terms.interval.mean_days >= LONG_CYCLE_DAYS:
+        yield ahead(policy.long_cycle_notice_days, Kind.LONG_CYCLE_RENEWING)
+    if subscription.method.rail in BANK_DEBITS:
+        yield ahead(policy.debit_notice_days, Kind.DEBIT_UPCOMING)
+
+    card = subscription.method.card
+    if card and card.expiry_year and card.expiry_month:
+        expires_at = datetime(card.expiry_year, card.expiry_month, 1, tzinfo=UTC)
+        expires_at += relativedelta(months=1)
+        at = expires_at - timedelta(days=policy.card_expiry_notice_days)
+        yield Reminder(at, Kind.CARD_EXPIRING, f"{card.last4} {expires_at:%Y-%m}")

@@ -1,0 +1,106 @@
+"""The signup, as a shop sends it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from duely.billing.calendar import Interval, ZoneName
+from duely.billing.errors import Refused, checked
+from duely.billing.money import Currency
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.plans.catalogue import Catalogue
+from duely.billing.plans.terms import (
+    BillingDay,
+    Coupon,
+    Line,
+    Lines,
+    Percent,
+    Quantity,
+    Terms,
+    TrialDays,
+)
+from duely.billing.policy import DunningPolicy
+from duely.billing.subscriptions.customer import Address, Customer, LocaleName
+from duely.billing.values import CycleNumber, Id, Moment, Text, Value
+
+Metadata = Annotated[dict[Text, Text], Field(max_length=50)]
+
+
+class Signup(Value):
+    id: Id
+    customer: Customer
+    plan: Id | None = None
+    """Stands in for `interval` and `lines`, and for `currency` if the plan has only one."""
+    quantity: Quantity | None = None
+    tax_rate: Percent | None = None
+    """These two go with `plan`: how many, and this customer's rate where it is not the plan's."""
+    currency: Currency | None = None
+    interval: Interval | None = None
+    lines: Lines | None = None
+    payment_method: PaymentMethod
+    first_cycle: Literal["charge", "paid"]
+    """No default, because a wrong guess charges twice. `paid`: checkout took the first payment."""
+    shipping: Line | None = None
+    signup_fee: Line | None = None
+    coupon: Coupon | None = None
+    coupon_code: Text | None = None
+    """Names a coupon in the catalogue."""
+    billing_day: BillingDay | None = None
+    timezone: ZoneName = "UTC"
+    start_at: Moment | None = None
+    trial_days: TrialDays | None = None
+    max_cycles: CycleNumber | None = None
+    end_at: Moment | None = None
+    dunning: DunningPolicy | None = None
+    locale: LocaleName | None = None
+    billing_address: Address | None = None
+    shipping_address: Address | None = None
+    metadata: Metadata = {}
+    test_clock: StrictBool = False
+
+    @model_validator(mode="after")
+    def _hang_together(self) -> Self:
+        self._require_plan_or_lines()
+        if self.coupon and self.coupon_code:
+            raise ValueError("coupon_code: cannot be combined with coupon")
+        if self.first_cycle == "paid" and self.trial_days:
+            raise ValueError('first_cycle: a trial puts off the first payment, so say "charge"')
+        if self.first_cycle == "paid" and self.payment_method.is_missing:
+            raise ValueError("payment_method.token: needed for the renewals after a paid checkout")
+        return self
+
+    def _require_plan_or_lines(self) -> None:
+        for name in ("interval", "lines") if self.plan else ("quantity", "tax_rate"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name}: {'cannot go' if self.plan else 'goes only'} with plan")
+        if not self.plan:
+            for name in ("currency", "interval", "lines"):
+                if getattr(self, name) is None:
+                    raise ValueError(f"{name}: required, unless a plan is given")
+            Terms.model_validate(self._own_terms())
+
+    def _own_terms(self) -> dict[str, object]:
+        return {name: v for name, v in self if name in Terms.model_fields and v is not None}
+
+    def terms(self, catalogue: Catalogue) -> Terms:
+        """What the signup says itself overrides what its plan says."""
+        own = self._own_terms()
+        if self.coupon_code:
+            own["coupon"] = catalogue.coupon(self.coupon_code)
+        if self.plan is None:
+            return checked(Terms, own)
+        if catalogue.plan(self.plan).retired:
+            raise Refused("retired", f"Plan {self.plan} takes no new subscribers")
+        offered = catalogue.terms(
+            self.plan,
+            currency=self.currency,
+            group=self.customer.group,
+            quantity=self.quantity or 1,
+        )
+        return offered.taxed_at(self.tax_rate).but(**own)
+
+    def trial(self, catalogue: Catalogue) -> int | None:
+        """A checkout that took the first payment has forgone the plan's trial."""
+        if self.plan and self.trial_days is None and self.first_cycle == "charge":
+            return catalogue.plan(self.plan).trial_days
+        return self.trial_days

@@ -1,0 +1,1 @@
+"""What a subscription waits for, and the test clock that hurries it."""

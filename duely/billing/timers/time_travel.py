@@ -1,0 +1,54 @@
+"""Test clocks. An advance stops at each due instant, so it runs the production rules in order."""
+
+from datetime import datetime
+
+from duely.billing.commands import Advance
+from duely.billing.effects import Kind
+from duely.billing.errors import Refused
+from duely.billing.subscriptions import reminders
+from duely.billing.timers.agenda import standing_of
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def advance(work: UnitOfWork, command: Advance) -> None:
+    subscription, clock = work.subscription, work.subscription.clock
+    if not clock.is_test:
+        raise Refused("no_test_clock", f"{subscription.id} was signed up without a test clock")
+    target = command.target(clock.advancing_to or work.now, subscription.timezone)
+    subscription.clock = clock.model_copy(update={"advancing_to": target})
+    work.note(Kind.CLOCK_ADVANCED, f"Test clock set off for {subscription.spoken(target)}")
+
+
+def go_to_next_instant(work: UnitOfWork) -> None:
+    """Called as a timer's event arrives, since the workflow did not wait for it."""
+    if instant := _next_instant(work):
+        _move_to(work, instant)
+
+
+def arrive_if_nothing_is_due(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    target = subscription.clock.advancing_to
+    if target and not subscription.collection and not _next_instant(work):
+        _move_to(work, target)
+        subscription.clock = subscription.clock.model_copy(update={"advancing_to": None})
+
+
+def _next_instant(work: UnitOfWork) -> datetime | None:
+    target = work.subscription.clock.advancing_to
+    if target is None or work.subscription.collection:
+        return None
+    wake_at = standing_of(work.subscription, work.policy).wake_at
+    return wake_at if wake_at and wake_at <= max(target, work.now) else None
+
+
+def _move_to(work: UnitOfWork, moment: datetime) -> None:
+    while (reminder := reminders.next_reminder(work)) and reminder.at <= moment:
+        _set(work, reminder.at)
+        reminders.send_due(work)
+    _set(work, moment)
+
+
+def _set(work: UnitOfWork, moment: datetime) -> None:
+    if moment > work.now:
+        offset = moment - work.real_now
+        work.subscription.clock = work.subscription.clock.model_copy(update={"offset": offset})

@@ -1,0 +1,93 @@
+"""The working copy on which one event is decided. A refusal simply throws it away."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from duely.billing.effects import AlertKind, ClearAlert, Effect, Entry, Kind, RaiseAlert
+from duely.billing.errors import Refused
+from duely.billing.money import Money
+from duely.billing.orders.cycle import Cycle
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.plans.catalogue import Catalogue
+from duely.billing.policy import DunningPolicy, Policy
+from duely.billing.subscriptions import status
+from duely.billing.subscriptions.status import Move
+from duely.billing.subscriptions.subscription import Subscription
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the rules need to know of the world outside one subscription."""
+
+    policy: Policy
+    minimum: Callable[[str, str], int]
+    """The smallest charge, given a gateway and a currency."""
+    check_chargeable: Callable[[PaymentMethod, Money], None]
+    """Raises InvalidInput if the method's gateway could never charge this."""
+    card_retries: Sequence[datetime] = ()
+    """When the current card was last retried, over all of its subscriptions."""
+    charging_stopped: bool = False
+    catalogue: Catalogue = field(default_factory=Catalogue)
+
+
+@dataclass
+class UnitOfWork:
+    subscription: Subscription
+    context: Context
+    real_now: datetime
+    effects: list[Effect] = field(default_factory=list)
+
+    @property
+    def now(self) -> datetime:
+        return self.subscription.clock.reading(self.real_now)
+
+    @property
+    def policy(self) -> Policy:
+        return self.context.policy
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.context.catalogue
+
+    @property
+    def dunning_policy(self) -> DunningPolicy:
+        return self.subscription.dunning_policy(self.policy)
+
+    @property
+    def minimum(self) -> int:
+        """The smallest charge that the present method's gateway takes."""
+        subscription = self.subscription
+        return max(
+            self.context.minimum(subscription.method.gateway, subscription.terms.currency), 1
+        )
+
+    def note(self, kind: Kind, text: str, cycle: Cycle | None = None, /, **data: Any) -> None:
+        number, change = (cycle.number, cycle.change) if cycle else (None, 0)
+        text = text[0].upper() + text[1:]
+        self.effects.append(
+            Entry(at=self.now, kind=kind, text=text, cycle=number, change=change, data=data)
+        )
+
+    def can(self, move: Move) -> bool:
+        return status.after(self.subscription.status, move) is not None
+
+    def move(self, move: Move, text: str, /, **data: Any) -> None:
+        before = self.subscription.status
+        after = status.after(before, move)
+        if after is None:
+            raise Refused("wrong_status", f"Cannot {move}: the subscription is {before.words}")
+        if after is not before:
+            self.subscription.status = after
+            self.note(Kind(f"subscription.{after}"), text, previous_status=before, **data)
+
+    def alert(self, kind: AlertKind, cycle: Cycle, message: str) -> None:
+        ticket = cycle.ticket(cycle.open_attempt)
+        self.effects.append(RaiseAlert(self.now, self._key(kind, cycle), kind, message, ticket))
+
+    def clear_alert(self, kind: AlertKind, cycle: Cycle) -> None:
+        self.effects.append(ClearAlert(self._key(kind, cycle)))
+
+    def _key(self, kind: AlertKind, cycle: Cycle) -> str:
+        return f"{kind}/{self.subscription.id}/{cycle.number}/{cycle.change}"

@@ -1,0 +1,1 @@
+"""Who may come in: API keys, staff accounts and signed links."""

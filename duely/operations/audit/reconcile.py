@@ -1,0 +1,86 @@
+"""Bringing a restored ledger up to what workflows remember and gateways have taken."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import update
+
+from duely.billing import commands
+from duely.billing.answers import RefundStatus
+from duely.billing.events import Event, InDoubt
+from duely.billing.subscriptions.status import Status
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.timers import steps
+from duely.ledger.tables.subscriptions import refunds, subscriptions
+from duely.operations.audit import runs
+from duely.operations.audit.tally import Tally
+from duely.operations.audit.verify_payments import Auditor
+from duely.operations.audit.verify_workflows import BOOK, needs_workflow
+from duely.operations.batches import Progress
+from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event, digest_of
+from duely.operations.subscriptions.show import require_subscription
+
+ACTOR = "repair"
+WHY_ENDED = "duely repair: the ledger was restored"
+
+
+def event_id_of(event: Event) -> str:
+    """The same in every repair, so that what two of them find is applied once."""
+    return f"repair/{digest_of(event)}"
+
+
+async def reconcile_all(services: Services, progress: Progress) -> None:
+    # A refund that the backup has as unsent may have gone out since, so it is only looked up.
+    unsent = (refunds.c.status == RefundStatus.PENDING) & (refunds.c.sends == 0)
+    async with services.ledger.statement() as connection:
+        await connection.execute(update(refunds).where(unsent).values(sends=1))
+    auditor = Auditor(services)
+
+    async def reconcile(row: Any) -> None:
+        if needs_workflow(row):
+            await _reconcile(services, auditor, row)
+
+    tally = Tally(progress, "Reconciling")
+    await tally.for_each_row(services.ledger, BOOK, subscriptions.c.id, reconcile)
+
+
+async def _reconcile(services: Services, auditor: Auditor, row: Any) -> None:
+    """With its workflow ended, nothing else applies events to this subscription."""
+    client = await services.client()
+    standing = await runs.remembered(client.temporal, row.id)
+    subscription = await require_subscription(services, row.id)
+    is_due = row.wake_at is not None and row.wake_at <= datetime.now(UTC)
+    has_lost_something = standing is not None and standing.revision > subscription.revision
+    if not (has_lost_something or is_due or standing is None):
+        return
+
+    async def apply(event: Event, event_id: str) -> None:
+        envelope = Envelope(
+            subscription=row.id, event_id=event_id, now=datetime.now(UTC), actor=ACTOR, unheard=True
+        )
+        await apply_event(services, envelope, event)
+
+    await runs.terminate(client.temporal, row.id, WHY_ENDED)
+    if has_lost_something or is_due:
+        await apply(InDoubt(doubt="restored"), f"restored/{subscription.revision}")
+    async for found in auditor.unrecorded_payments(subscription):
+        await apply(found.event, event_id_of(found.event))
+    if standing and has_lost_something and (wish := _lost_wish(subscription, standing)):
+        await apply(wish, f"wish/{standing.revision}")
+    await client.wake(row.id)
+
+
+def _lost_wish(subscription: Subscription, standing: steps.Standing) -> commands.Command | None:
+    """A cancellation or pause that only the workflow remembers, and that must still hold."""
+    match standing.step:
+        case steps.Ended(at=None) if standing.status is Status.CANCELLED:
+            return commands.Cancel(now=True)
+        case steps.Ended() if subscription.has_next_cycle and subscription.ends_at is None:
+            return commands.Cancel()
+        case steps.Paused(at=until) if until is None or until > standing.clock.reading(
+            datetime.now(UTC)
+        ):
+            return commands.Pause(until=until)
+        case _:
+            return None

@@ -1,0 +1,59 @@
+"""Mends what `verify` found, where that is safe. It never sends a charge."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import update
+
+from duely.ledger.tables.installation import installation
+from duely.operations.audit import runs
+from duely.operations.audit.differences import Difference, Fix
+from duely.operations.audit.reconcile import ACTOR, WHY_ENDED, event_id_of, reconcile_all
+from duely.operations.audit.tally import Tally
+from duely.operations.batches import Progress
+from duely.operations.safeguards import charging
+from duely.operations.safeguards.guards import namespace_id, stop_for_restore
+from duely.operations.services import Services
+from duely.operations.subscriptions.send_command import post_event
+
+DECLARED_RESTORE = Difference(
+    kind="ledger_behind", message="The ledger was restored", fix=Fix.RECONCILE
+)
+
+
+def plan(differences: Sequence[Difference], *, adopt: bool) -> list[Difference]:
+    """Under another namespace nothing is touched, unless that namespace is being adopted."""
+    if not adopt and any(difference.fix is Fix.ADOPT for difference in differences):
+        return []
+    return [difference for difference in differences if difference.fix]
+
+
+async def repair(services: Services, planned: Sequence[Difference], progress: Progress) -> None:
+    """Safe to run again after an interruption: charging stays stopped until the end."""
+    client, fixes = await services.client(), {difference.fix for difference in planned}
+    reconciling = bool(fixes & {Fix.RECONCILE, Fix.TERMINATE})
+
+    async def mend(difference: Difference) -> None:
+        id = difference.subscription or ""
+        match difference.fix:
+            case Fix.TERMINATE:
+                await runs.terminate(client.temporal, id, WHY_ENDED)
+            case Fix.WAKE if difference.allowance:
+                await client.wake_allowance(difference.allowance)
+            case Fix.WAKE if not reconciling:
+                await client.wake(id)
+            case Fix.RECORD if not reconciling:
+                await post_event(
+                    services, id, event_id_of(difference.event), difference.event, ACTOR
+                )
+
+    if reconciling:
+        await stop_for_restore(services)
+    await Tally(progress, "Mending").for_each(planned, mend)
+    if reconciling:
+        await reconcile_all(services, progress)
+    if Fix.ADOPT in fixes:
+        adopted = update(installation).values(namespace_id=await namespace_id(services))
+        async with services.ledger.statement() as connection:
+            await connection.execute(adopted)
+    if reconciling or Fix.ADOPT in fixes:
+        await charging.release(services, ("restored", "foreign"), ACTOR)

@@ -1,0 +1,70 @@
+"""Asking Temporal about workflows, and ending one."""
+
+from collections.abc import AsyncIterator
+from datetime import timedelta
+
+from temporalio.client import (
+    Client,
+    WorkflowExecution,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowQueryFailedError,
+)
+from temporalio.service import RPCError, RPCStatusCode
+
+from duely import messages
+from duely.billing.errors import Unavailable
+from duely.billing.timers.steps import Standing
+
+QUERY_TIMEOUT = timedelta(seconds=20)
+
+
+async def listed_as_running(temporal: Client, kind: str) -> AsyncIterator[WorkflowExecution]:
+    """From Temporal's index, which lags. It only picks out the workflows to look at closely."""
+    query = f"WorkflowType = '{kind}' AND ExecutionStatus = 'Running'"
+    try:
+        async for run in temporal.list_workflows(query):
+            yield run
+    except RPCError as error:
+        raise Unavailable(f"Temporal cannot list its workflows: {error.message}") from None
+
+
+async def described(temporal: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
+    try:
+        return await temporal.get_workflow_handle(workflow_id).describe()
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            return None
+        raise Unavailable(f"Temporal cannot describe {workflow_id}: {error.message}") from None
+
+
+def is_running(run: WorkflowExecution | None) -> bool:
+    return run is not None and run.status is WorkflowExecutionStatus.RUNNING
+
+
+async def remembered(temporal: Client, subscription: str) -> Standing | None:
+    """What the latest run last read from the ledger, even if it has closed. Needs a worker."""
+    handle = temporal.get_workflow_handle(messages.subscription_workflow_id(subscription))
+    try:
+        standing = await handle.query(messages.STANDING_QUERY, rpc_timeout=QUERY_TIMEOUT)
+    except WorkflowQueryFailedError:
+        return None
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            return None
+        message = f"No worker answers for {subscription}. Start `duely worker` first."
+        raise Unavailable(message) from None
+    return Standing.model_validate(standing) if standing else None
+
+
+async def terminate(temporal: Client, subscription: str, reason: str) -> bool:
+    """Says whether its workflow was running."""
+    handle = temporal.get_workflow_handle(messages.subscription_workflow_id(subscription))
+    try:
+        await handle.terminate(reason=reason)
+    except RPCError as error:
+        # Temporal says this of a run that has closed, too.
+        if error.status is RPCStatusCode.NOT_FOUND:
+            return False
+        raise Unavailable(f"Temporal cannot end {handle.id}: {error.message}") from None
+    return True

@@ -1,0 +1,43 @@
+"""Compares the ledger with itself, with Temporal and with the gateways. It changes nothing."""
+
+from datetime import UTC, datetime, timedelta
+
+from duely.billing.values import Value
+from duely.operations.audit.differences import Difference, Fix
+from duely.operations.audit.verify_allowances import compare_allowances
+from duely.operations.audit.verify_ledger import within_the_ledger
+from duely.operations.audit.verify_payments import Auditor
+from duely.operations.audit.verify_workflows import compare_workflows
+from duely.operations.batches import Progress
+from duely.operations.services import Services
+
+DEFAULT_DAYS = 35
+
+
+class Report(Value):
+    subscriptions: int
+    attempts_checked: int
+    attempts_unchecked: dict[str, int]
+    """By gateway, where it cannot be asked or keeps no trace of a charge that failed."""
+    differences: list[Difference]
+
+
+async def verify(services: Services, progress: Progress, days: int = DEFAULT_DAYS) -> Report:
+    """Asks the gateways about the attempts of the last `days`."""
+    found = [difference async for difference in within_the_ledger(services)]
+    count, about_workflows = await compare_workflows(services, progress)
+    found += about_workflows + await compare_allowances(services, progress)
+    behind = [
+        each.subscription
+        for each in about_workflows
+        if each.subscription and (each.fix is Fix.RECONCILE or each.kind == "overdue")
+    ]
+    auditor = Auditor(services)
+    found += await auditor.look_for_payments(behind, progress)
+    found += await auditor.compare_attempts(datetime.now(UTC) - timedelta(days=days), progress)
+    return Report(
+        subscriptions=count,
+        attempts_checked=auditor.checked,
+        attempts_unchecked=auditor.unchecked,
+        differences=sorted(found, key=lambda difference: difference.subscription or ""),
+    )

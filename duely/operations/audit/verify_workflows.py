@@ -1,0 +1,101 @@
+"""Compares the ledger's subscriptions with their workflows."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import bindparam, select
+
+from duely import messages
+from duely.billing.subscriptions.status import ENDED
+from duely.ledger.tables.subscriptions import subscriptions
+from duely.operations.audit import runs
+from duely.operations.audit.differences import Difference, Fix
+from duely.operations.audit.tally import Tally
+from duely.operations.batches import Progress
+from duely.operations.services import Services
+
+BOOK = select(
+    *subscriptions.c["id", "state", "status", "revision"],
+    *subscriptions.c["wake_at", "next_action_at", "next_action"],
+)
+_REVISION = select(subscriptions.c.revision).where(subscriptions.c.id == bindparam("id"))
+
+Labels = tuple[str | None, datetime | None]
+"""The status and next action that a workflow last published."""
+
+
+async def compare_workflows(services: Services, progress: Progress) -> tuple[int, list[Difference]]:
+    """Gives the number of subscriptions too."""
+    temporal = (await services.client()).temporal
+    running, found = await _running(services, progress), []
+
+    async def compare(row: Any) -> None:
+        if difference := await _compare(services, row, running.pop(row.id, None)):
+            found.append(difference)
+
+    async def account_for(id: str) -> None:
+        if await runs.remembered(temporal, id) and not await _revision_now(services, id):
+            message = "A workflow is running, and the ledger has no such subscription"
+            found.append(
+                Difference(
+                    kind="not_in_ledger", subscription=id, message=message, fix=Fix.TERMINATE
+                )
+            )
+
+    tally = Tally(progress, "Comparing subscriptions with Temporal")
+    await tally.for_each_row(services.ledger, BOOK, subscriptions.c.id, compare)
+    await Tally(progress, "Asking workflows that the ledger lacks").for_each(running, account_for)
+    return tally.done, found
+
+
+def needs_workflow(row: Any) -> bool:
+    """Takes a row of `BOOK`."""
+    return not row.state.get("dormant") and (row.status not in ENDED or row.wake_at is not None)
+
+
+def overdue_before(services: Services) -> datetime:
+    return datetime.now(UTC) - timedelta(seconds=services.settings.worker.overdue_seconds)
+
+
+async def _running(services: Services, progress: Progress) -> dict[str, Labels]:
+    temporal, running = (await services.client()).temporal, dict[str, Labels]()
+    async for run in runs.listed_as_running(temporal, messages.SUBSCRIPTION_WORKFLOW):
+        label = run.typed_search_attributes.get
+        id = run.id.removeprefix(messages.SUBSCRIPTION_PREFIX)
+        running[id] = label(messages.STATUS), label(messages.NEXT_ACTION_AT)
+        progress(f"Listing workflows: {len(running):,}")
+    return running
+
+
+async def _compare(services: Services, row: Any, listed: Labels | None) -> Difference | None:
+    if not needs_workflow(row) and listed is None:
+        return None
+    if listed != (row.status, row.next_action_at):
+        temporal = (await services.client()).temporal
+        run = await runs.described(temporal, messages.subscription_workflow_id(row.id))
+        standing = await runs.remembered(temporal, row.id) if run else None
+        revision = await _revision_now(services, row.id)
+        if standing and standing.revision > revision:
+            message = (
+                f"Its workflow has seen revision {standing.revision}; the ledger is at {revision}"
+            )
+            return Difference(
+                kind="ledger_behind", subscription=row.id, message=message, fix=Fix.RECONCILE
+            )
+        if revision != row.revision:
+            return None
+        if not runs.is_running(run) and needs_workflow(row):
+            message = f"It is {row.status}, and no workflow is running"
+            return Difference(
+                kind="no_workflow", subscription=row.id, message=message, fix=Fix.WAKE
+            )
+    if row.wake_at and row.wake_at < overdue_before(services):
+        message = f"Overdue since {row.wake_at:%Y-%m-%d %H:%M} UTC: {row.next_action}"
+        return Difference(kind="overdue", subscription=row.id, message=message, fix=Fix.WAKE)
+    return None
+
+
+async def _revision_now(services: Services, id: str) -> int:
+    """Read again, since the subscription may have moved on while Temporal was asked."""
+    async with services.ledger.reading() as connection:
+        return await connection.scalar(_REVISION, {"id": id}) or 0

@@ -1,0 +1,1 @@
+"""Applying a catalogue, and the prices that follow from it."""

@@ -1,0 +1,1 @@
+"""Customers' credits, and the allowances that grant them."""

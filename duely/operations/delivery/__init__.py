@@ -1,1 +1,0 @@
-"""Telling the outside: the relay, mail, webhooks and the events feed."""

@@ -1,0 +1,24 @@
+"""Writes every subscription in the format that an import reads."""
+
+from typing import Literal, TextIO
+
+from duely.billing.subscriptions.imported import record_of
+from duely.imports import native
+from duely.ledger import imports
+from duely.operations.batches import PAGE, Progress
+from duely.operations.services import Services
+
+Format = Literal["csv", "jsonl"]
+
+
+async def export(
+    services: Services, stream: TextIO, format: Format, progress: Progress | None = None
+) -> int:
+    write = native.csv_writer(stream) if format == "csv" else native.jsonl_writer(stream)
+    count = 0
+    async for subscription in imports.every(services.ledger):
+        write(record_of(subscription))
+        count += 1
+        if progress and count % PAGE == 0:
+            progress(f"Exported {count:,} so far")
+    return count

@@ -1,0 +1,239 @@
+"""Stores another system's subscriptions as dormant ones, a batch to a transaction.
+
+An import announces nothing: no customer is mailed, and the shop gets no order.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from duely.billing.decide import Decision, conclude
+from duely.billing.effects import Effect
+from duely.billing.effects import Entry as TimelineEntry
+from duely.billing.errors import InvalidInput, NotFound, Refused
+from duely.billing.orders import renewal
+from duely.billing.subscriptions import imported
+from duely.billing.subscriptions.imported import Record
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.unit_of_work import UnitOfWork
+from duely.gateways import registry
+from duely.imports.entries import Entry, Remark
+from duely.imports.files import FileOptions, read_file
+from duely.imports.woocommerce_methods import Plugins
+from duely.ledger import imports, subscriptions
+from duely.operations.imports.import_report import ImportReport, Result
+from duely.operations.imports.old_systems import require_source
+from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import digest_of
+from duely.operations.subscriptions.record import record_effects
+
+Progress = Callable[[int, int | None], None]
+"""Is told how many are done, and of how many if that is known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    dry_run: bool = False
+    refresh: bool = False
+    """Lets a row replace an earlier import of itself that is still dormant."""
+    actor: str = "import"
+    on_progress: Progress = lambda done, total: None
+
+
+async def import_file(
+    services: Services, path: Path, reading: FileOptions, options: ImportOptions
+) -> ImportReport:
+    run = _Import(services, options)
+    contents = read_file(path, reading, run.now)
+    run.report.warnings += contents.warnings
+    return await run.take(_streamed(contents.entries), contents.count)
+
+
+async def import_from_api(
+    services: Services, name: str, methods: Plugins, options: ImportOptions
+) -> ImportReport:
+    source, run = require_source(services, name), _Import(services, options)
+    return await run.take(source.entries(methods, run.now), await source.count())
+
+
+async def _streamed(entries: Iterable[Entry]) -> AsyncIterator[Entry]:
+    for entry in entries:
+        yield entry
+
+
+@dataclass
+class _Row:
+    entry: Entry
+    record: Record
+    work: UnitOfWork
+    decision: Decision
+    digest: str
+    result: Result = "imported"
+
+    def refuse(self, column: str | None, message: str) -> None:
+        self.entry.refuse(column, message)
+        self.result = "refused"
+
+    def leave_unchanged(self, why: str | None = None) -> None:
+        self.entry.warnings, self.result = [], "unchanged"
+        if why:
+            self.entry.warn(None, why)
+
+
+class _Import:
+    def __init__(self, services: Services, options: ImportOptions) -> None:
+        self.now = datetime.now(UTC).replace(microsecond=0)
+        self.report = ImportReport(dry_run=options.dry_run)
+        self._services, self._options = services, options
+        self._context = services.context()
+        self._first_rows: dict[str, int] = {}
+        self._gateways_needed: set[str] = set()
+
+    async def take(self, entries: AsyncIterator[Entry], total: int | None) -> ImportReport:
+        batch: list[Entry] = []
+        done = 0
+        async for entry in entries:
+            batch.append(entry)
+            if len(batch) == imports.PAGE:
+                await self._take_batch(batch)
+                batch, done = [], done + len(batch)
+                self._options.on_progress(done, total)
+        await self._take_batch(batch)
+        self._options.on_progress(done + len(batch), total)
+        for gateway in sorted(self._gateways_needed - self._services.settings.gateways.keys()):
+            message = f"{gateway} is not configured, and must be before its rows are activated"
+            self.report.warnings.append(Remark(None, None, message))
+        return self.report
+
+    async def _take_batch(self, entries: list[Entry]) -> None:
+        rows = {entry.row: row for entry in entries if (row := self._checked(entry))}
+        await self._compare_with_ledger(list(rows.values()))
+        if not self._options.dry_run:
+            await self._store([row for row in rows.values() if row.result in _TO_STORE])
+        for entry in entries:
+            row = rows.get(entry.row)
+            self.report.add(entry, row.result if row else "refused", row.work if row else None)
+
+    def _checked(self, entry: Entry) -> _Row | None:
+        if (record := entry.record) is None:
+            return None
+        work = imported.enrol(record, self._context, self.now)
+        subscription, method = work.subscription, record.payment_method
+        if subscription.dormant and not method.is_manual:
+            try:
+                registry.adapter(method.gateway)
+                if method.token:
+                    registry.check_chargeable(method, renewal.next_bill(work).total)
+            except InvalidInput as error:
+                entry.refuse_for(error)
+                return None
+            self._gateways_needed.add(method.gateway)
+        if (first := self._first_rows.setdefault(record.id, entry.row)) != entry.row:
+            entry.refuse("id", f"is the same subscription as row {first}; each needs its own ID")
+            return None
+        if record.has_lapsed(self.now):
+            message = f"its end has passed, so it is imported as {subscription.status}"
+            entry.warn("terms.end_at", message)
+        return _Row(entry, record, work, conclude(work), f"import/{digest_of(record)}")
+
+    async def _compare_with_ledger(self, rows: list[_Row]) -> None:
+        async with self._services.ledger.reading() as connection:
+            digests = await imports.digests(connection, [row.record.id for row in rows])
+            for row in rows:
+                digest = digests.get(row.record.id)
+                if digest == row.digest:
+                    row.leave_unchanged()
+                elif digest and (stored := await subscriptions.load(connection, row.record.id)):
+                    self._compare(row, stored)
+            new = [
+                row for row in rows if row.result == "imported" and row.work.subscription.dormant
+            ]
+            customers = {row.record.customer.id for row in new}
+            _warn_of_twins(new, await imports.of_customers(connection, customers))
+
+    def _compare(self, row: _Row, stored: Subscription) -> None:
+        ours, theirs = imported.record_of(stored), imported.record_of(row.work.subscription)
+        differing = [name for name, value in ours if value != getattr(theirs, name)]
+        differing = [name for name in differing if name not in ("source", "start_at")]
+        if not differing:
+            row.leave_unchanged()
+        elif stored.imported_from is None:
+            row.refuse("id", "a different subscription was signed up under this ID")
+        elif not stored.dormant or stored.has_ended:
+            row.leave_unchanged(f"{stored.id} is Duely's now, so this row's changes are ignored")
+        elif self._options.refresh:
+            row.result = "refreshed"
+            _warn_of_what_is_lost(row, stored)
+        else:
+            row.leave_unchanged(
+                f"{stored.id} was imported with other values ({', '.join(differing)}), "
+                "and keeps them unless you give --refresh"
+            )
+
+    async def _store(self, rows: list[_Row]) -> None:
+        """A rental can be refused for want of stock, so each has a transaction to itself."""
+        await self._commit([row for row in rows if not _besides_entries(row.decision)])
+        for row in rows:
+            try:
+                if _besides_entries(row.decision):
+                    await self._commit([row])
+            except (Refused, NotFound, InvalidInput) as error:
+                row.refuse("terms.rental", error.message)
+
+    async def _commit(self, rows: list[_Row]) -> None:
+        services, actor = self._services, self._options.actor
+        async with services.ledger.transaction() as connection:
+            new = [(row.decision, row.digest) for row in rows if row.result == "imported"]
+            added = await imports.add(connection, new)
+            stored = []
+            for row in rows:
+                if row.record.id in added or (
+                    row.result == "refreshed"
+                    and await imports.replace(connection, row.decision, row.digest)
+                ):
+                    stored.append(row.decision)
+                else:
+                    row.leave_unchanged(f"{row.record.id} was stored or activated meanwhile")
+            await imports.add_timelines(connection, stored, actor)
+            for decision in stored:
+                if others := _besides_entries(decision):
+                    await record_effects(
+                        services, connection, replace(decision, effects=others), actor
+                    )
+
+
+_TO_STORE = ("imported", "refreshed")
+
+
+def _besides_entries(decision: Decision) -> list[Effect]:
+    return [effect for effect in decision.effects if not isinstance(effect, TimelineEntry)]
+
+
+def _warn_of_what_is_lost(row: _Row, stored: Subscription) -> None:
+    """Staff may have set these in Duely, where the old system does not hear of them."""
+    fresh = row.work.subscription
+    if fresh.has_ended:
+        return
+    if stored.method.token and not fresh.method.same_as(stored.method):
+        row.entry.warn("payment_method.token", f"the token that {stored.id} had is dropped")
+    if stored.cancelling and not fresh.cancelling:
+        row.entry.warn("status", f"the cancellation of {stored.id} is undone")
+
+
+def _warn_of_twins(rows: list[_Row], stored: list[Subscription]) -> None:
+    """An export without IDs, and then one with them, would bring each subscriber in twice."""
+
+    def likeness(subscription: Subscription) -> tuple[object, ...]:
+        products = frozenset(line.product_id for line in subscription.terms.lines) - {None}
+        system = (subscription.imported_from or "").partition("/")[0]
+        return subscription.customer.id, system, subscription.terms.interval, products
+
+    def has_old_id(subscription: Subscription) -> bool:
+        return "/" in (subscription.imported_from or "")
+
+    known = {(likeness(each), has_old_id(each)): each.id for each in stored}
+    for row in rows:
+        subscription = row.work.subscription
+        if twin := known.get((likeness(subscription), not has_old_id(subscription))):
+            row.entry.warn("id", f"may be {twin} under another ID; if so, cancel one of the two")

@@ -1,0 +1,1 @@
+"""Telling the outside: mail, webhooks and the events feed."""

@@ -1,0 +1,56 @@
+"""Puts entries and alerts on record, and decides who outside Duely hears of each."""
+
+from collections.abc import Sequence
+
+import structlog
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.effects import Entry, RaiseAlert
+from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger import outbox, timeline
+from duely.operations.notifications import mail, webhooks
+from duely.operations.services import Services
+from duely.operations.shop import shop_orders
+
+SYSTEM = "duely"
+
+log = structlog.get_logger()
+
+
+async def announce(
+    services: Services,
+    connection: AsyncConnection,
+    subscription: Subscription | None,
+    news: Sequence[Entry | RaiseAlert],
+    actor: str = SYSTEM,
+) -> bool:
+    """Says whether anything went into the outbox. An alert that is open already is passed over.
+
+    With no subscription there is no timeline, and the news is an alert about the installation.
+    """
+    id, entries = subscription.id if subscription else None, []
+    for each in news:
+        if isinstance(each, Entry):
+            entries.append(each)
+        elif raised := await timeline.raise_alert(connection, id, each):
+            # Not its message, in which a shop or a mail server may name a customer.
+            log.warning("alert raised", kind=each.kind.value, subscription=id, cycle=raised.cycle)
+            entries.append(raised)
+    if subscription:
+        recorded = await timeline.append(connection, subscription.id, entries, actor)
+        outgoing = [
+            message
+            for audience in (mail, webhooks, shop_orders)
+            for message in audience.outgoing(services, subscription, recorded)
+        ]
+    else:
+        outgoing = [
+            outbox.as_alarm(message)
+            for entry in entries
+            for message in (
+                *mail.staff_mail(services, entry.text),
+                *webhooks.about_the_installation(services, entry, actor),
+            )
+        ]
+    await outbox.add(connection, outgoing)
+    return bool(outgoing)

@@ -1,0 +1,144 @@
+"""Decides which timeline entries become a mail. `mail_delivery` writes and sends them."""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from duely.billing.answers import DeclineClass
+from duely.billing.effects import Kind
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.values import Value
+from duely.ledger import alerts, outbox
+from duely.ledger.outbox import Leased, Outgoing
+from duely.ledger.timeline import Recorded
+from duely.operations.outbox.relay import Channel
+from duely.operations.services import Services
+from duely.settings import Settings
+from duely.settings.mail import MailName
+
+MAIL = "mail"
+FRESH_LINK_SECONDS = 300
+"""A subscription gets one fresh link of each kind in this time, however often it is asked for."""
+
+_ALWAYS: dict[Kind, MailName] = {
+    Kind.ON_HOLD: "on_hold",
+    Kind.CANCEL_SCHEDULED: "cancel_scheduled",
+    Kind.CYCLE_MANUAL: "manual_payment_due",
+    Kind.TRIAL_ENDING: "trial_ending",
+    Kind.LONG_CYCLE_RENEWING: "long_cycle",
+    Kind.DEBIT_UPCOMING: "debit_notice",
+    Kind.CARD_EXPIRING: "card_expiring",
+    Kind.PRICE_SCHEDULED: "price_rise",
+}
+
+
+class Queued(Value):
+    """A mail in the outbox. Its address and link are added only when it is sent."""
+
+    id: str
+    name: MailName
+    at: datetime | None = None
+    cycle: int | None = None
+    change: int = 0
+    data: dict[str, Any] = {}
+
+
+def outgoing(
+    services: Services, subscription: Subscription, entries: Sequence[Recorded]
+) -> list[Outgoing]:
+    messages: list[Outgoing] = []
+    for entry in entries:
+        if entry.kind is Kind.ALERT_RAISED:
+            messages += staff_mail(services, entry.text, subscription.id)
+        # While a subscription is dormant, the old system still writes to its customer.
+        elif not subscription.dormant:
+            name = _mail_for(subscription, entry, entries)
+            if name and services.settings.mail.sends(name):
+                messages.append(Outgoing(MAIL, subscription.id, _queued(name, subscription, entry)))
+    return messages
+
+
+def stays_local(settings: Settings) -> bool:
+    """Whether mail goes to the page at /mail, for want of an SMTP server."""
+    return settings.mode == "test" and settings.mail.smtp_host is None
+
+
+def staff_mail(services: Services, text: str, subscription: str | None = None) -> list[Outgoing]:
+    """For the outbox, in the transaction that raises the alert. Empty with no staff address."""
+    settings = services.settings.mail
+    if not (settings.staff_email and settings.sends("staff_alert")):
+        return []
+    queued = Queued(id=uuid4().hex, name="staff_alert", data={"text": text.removeprefix("Alert: ")})
+    return [Outgoing(MAIL, subscription, queued)]
+
+
+async def mail_fresh_link(services: Services, subscription: str, purpose: str) -> None:
+    queued = Queued(id=uuid4().hex, name="fresh_link", data={"purpose": purpose})
+    key = f"{subscription}/{purpose}/{int(time.time()) // FRESH_LINK_SECONDS}"
+    async with services.ledger.statement() as connection:
+        await outbox.add(connection, [Outgoing(MAIL, subscription, queued, key)])
+    services.outbox_filled.set()
+
+
+def _queued(name: MailName, subscription: Subscription, entry: Recorded) -> Queued:
+    cycle, change, data = entry.cycle, entry.change, entry.data
+    if name == "on_hold" and (owed := subscription.overdue_cycle):
+        cycle, change = owed.number, owed.change
+    if name == "card_expiring":
+        data = data | {"card": subscription.method.card}
+    return Queued(id=entry.uid, name=name, at=entry.at, cycle=cycle, change=change, data=data)
+
+
+def _mail_for(
+    subscription: Subscription, entry: Recorded, together: Sequence[Recorded]
+) -> MailName | None:
+    match entry.kind:
+        case Kind.CYCLE_PAID:
+            cycle = subscription.cycle(entry.cycle or 0, entry.change)
+            at_checkout = entry.data["trigger"] == "signup" and cycle and cycle.paid_outside_at
+            return "receipt" if cycle and cycle.bill.total.minor and not at_checkout else None
+        case Kind.DECLINED | Kind.CYCLE_OVERDUE if any(
+            other.kind in (Kind.ON_HOLD, Kind.CANCELLED) for other in together
+        ):
+            return None
+        case Kind.DECLINED:
+            return _failure_mail(entry.data)
+        case Kind.CYCLE_OVERDUE:
+            return "manual_payment_overdue"
+        case Kind.CANCELLED:
+            # An abandoned checkout never became a subscription in the customer's eyes.
+            return None if entry.data["reason"] == "incomplete" else "cancelled"
+        case Kind.REFUND_SUCCEEDED:
+            return None if entry.data["origin"] == "shop" else "refund"
+        case kind:
+            return _ALWAYS.get(kind)
+
+
+def _failure_mail(decline: dict[str, Any]) -> MailName | None:
+    if decline["decline_class"] == DeclineClass.CONFIG:
+        return None
+    if decline["decline_class"] == DeclineClass.ACTION_REQUIRED:
+        return "action_required"
+    return "payment_failed" if decline["retry_at"] else "method_needed"
+
+
+async def _deliver(services: Services, message: Leased) -> None:
+    # Every command imports this module, and only a worker needs templates and an SMTP client.
+    from duely.operations.notifications.mail_delivery import deliver
+
+    if not await _is_about_a_cleared_alert(services, message):
+        await deliver(services, message)
+
+
+async def _is_about_a_cleared_alert(services: Services, message: Leased) -> bool:
+    """An alert about the installation can be held until the very repair that it asks for."""
+    if message.subscription_id:
+        return False
+    text = Queued.model_validate(message.payload).data["text"]
+    async with services.ledger.reading() as connection:
+        return not await alerts.one_is_open_saying(connection, text)
+
+
+CHANNELS = [Channel(MAIL, _deliver, at_once=10, timeout=timedelta(seconds=90))]

@@ -1,0 +1,195 @@
+"""Writes and sends one mail from the outbox, unless events have overtaken it."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import structlog
+from jinja2 import TemplateError
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
+from duely.billing.errors import Unavailable
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger import mailbox, order_history, subscriptions, timeline
+from duely.ledger.outbox import Leased
+from duely.ledger.tables import timeline as tables
+from duely.notify import formats, smtp
+from duely.notify.letters import Letter, stationery
+from duely.operations.access import links
+from duely.operations.notifications.announce import SYSTEM, announce
+from duely.operations.notifications.mail import Queued, stays_local
+from duely.operations.outbox.relay import NotYet
+from duely.operations.services import Services
+
+PATIENCE = timedelta(days=5)
+"""How long a mail is offered to a server that is down, as mail servers do among themselves."""
+
+log = structlog.get_logger()
+
+
+async def deliver(services: Services, message: Leased) -> None:
+    mail = Queued.model_validate(message.payload)
+    if not services.settings.mail.sends(mail.name):
+        return
+    if mail.name == "staff_alert":
+        await _tell_staff(services, message, mail)
+        return
+    id, ledger = message.subscription_id or "", services.ledger
+    async with ledger.reading() as connection:
+        subscription = await subscriptions.load(connection, id, mail.cycle)
+        if subscription is None or (message.tries > 1 and await _was_sent(connection, id, mail)):
+            return
+        cycle = subscription.cycle(mail.cycle or 0, mail.change)
+        order = cycle and await order_history.of_cycle(connection, id, cycle.number, cycle.change)
+    if subscription.customer.is_erased or not _still_true(mail, subscription, cycle):
+        return
+
+    payment = next((a for a in cycle.attempts if a.holds_money), None) if cycle else None
+    facts: dict[str, Any] = formats.about(services.settings.merchant, subscription) | {
+        "at": mail.at,
+        "data": mail.data,
+        "cycle": cycle,
+        "order": order,
+        "paid_with": payment and _as_known(payment.method, subscription),
+        "link": await _link(services, mail, subscription),
+    }
+    recipient, locale = subscription.customer.email, str(facts["formats"].locale)
+    try:
+        await _send(services, message, mail, recipient, locale, facts)
+    except smtp.Undeliverable as error:
+        await _record_failure(services, subscription, mail, str(error))
+    else:
+        await _record_sent(services, subscription, mail)
+
+
+def _as_known(used: PaymentMethod, subscription: Subscription) -> PaymentMethod:
+    """The gateway names the card in its answer, after the attempt has frozen its method."""
+    return subscription.method if used.same_as(subscription.method) else used
+
+
+def _still_true(mail: Queued, subscription: Subscription, cycle: Cycle | None) -> bool:
+    status = cycle and cycle.status
+    match mail.name:
+        case "payment_failed" | "method_needed" | "action_required":
+            return status is CycleStatus.UNPAID and not subscription.has_ended
+        case "manual_payment_due" | "manual_payment_overdue":
+            return status in (CycleStatus.MANUAL, CycleStatus.UNPAID)
+        case "on_hold":
+            return subscription.hold is not None and status in (None, CycleStatus.UNPAID)
+        case "cancel_scheduled":
+            return subscription.cancelling is not None
+        case "trial_ending" | "long_cycle" | "debit_notice":
+            return subscription.is_renewing and subscription.next_cycle == mail.data["next_cycle"]
+        case "card_expiring":
+            card = subscription.method.card
+            same_card = card is not None and card.model_dump() == mail.data["card"]
+            return subscription.is_renewing and same_card
+        case "price_rise":
+            return not subscription.has_ended
+        case _:
+            return True
+
+
+async def _link(services: Services, mail: Queued, subscription: Subscription) -> str:
+    match mail.name:
+        case "fresh_link":
+            link = await links.link_to(services, subscription, mail.data["purpose"])
+        case "payment_failed" | "method_needed" | "action_required" | "on_hold":
+            link = await links.link_to(services, subscription, "recovery")
+        case "trial_ending" | "long_cycle" | "card_expiring" | "price_rise" | "cancel_scheduled":
+            life = timedelta(days=services.settings.web.mailed_portal_link_days)
+            link = await links.link_to(services, subscription, "portal", life)
+        case _:
+            # Receipts get forwarded, so their link only offers to mail the customer a real one.
+            return await links.url_of(services, links.Grant("portal", subscription.id, 0, None))
+    return link.url
+
+
+async def _tell_staff(services: Services, message: Leased, mail: Queued) -> None:
+    settings = services.settings
+    facts = {
+        "text": mail.data["text"],
+        "subscription_id": message.subscription_id,
+        "console_url": f"{settings.web.base_url}/console",
+    }
+    if staff := settings.mail.staff_email:
+        try:
+            await _send(services, message, mail, staff, settings.merchant.locale, facts)
+        except smtp.Undeliverable as error:
+            log.error("an alert could not be mailed to mail.staff_email", cause=str(error))
+
+
+async def _send(
+    services: Services,
+    message: Leased,
+    mail: Queued,
+    recipient: str,
+    locale: str,
+    facts: dict[str, Any],
+) -> None:
+    settings = services.settings
+    try:
+        letter = _written(services, mail, recipient, locale, facts)
+        if stays_local(settings):
+            async with services.ledger.statement() as connection:
+                await mailbox.keep(connection, **asdict(letter))
+        else:
+            await smtp.send(settings, letter, mail.id)
+    except (Unavailable, NotYet) as error:
+        if datetime.now(UTC) - message.created_at < PATIENCE:
+            raise
+        raise smtp.Undeliverable(f"given up after {PATIENCE.days} days. {error}") from None
+
+
+def _written(
+    services: Services, mail: Queued, recipient: str, locale: str, facts: dict[str, Any]
+) -> Letter:
+    settings = services.settings
+    try:
+        paper = stationery(settings.merchant, settings.mail.templates)
+        return paper.write(mail.name, recipient, locale, facts)
+    except Exception as error:
+        # A merchant's template can raise anything, and only Jinja's own words are safe to log.
+        cause = error if isinstance(error, TemplateError) else type(error).__name__
+        raise NotYet(f"The template {mail.name}.j2 fails: {cause}") from None
+
+
+async def _was_sent(connection: AsyncConnection, subscription: str, mail: Queued) -> bool:
+    """A worker may have died between sending a mail and taking it out of the outbox."""
+    entry = tables.timeline.c
+    sent = select(entry.data).where(
+        entry.subscription_id == subscription, entry.kind == Kind.MAIL_SENT
+    )
+    return any(data["id"] == mail.id for data in await connection.scalars(sent))
+
+
+async def _record_sent(services: Services, subscription: Subscription, mail: Queued) -> None:
+    now = subscription.clock.reading(datetime.now(UTC))
+    entry = Entry(
+        # A test clock may have run on by months while the mail was in the outbox.
+        at=mail.at if mail.at and subscription.clock.is_test else now,
+        kind=Kind.MAIL_SENT,
+        text=f"Mailed the customer: {mail.name.replace('_', ' ')}",
+        cycle=mail.cycle,
+        change=mail.change,
+        data={"mail": mail.name, "id": mail.id},
+    )
+    async with services.ledger.statement() as connection:
+        await timeline.append(connection, subscription.id, [entry], SYSTEM)
+
+
+async def _record_failure(
+    services: Services, subscription: Subscription, mail: Queued, cause: str
+) -> None:
+    alert = RaiseAlert(
+        at=subscription.clock.reading(datetime.now(UTC)),
+        key=f"{AlertKind.UNDELIVERABLE}/mail/{subscription.id}",
+        kind=AlertKind.UNDELIVERABLE,
+        message=f"The customer did not get a mail ({mail.name.replace('_', ' ')}): {cause}",
+    )
+    async with services.ledger.transaction() as connection:
+        await announce(services, connection, subscription, [alert])

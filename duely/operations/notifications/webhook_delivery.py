@@ -1,0 +1,77 @@
+"""Delivers queued webhooks, and tells staff of an endpoint that has stopped taking them."""
+
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from sqlalchemy import bindparam, select
+
+from duely.billing.effects import AlertKind, Entry, RaiseAlert
+from duely.ledger import timeline
+from duely.ledger.outbox import Leased
+from duely.ledger.tables import timeline as tables
+from duely.notify.webhooks import NotTaken, WebhookSender
+from duely.operations.notifications.announce import announce
+from duely.operations.notifications.public_events import (
+    PublicEvent,
+    installation_event,
+    public_events,
+)
+from duely.operations.notifications.webhooks import channel_of
+from duely.operations.outbox.relay import Channel, NotYet
+from duely.operations.services import Services
+from duely.settings import Settings
+
+_WAIT_AFTER_ALERT = timedelta(days=1)
+_ENTRY = select(tables.timeline).where(
+    tables.timeline.c.subscription_id == bindparam("subscription"),
+    tables.timeline.c.uid == bindparam("event"),
+)
+
+
+def channels(settings: Settings) -> list[Channel]:
+    return [
+        Channel(
+            channel_of(name), partial(_deliver, name), at_once=10, longest_wait=timedelta(hours=1)
+        )
+        for name in settings.webhooks.endpoints
+    ]
+
+
+async def _deliver(endpoint: str, services: Services, message: Leased) -> None:
+    options = services.settings.webhooks
+    event = await _event(services, message)
+    body = event.model_dump_json().encode()
+    try:
+        await services.shared(WebhookSender).send(options.endpoints[endpoint], event.id, body)
+    except NotTaken as error:
+        if message.tries < options.alert_after_tries:
+            raise NotYet(str(error)) from None
+        await _raise_alert(services, endpoint, error)
+        # It is never dropped, so nothing is lost however long the endpoint is away.
+        raise NotYet(str(error), wait=_WAIT_AFTER_ALERT) from None
+    if message.tries > options.alert_after_tries:
+        async with services.ledger.statement() as connection:
+            await timeline.clear_alert(connection, channel_of(endpoint))
+
+
+async def _event(services: Services, message: Leased) -> PublicEvent:
+    queued = message.payload
+    if message.subscription_id is None:
+        entry = Entry.model_validate(queued["entry"])
+        return installation_event(queued["event"], entry, queued["actor"])
+    async with services.ledger.reading() as connection:
+        which = {"subscription": message.subscription_id, "event": queued["event"]}
+        [event] = await public_events(connection, (await connection.execute(_ENTRY, which)).all())
+    return event
+
+
+async def _raise_alert(services: Services, endpoint: str, error: NotTaken) -> None:
+    alert = RaiseAlert(
+        at=datetime.now(UTC),
+        key=channel_of(endpoint),
+        kind=AlertKind.UNDELIVERABLE,
+        message=f"The webhook endpoint {endpoint} is not taking events: {error}. "
+        f"Mend it, then run `duely webhooks retry {endpoint}`.",
+    )
+    async with services.ledger.transaction() as connection:
+        await announce(services, connection, None, [alert])

@@ -1,1 +1,0 @@
-"""What support and finance work with."""

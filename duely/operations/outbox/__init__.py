@@ -1,0 +1,1 @@
+"""The relay that delivers the outbox, and its channels."""

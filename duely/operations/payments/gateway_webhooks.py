@@ -1,0 +1,242 @@
+"""A gateway's webhooks: committed at once, then turned into events for the subscriptions.
+
+Nothing here remembers what it has seen. An event's ID makes it apply once, and the rules weigh
+news that comes out of order.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+from duely.billing import events
+from duely.billing.answers import Known, Outcome, Paid, Pending, RefundStatus, Unknown, supersedes
+from duely.billing.effects import AlertKind
+from duely.billing.errors import NotFound, Unavailable
+from duely.billing.values import Value
+from duely.gateways.news import (
+    MethodRevoked,
+    MethodUpdated,
+    News,
+    PaymentChanged,
+    PaymentReversed,
+    RefundChanged,
+)
+from duely.gateways.protocol import TryLater
+from duely.ledger import outbox, refund_sends, webhook_subjects
+from duely.ledger.outbox import Leased
+from duely.ledger.sends import Sending
+from duely.operations.outbox.relay import Channel, NotYet
+from duely.operations.payments import setup_pages
+from duely.operations.payments.charge import report_answer
+from duely.operations.payments.check_payment import ask_gateway
+from duely.operations.payments.payment_alerts import alert_once
+from duely.operations.services import Services
+from duely.operations.subscriptions.send_command import post_event
+
+NEWS = "gateway_news"
+HINTS = "gateway_hints"
+"""These need a call to their gateway, so they have a lane in which to be slow."""
+
+HEAD_START = timedelta(seconds=3)
+"""How long a `Cycle` has to book its own reply before a webhook's answer is booked instead."""
+LONGEST_SEND = timedelta(minutes=3)
+TRIES_TO_MATCH = 20
+"""About an hour, for news of a payment whose ID we may be about to learn."""
+TRIES_TO_READ = 5
+
+AboutPayment = PaymentChanged | PaymentReversed | RefundChanged
+
+
+class Heard(Value):
+    gateway: str
+    news: News
+
+
+async def receive_webhook(
+    services: Services, gateway: str, headers: Mapping[str, str], body: bytes
+) -> None:
+    """Needs no worker and no Temporal. Raises BadSignature."""
+    if gateway not in services.gateways:
+        raise NotFound("No such gateway is configured")
+    try:
+        received = await services.gateways[gateway].receive_webhook(headers, body)
+    except TryLater as error:
+        raise Unavailable(f"{gateway} cannot be asked about its webhook: {error}") from None
+    messages = [
+        outbox.Outgoing(HINTS if _is_hint(news) else NEWS, None, Heard(gateway=gateway, news=news))
+        for news in received
+    ]
+    if messages:
+        async with services.ledger.transaction() as connection:
+            await outbox.add(connection, messages)
+        services.outbox_filled.set()
+
+
+def _is_hint(news: News) -> bool:
+    return isinstance(news, PaymentChanged) and news.answer is None
+
+
+async def _deliver(services: Services, message: Leased) -> None:
+    heard = Heard.model_validate(message.payload)
+    gateway, news = heard.gateway, heard.news
+    if isinstance(news, MethodUpdated | MethodRevoked):
+        await _method_changed(services, gateway, news)
+        return
+    payment = await webhook_subjects.attempt_named(
+        services.ledger, gateway, news.reference, news.payment_id
+    )
+    if payment is None:
+        await _of_no_attempt(services, gateway, news, message.tries)
+    elif isinstance(news, PaymentChanged):
+        await _payment_changed(services, payment, news, message.tries)
+    else:
+        await _money_went_back(services, payment, news, message.tries)
+
+
+async def _method_changed(
+    services: Services, gateway: str, news: MethodUpdated | MethodRevoked
+) -> None:
+    event = (
+        events.CardUpdated(token=news.token, card=news.card)
+        if isinstance(news, MethodUpdated)
+        else events.MandateRevoked(token=news.token, mandate=news.mandate)
+    )
+    for subscription in await webhook_subjects.paying_with(services.ledger, gateway, news.token):
+        await _post(services, subscription, gateway, news, event)
+
+
+async def _of_no_attempt(services: Services, gateway: str, news: AboutPayment, tries: int) -> None:
+    if isinstance(news, PaymentChanged) and await setup_pages.heard_of(services, gateway, news):
+        return
+    # Our references are committed before any gateway sees them, but its own IDs only afterwards.
+    if news.reference is None and tries < TRIES_TO_MATCH:
+        raise _later("no attempt has this payment's ID yet", tries)
+
+
+async def _payment_changed(
+    services: Services, payment: Sending, news: PaymentChanged, tries: int
+) -> None:
+    answer = news.answer or await _read(services, payment, tries)
+    if answer is None:
+        return
+    if isinstance(answer, Paid | Pending) and news.amount not in (None, payment.amount):
+        found = f"a payment of {news.amount}, not {payment.amount},"
+        await _alert(services, payment, AlertKind.WRONG_AMOUNT, answer.gateway_id, found)
+    elif isinstance(answer, Paid) and _paid_as(payment) not in (None, answer.gateway_id):
+        found = "a second payment"
+        await _alert(services, payment, AlertKind.DOUBLE_CHARGE, answer.gateway_id, found)
+    elif _tells_more(answer, payment):
+        _let_cycle_finish(payment, HEAD_START, tries)
+        await report_answer(services, payment, answer)
+
+
+async def _read(services: Services, payment: Sending, tries: int) -> Known | None:
+    """None where there is nothing to learn, or nothing that polling will not learn later."""
+    outcome = _outcome(payment)
+    if outcome is Outcome.DECLINED or (outcome is Outcome.PAID and not _lacks_method(payment)):
+        return None
+    _let_cycle_finish(payment, LONGEST_SEND, tries)
+    answer = await ask_gateway(services, payment)
+    if not isinstance(answer, Unknown):
+        return answer
+    if tries < TRIES_TO_READ:
+        raise _later("the gateway has not said how the payment ended", tries)
+    return None
+
+
+async def _money_went_back(
+    services: Services, payment: Sending, news: PaymentReversed | RefundChanged, tries: int
+) -> None:
+    _let_cycle_finish(payment, HEAD_START, tries)
+    event: events.Event
+    if isinstance(news, PaymentReversed):
+        event = events.Reversed(ticket=payment.ticket, bounce=news.bounce, cause=news.cause)
+        proves_payment = news.bounce is None
+    elif news.amount.currency != payment.amount.currency:
+        found = f"a refund of {news.amount}, not in {payment.amount.currency},"
+        await _alert(services, payment, AlertKind.WRONG_AMOUNT, news.refund_id, found)
+        return
+    else:
+        event = events.RefundReported(
+            ticket=payment.ticket,
+            refund=await _our_number(services, payment, news, tries),
+            gateway_id=news.refund_id,
+            amount=news.amount.minor,
+            status=news.status,
+        )
+        proves_payment = news.status is RefundStatus.SUCCEEDED
+    if proves_payment and news.payment_id and payment.attempt.is_open:
+        await report_answer(services, payment, Paid(gateway_id=news.payment_id))
+    await _post(services, payment.subscription, payment.attempt.method.gateway, news, event)
+
+
+async def _our_number(
+    services: Services, payment: Sending, news: RefundChanged, tries: int
+) -> int | None:
+    """None for a refund that was made elsewhere."""
+    ours = await refund_sends.of_payment(services.ledger, payment.subscription, payment.ticket)
+    for sent in ours:
+        if news.refund_reference == sent.reference or news.refund_id == sent.refund.gateway_id:
+            return sent.refund.number
+    for sent in ours:
+        # Not every gateway gives our reference back, and its news can overtake its reply. If no
+        # reply comes, this is that refund, or the one that staff made in its place.
+        if sent.is_unanswered and sent.refund.amount == news.amount.minor:
+            if tries < TRIES_TO_READ:
+                raise _later("the reply to a refund of this amount is awaited", tries)
+            return sent.refund.number
+    return None
+
+
+def _outcome(payment: Sending) -> Outcome:
+    """As booked, or as its `Cycle` is about to book it."""
+    if payment.attempt.outcome is Outcome.UNKNOWN and payment.answer:
+        return payment.answer.outcome
+    return payment.attempt.outcome
+
+
+def _paid_as(payment: Sending) -> str | None:
+    return payment.attempt.payment_id if payment.attempt.outcome is Outcome.PAID else None
+
+
+def _lacks_method(payment: Sending) -> bool:
+    return payment.attempt.on_page and payment.attempt.method.is_missing
+
+
+def _tells_more(answer: Known, payment: Sending) -> bool:
+    saves_method = isinstance(answer, Paid | Pending) and answer.saved_method is not None
+    is_new = supersedes(answer.outcome, _outcome(payment))
+    return not payment.attempt.reversal and (is_new or (saves_method and _lacks_method(payment)))
+
+
+def _let_cycle_finish(payment: Sending, patience: timedelta, tries: int) -> None:
+    """The reply says more than a webhook does, and booking it wakes nobody."""
+    is_sending = payment.attempt.outcome is Outcome.UNKNOWN and not payment.attempt.on_page
+    if is_sending and datetime.now(UTC) < (payment.first_sent_at or payment.opened_at) + patience:
+        raise _later("the charge is still being sent", tries)
+
+
+def _later(reason: str, tries: int) -> NotYet:
+    return NotYet(reason, timedelta(seconds=min(2 ** (tries - 2), 360)))
+
+
+async def _post(
+    services: Services, subscription: str, gateway: str, news: News, event: events.Event
+) -> None:
+    await post_event(services, subscription, f"news/{gateway}/{news.id}", event, gateway)
+
+
+async def _alert(
+    services: Services, payment: Sending, kind: AlertKind, gateway_id: str, found: str
+) -> None:
+    gateway = payment.attempt.method.gateway
+    message = (
+        f"{gateway} reports {found} for {payment.ticket.label}, as {gateway_id}. "
+        "Duely has not recorded that; look into it in the gateway's dashboard."
+    )
+    await alert_once(services, payment, kind, f"{kind}/{gateway}/{gateway_id}", message)
+
+
+CHANNELS = [
+    Channel(NEWS, _deliver, at_once=50),
+    Channel(HINTS, _deliver, at_once=10, timeout=timedelta(seconds=90)),
+]

@@ -1,0 +1,1 @@
+"""Figures, the forecast and the month-end sheets."""

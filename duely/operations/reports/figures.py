@@ -1,0 +1,234 @@
+"""The figures that the console, the API and `duely report` share. docs/reports.md defines each."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+from dateutil.relativedelta import relativedelta
+from sqlalchemy import func, select
+
+from duely.billing.answers import DeclineClass
+from duely.billing.effects import Movement
+from duely.billing.errors import InvalidInput, checked
+from duely.billing.money import to_major
+from duely.billing.values import Day, Value
+from duely.ledger import figures
+from duely.ledger.figures import AnyRow, AnySelect
+from duely.ledger.tables.subscriptions import cycles
+from duely.operations.reports import forecasts
+from duely.operations.reports.periods import Period
+from duely.operations.services import Services
+
+MOST_YEARS = 10
+
+Rows = Sequence[AnyRow]
+
+
+class Dates(Value):
+    since: Day | None = None
+    """By default, the first of the month a year before `until`."""
+    until: Day | None = None
+    """The last day, in UTC. By default, today."""
+
+
+class Churn(Value):
+    subscribers: int
+    percent: Decimal | None
+    """Of those that counted at the start of the month."""
+
+
+class Month(Value):
+    month: str
+    opening_mrr: Decimal
+    movements: dict[Movement, Decimal]
+    closing_mrr: Decimal
+    opening_subscribers: int
+    closing_subscribers: int
+    voluntary_churn: Churn
+    involuntary_churn: Churn
+
+
+class Recovered(Value):
+    recovered: int
+    recovered_amount: Decimal
+    percent: Decimal | None
+
+
+class Recovery(Recovered):
+    cycles: int
+    amount: Decimal
+
+
+class Retry(Recovered):
+    retry: int | None
+    """None for the attempts that customers and staff asked for."""
+    attempts: int
+
+
+class Declines(Value):
+    attempts: int
+    declined: int
+    percent: Decimal | None
+    by_class: dict[DeclineClass, int]
+
+
+class CurrencyReport(Value):
+    months: list[Month]
+    recovery: Recovery
+    recovery_by_class: dict[DeclineClass, Recovery]
+    recovery_by_retry: list[Retry]
+    declines_by_gateway: dict[str, Declines]
+
+
+class Report(Value):
+    since: date
+    until: date
+    mrr: dict[str, Decimal]
+    """As it stands now, whatever the dates."""
+    subscribers: dict[str, int]
+    currencies: dict[str, CurrencyReport]
+    forecast: forecasts.Forecast | None
+
+
+async def report(services: Services, dates: Dates) -> Report:
+    period = await _period(services, dates)
+    queries = (
+        figures.revenue_by("currency", "day", "movement"),
+        figures.recovery_by_class(period.start, period.end),
+        figures.recovery_by_retry(period.start, period.end),
+        figures.answers_by_gateway(period.start, period.end),
+    )
+    found = await asyncio.gather(*(_by_currency(services, query) for query in queries))
+    changes, classes, retries, answers = found
+    currencies = sorted({currency for each in found for currency in each})
+    return Report(
+        since=period.since,
+        until=period.until,
+        mrr={c: to_major(_sum(changes[c], "amount"), c) for c in currencies},
+        subscribers={c: _sum(changes[c], "subscribers") for c in currencies},
+        currencies={
+            c: CurrencyReport(
+                months=_months(c, changes[c], period),
+                recovery=_recovery(c, classes[c]),
+                recovery_by_class={
+                    row.decline_class: _recovery(c, [row])
+                    for row in sorted(classes[c], key=lambda row: -row.cycles)
+                },
+                recovery_by_retry=_retries(c, retries[c]),
+                declines_by_gateway=_declines(answers[c]),
+            )
+            for c in currencies
+        },
+        forecast=await forecasts.current(services),
+    )
+
+
+async def today(services: Services) -> date:
+    """In a test ledger, no earlier than its clocks have billed."""
+    now = datetime.now(UTC)
+    if services.settings.mode == "live":
+        return now.date()
+    async with services.ledger.reading() as connection:
+        latest: datetime | None = await connection.scalar(select(func.max(cycles.c.due_at)))
+    if latest is None or latest <= now:
+        return now.date()
+    return latest.date() + relativedelta(day=31)
+
+
+async def _period(services: Services, dates: Dates) -> Period:
+    until = dates.until or await today(services)
+    since = dates.since or until + relativedelta(years=-1, day=1)
+    if since + relativedelta(years=MOST_YEARS) <= until:
+        raise InvalidInput(f"since: a report covers {MOST_YEARS} years at most")
+    return checked(Period, {"since": since, "until": until})
+
+
+async def _by_currency(services: Services, query: AnySelect) -> dict[str, list[AnyRow]]:
+    found = defaultdict(list)
+    async with services.ledger.reading() as connection:
+        for row in await connection.execute(query):
+            found[row.currency].append(row)
+    return found
+
+
+def _months(currency: str, changes: Rows, period: Period) -> list[Month]:
+    earlier = [row for row in changes if row.day < period.since]
+    mrr, subscribers = _sum(earlier, "amount"), _sum(earlier, "subscribers")
+    amounts: dict[date, Counter[str]] = defaultdict(Counter)
+    heads: dict[date, Counter[str]] = defaultdict(Counter)
+    for row in changes:
+        if period.since <= row.day <= period.until:
+            amounts[row.day.replace(day=1)][row.movement] += row.amount
+            heads[row.day.replace(day=1)][row.movement] += row.subscribers
+
+    months, first = [], period.since.replace(day=1)
+    while first <= period.until:
+        moved, joined = amounts[first], heads[first]
+        months.append(
+            Month(
+                month=f"{first:%Y-%m}",
+                opening_mrr=to_major(mrr, currency),
+                movements={kind: to_major(moved[kind], currency) for kind in Movement},
+                closing_mrr=to_major(mrr + moved.total(), currency),
+                opening_subscribers=subscribers,
+                closing_subscribers=subscribers + joined.total(),
+                voluntary_churn=_churn(-joined[Movement.VOLUNTARY_CHURN], subscribers),
+                involuntary_churn=_churn(-joined[Movement.INVOLUNTARY_CHURN], subscribers),
+            )
+        )
+        mrr, subscribers = mrr + moved.total(), subscribers + joined.total()
+        first += relativedelta(months=1)
+    return months
+
+
+def _churn(left: int, opening: int) -> Churn:
+    return Churn(subscribers=left, percent=_percent(left, opening))
+
+
+def _recovery(currency: str, rows: Rows) -> Recovery:
+    failed, recovered = _sum(rows, "cycles"), _sum(rows, "recovered")
+    return Recovery(
+        cycles=failed,
+        amount=to_major(_sum(rows, "amount"), currency),
+        recovered=recovered,
+        recovered_amount=to_major(_sum(rows, "recovered_amount"), currency),
+        percent=_percent(recovered, failed),
+    )
+
+
+def _retries(currency: str, rows: Rows) -> list[Retry]:
+    return [
+        Retry(
+            retry=row.retry or None,
+            attempts=row.attempts,
+            recovered=row.recovered,
+            recovered_amount=to_major(row.recovered_amount, currency),
+            percent=_percent(row.recovered, row.attempts),
+        )
+        for row in sorted(rows, key=lambda row: (not row.retry, row.retry))
+    ]
+
+
+def _declines(rows: Rows) -> dict[str, Declines]:
+    found = {}
+    for gateway in sorted({row.gateway for row in rows}):
+        own = {row.decline_class: row.attempts for row in rows if row.gateway == gateway}
+        by_class = {kind: own.get(kind, 0) for kind in DeclineClass}
+        attempts, declined = sum(own.values()), sum(by_class.values())
+        found[gateway] = Declines(
+            attempts=attempts,
+            declined=declined,
+            percent=_percent(declined, attempts),
+            by_class=by_class,
+        )
+    return found
+
+
+def _sum(rows: Iterable[AnyRow], column: str) -> int:
+    return sum(getattr(row, column) for row in rows)
+
+
+def _percent(part: int, whole: int) -> Decimal | None:
+    return round(Decimal(100 * part) / whole, 1) if whole else None

@@ -1,0 +1,1 @@
+"""The emergency brake, the guards that pull it, and the sweeper."""

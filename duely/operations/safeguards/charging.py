@@ -1,0 +1,74 @@
+"""Stopping and starting all charging. Nothing is lost: what falls due meanwhile waits."""
+
+from collections.abc import Collection
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, select
+
+from duely.billing.answers import DeclineClass, Outcome
+from duely.billing.effects import AlertKind
+from duely.billing.errors import Refused
+from duely.billing.events import AskAgain
+from duely.billing.subscriptions.status import Status
+from duely.billing.values import Value
+from duely.ledger import brake, inbox, timeline
+from duely.ledger.tables.subscriptions import attempts, subscriptions
+from duely.operations.batches import pages
+from duely.operations.safeguards.guards import stop_charging
+from duely.operations.services import Services
+
+
+class Charging(Value):
+    stopped: bool
+    stops: list[brake.Stop]
+
+
+async def status(services: Services) -> Charging:
+    async with services.ledger.reading() as connection:
+        stops = await brake.standing_stops(connection)
+    return Charging(stopped=bool(stops), stops=stops)
+
+
+async def stop(services: Services, reason: str, actor: str) -> Charging:
+    """From this commit on, no worker can count a send, and so none can make one."""
+    async with services.ledger.transaction() as connection:
+        await stop_charging(services, connection, "staff", reason, actor)
+    return await status(services)
+
+
+async def start(services: Services, actor: str) -> Charging:
+    for standing in (await status(services)).stops:
+        if standing.cause in brake.UNTRUSTED:
+            raise Refused("needs_repair", standing.message)
+    await release(services, ("staff", "too_often"), actor)
+    return await status(services)
+
+
+async def release(services: Services, causes: Collection[brake.Cause], actor: str) -> None:
+    async with services.ledger.transaction() as connection:
+        await brake.release(connection, causes)
+        for cause in causes:
+            await timeline.clear_alert(connection, f"{AlertKind.CHARGING_STOPPED}/{cause}")
+    await _ask_again(services, attempts.c.outcome == Outcome.UNKNOWN, actor)
+
+
+async def retry_config_declines(services: Services, actor: str) -> int:
+    """For when the gateway's settings are mended. Says how many subscriptions it woke."""
+    waiting = (attempts.c.decline_class == DeclineClass.CONFIG) & (
+        subscriptions.c.status == Status.PAST_DUE
+    )
+    return await _ask_again(services, waiting, actor)
+
+
+async def _ask_again(services: Services, has_attempt: ColumnElement[bool], actor: str) -> int:
+    own = select(attempts.c.number).where(
+        attempts.c.subscription_id == subscriptions.c.id, has_attempt
+    )
+    posted, count = inbox.Posted(f"ask_again/{uuid4().hex}", AskAgain(), actor), 0
+    query = select(subscriptions.c.id).where(own.exists())
+    async for rows in pages(services.ledger, query, subscriptions.c.id):
+        async with services.ledger.transaction() as connection:
+            await inbox.post_each(connection, {row.id: posted for row in rows})
+        count += len(rows)
+    services.outbox_filled.set()
+    return count

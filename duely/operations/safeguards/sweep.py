@@ -1,0 +1,39 @@
+"""The sweeper: it notices what a lost or stuck workflow would otherwise silently miss."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from duely.billing.errors import Unavailable
+from duely.billing.events import RemindersDue
+from duely.ledger import overdue
+from duely.operations.credits import allowances
+from duely.operations.safeguards.guards import require_own_namespace
+from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event
+
+BATCH = 200
+
+log = structlog.get_logger()
+
+
+async def run_sweeper(services: Services) -> None:
+    while True:
+        try:
+            await sweep(services)
+        except Unavailable as error:
+            log.warning("the sweeper cannot work", cause=error.message)
+        await asyncio.sleep(services.settings.worker.sweep_seconds)
+
+
+async def sweep(services: Services) -> None:
+    await require_own_namespace(services)
+    late_by = timedelta(seconds=services.settings.worker.overdue_seconds)
+    if woken := await overdue.wake_overdue(services.ledger, late_by, BATCH):
+        log.info("waking overdue subscriptions", count=len(woken))
+        services.outbox_filled.set()
+    await allowances.wake_overdue(services, late_by)
+    for id in await overdue.with_reminders_due(services.ledger, 5 * BATCH):
+        envelope = Envelope(subscription=id, now=datetime.now(UTC))
+        await apply_event(services, envelope, RemindersDue())

@@ -1,1 +1,0 @@
-"""The catalogue, prices, rentals and credits."""

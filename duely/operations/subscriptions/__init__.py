@@ -1,0 +1,1 @@
+"""Changing a subscription, and reading it."""

@@ -1,0 +1,163 @@
+"""The one way in which a subscription changes: lock, decide, and commit everything at once."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import pydantic_core
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing import commands, events
+from duely.billing.decide import Decision, decide, record_refusal
+from duely.billing.errors import DuelyError, NotFound, Problem
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.timers.agenda import standing_of
+from duely.billing.unit_of_work import Context
+from duely.ledger import brake, catalogue, subscriptions, timeline
+from duely.messages import Call, Receipt, Reply
+from duely.operations.monitoring.metrics import report_outcomes
+from duely.operations.notifications.announce import SYSTEM
+from duely.operations.safeguards.guards import LedgerBehind
+from duely.operations.services import Services
+from duely.operations.subscriptions.record import record_effects
+
+KEY_REUSED = Problem(code="key_reused", message="This ID was used for a different command")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Envelope:
+    """An event's ID, and how it came."""
+
+    subscription: str
+    event_id: str | None = None
+    """None for a timer or a stored answer, whose rule does nothing the second time."""
+    now: datetime
+    revision: int = 0
+    """The latest that the sender has seen. A ledger behind it has lost something."""
+    actor: str = SYSTEM
+    unheard: bool = False
+    """Nobody waits for the answer, so a refusal goes on the timeline."""
+
+    @classmethod
+    def of(
+        cls, call: Call, event_id: str | None = None, actor: str = SYSTEM, *, unheard: bool = False
+    ) -> Self:
+        return cls(
+            subscription=call.subscription,
+            event_id=event_id,
+            now=call.now,
+            revision=call.revision,
+            actor=actor,
+            unheard=unheard,
+        )
+
+
+@dataclass(frozen=True)
+class Applied:
+    reply: Reply
+    subscription: Subscription | None
+
+
+async def apply_event(services: Services, envelope: Envelope, event: events.Event) -> Applied:
+    """An ID that comes again changes nothing, and gets its stored receipt."""
+
+    def rule(subscription: Subscription, context: Context) -> Decision:
+        return decide(subscription, event, context, envelope.now)
+
+    return await _apply(services, envelope, event, event.type, rule)
+
+
+async def refuse(services: Services, envelope: Envelope, what: str, error: DuelyError) -> Applied:
+    """For a command that could not even be read."""
+
+    def rule(subscription: Subscription, context: Context) -> Decision:
+        raise error
+
+    return await _apply(services, envelope, None, what, rule)
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(pydantic_core.to_json(value)).hexdigest()[:32]
+
+
+def command_event_id(key: str) -> str:
+    """Keeps the IDs that senders choose apart from our own."""
+    return f"command/{key}"
+
+
+def command_digest(command: commands.Command) -> str:
+    return digest_of(
+        [command.type, command.model_dump(exclude={"id", "actor"}, exclude_defaults=True)]
+    )
+
+
+def receipt_for(event: events.Event | None, decision: Decision, was_collecting: bool) -> Receipt:
+    subscription = decision.subscription
+    return Receipt(
+        collects=subscription.collection is not None and not was_collecting,
+        moves_on=isinstance(event, commands.Advance),
+    )
+
+
+async def _apply(
+    services: Services,
+    envelope: Envelope,
+    event: events.Event | None,
+    what: str,
+    rule: Callable[[Subscription, Context], Decision],
+) -> Applied:
+    id, event_id, policy = envelope.subscription, envelope.event_id, services.settings.billing
+    # A command's ID is the sender's, who may reuse it by mistake.
+    digest = command_digest(event) if isinstance(event, commands.BaseCommand) else ""
+    async with services.ledger.transaction() as connection:
+        before = await subscriptions.lock(connection, id, events.cycle_named_by(event))
+        if envelope.revision > (before.revision if before else 0):
+            raise LedgerBehind
+        if before is None:
+            problem = NotFound(f"There is no subscription {id}").problem
+            return Applied(Reply(receipt=Receipt(refusal=problem)), None)
+        if event_id and (stored := await timeline.stored_receipt(connection, id, event_id)):
+            receipt = stored[1] if stored[0] == digest else Receipt(refusal=KEY_REUSED)
+            return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
+
+        context = await context_for(services, connection, before, event, envelope.now)
+        decision: Decision | None
+        try:
+            decision = rule(before, context)
+            receipt = receipt_for(event, decision, before.collection is not None)
+        except DuelyError as error:
+            receipt, decision = Receipt(refusal=error.problem), None
+            if envelope.unheard:
+                decision = record_refusal(before, what, error.problem, context, envelope.now)
+        if event_id:
+            await timeline.store_receipt(connection, id, event_id, digest, receipt)
+        if decision is None:
+            return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
+        await subscriptions.save(connection, before, decision, services.installation)
+        has_outgoing = await record_effects(services, connection, decision, envelope.actor)
+    report_outcomes(before, decision.subscription)
+    if has_outgoing:
+        services.outbox_filled.set()
+    return Applied(Reply(receipt=receipt, standing=decision.standing), decision.subscription)
+
+
+async def context_for(
+    services: Services,
+    connection: AsyncConnection,
+    subscription: Subscription,
+    event: events.Event | None,
+    real_now: datetime,
+) -> Context:
+    if isinstance(event, events.RetryDue | commands.RenewNow):
+        now = subscription.clock.reading(real_now)
+        return services.context(
+            card_retries=await subscriptions.card_retries(connection, subscription, now)
+        )
+    if isinstance(event, events.Unanswered):
+        return services.context(charging_stopped=bool(await brake.standing_stops(connection)))
+    if isinstance(event, commands.Change):
+        plans = (subscription.terms.plan, event.plan)
+        return services.context(catalogue=await catalogue.excerpt(connection, plans))
+    return services.context()

@@ -1,0 +1,54 @@
+"""A signup's first cycles, worked out by the rules that would bill them. Nothing is stored."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from duely.billing.calendar import local
+from duely.billing.errors import InvalidInput
+from duely.billing.forecast import first_cycles
+from duely.billing.subscriptions.signup import Signup
+from duely.billing.unit_of_work import Context
+from duely.billing.values import Value
+from duely.gateways import registry
+from duely.settings import Settings
+
+if TYPE_CHECKING:
+    from duely.operations.services import Services
+
+MAX_CYCLES = 1000
+
+
+class PreviewedCycle(Value):
+    number: int
+    due_at: datetime
+    total: Decimal
+
+
+async def preview(
+    settings: Settings, signup: Signup, cycles: int, services: "Services | None" = None
+) -> list[PreviewedCycle]:
+    """Only a signup that names a plan or coupon needs the ledger, which is opened if not given."""
+    if not 1 <= cycles <= MAX_CYCLES:
+        raise InvalidInput(f"cycles: must be from 1 to {MAX_CYCLES}")
+    context = Context(settings.billing, registry.minimum, registry.check_chargeable)
+    if signup.plan or signup.coupon_code:
+        # These take longer to import than all the rest of a preview.
+        from duely.ledger import catalogue
+        from duely.operations.services import open_services
+
+        opened = nullcontext(services) if services else open_services(settings)
+        async with opened as using, using.ledger.reading() as connection:
+            offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
+        context = replace(context, catalogue=offered)
+    return [
+        PreviewedCycle(
+            number=cycle.number,
+            due_at=local(cycle.due_at, signup.timezone),
+            total=cycle.bill.total.major,
+        )
+        for cycle in islice(first_cycles(signup, context, datetime.now(UTC)), cycles)
+    ]

@@ -1,0 +1,82 @@
+"""What someone could do now. It asks the rules themselves, so no page can disagree with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage
+from duely.billing.decide import decide
+from duely.billing.errors import DuelyError
+from duely.billing.forecast import coming_cycles
+from duely.billing.orders.cycle import Cycle
+from duely.billing.subscriptions.status import OVERDUE
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.unit_of_work import UnitOfWork
+from duely.gateways.protocol import Gateway
+from duely.operations.services import Services
+
+
+@dataclass(frozen=True)
+class Projection:
+    services: Services
+    subscription: Subscription
+    actor: str = CUSTOMER
+
+    def after(self, command: Command) -> Subscription | None:
+        """How things would stand if the actor gave this command; None if they may not."""
+        command = command.model_copy(update={"actor": self.actor})
+        try:
+            decision = decide(
+                self.subscription, command, self.services.context(), datetime.now(UTC)
+            )
+        except DuelyError:
+            return None
+        return decision.subscription
+
+    @cached_property
+    def payable(self) -> Cycle | None:
+        """The cycle that the customer could pay now, through the gateway's page."""
+        opened = self.has_hosted_page and self.after(OpenPaymentPage())
+        if not opened:
+            return None
+        return next(c for c in opened.cycles if c.open_attempt and c.open_attempt.on_page)
+
+    @cached_property
+    def next_payment(self) -> Cycle | None:
+        return next(self.payments_to_come(), None)
+
+    def payments_to_come(self) -> Iterator[Cycle]:
+        subscription = self.subscription
+        stopped = subscription.has_ended or subscription.cancelling or subscription.pause
+        if stopped or subscription.status in OVERDUE:
+            return iter(())
+        work = UnitOfWork(
+            subscription.model_copy(deep=True), self.services.context(), datetime.now(UTC)
+        )
+        return coming_cycles(work)
+
+    @property
+    def awaits_method(self) -> bool:
+        subscription = self.subscription
+        return subscription.method.is_missing and not subscription.has_ended
+
+    @property
+    def may_change_method(self) -> bool:
+        subscription = self.subscription
+        return (
+            "set_method" in self.services.settings.billing.customer_commands
+            and self.has_hosted_page
+            and self.services.gateways[subscription.method.gateway].pages_save_methods
+            and not (subscription.has_ended or subscription.method.is_missing)
+        )
+
+    @property
+    def pays_on_page(self) -> bool:
+        """Otherwise the gateway's page only saves a method, which is then charged."""
+        return self.services.gateways[self.subscription.method.gateway].pages_take_money
+
+    @property
+    def has_hosted_page(self) -> bool:
+        gateway = self.services.gateways.get(self.subscription.method.gateway)
+        return gateway is not None and type(gateway).open_page is not Gateway.open_page

@@ -1,0 +1,63 @@
+"""Writes a decision's effects, in the transaction that stores its state."""
+
+from typing import assert_never
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing import effects
+from duely.billing.decide import Decision
+from duely.ledger import credits, figures, outbox, reservations, timeline
+from duely.operations.notifications.announce import announce
+from duely.operations.safeguards.guards import stop_charging
+from duely.operations.services import Services
+
+
+async def record_effects(
+    services: Services, connection: AsyncConnection, decision: Decision, actor: str
+) -> bool:
+    """Says whether anything went into the outbox."""
+    subscription = decision.subscription
+    news: list[effects.Entry | effects.RaiseAlert] = []
+    outgoing: list[outbox.Outgoing] = []
+    for effect in decision.effects:
+        match effect:
+            case effects.Entry() | effects.RaiseAlert():
+                news.append(effect)
+            case effects.PlaceOrder():
+                news.append(await timeline.place_order(connection, subscription, effect))
+            case effects.ClearAlert():
+                await timeline.clear_alert(connection, effect.key)
+            case effects.SendRefund():
+                outgoing.append(outbox.Outgoing(outbox.REFUND, subscription.id, effect))
+            case effects.Reserve():
+                news += await _reserve(connection, subscription.id, effect)
+            case effects.GrantCredits():
+                grant = credits.CreditEntry(
+                    customer_id=subscription.customer.id,
+                    key=f"plan:{effect.key}",
+                    amount=effect.credits,
+                    actor=actor,
+                    source=f"subscription {subscription.id}",
+                    at=effect.at,
+                )
+                await credits.enter(connection, grant)
+            case effects.StopCharging():
+                await stop_charging(services, connection, "too_often", f"{effect.message}.", actor)
+            case effects.MoveRevenue():
+                await figures.move_revenue(connection, subscription, effect)
+            case _:
+                assert_never(effect)
+    await outbox.add(connection, outgoing)
+    return await announce(services, connection, subscription, news, actor) or bool(outgoing)
+
+
+async def _reserve(
+    connection: AsyncConnection, id: str, wanted: effects.Reserve
+) -> list[effects.RaiseAlert]:
+    ends_on = await reservations.reserve(connection, id, wanted)
+    kind = effects.AlertKind.RESERVATION_BLOCKED
+    if ends_on == wanted.ends_on:
+        await timeline.clear_alert(connection, f"{kind}/{id}")
+        return []
+    message = f"Another booking of {wanted.item} stops this rental's reservation at {ends_on}."
+    return [effects.RaiseAlert(wanted.at, f"{kind}/{id}", kind, message)]

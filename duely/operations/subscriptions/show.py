@@ -1,0 +1,171 @@
+"""Reading subscriptions. This needs the ledger alone: no Temporal and no worker."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.calendar import local
+from duely.billing.errors import NotFound, checked_id
+from duely.billing.money import to_major
+from duely.billing.plans.phases import repriced
+from duely.billing.subscriptions.status import Status
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.timers.agenda import standing_of
+from duely.ledger import subscriptions as stored
+from duely.ledger.tables.catalogue import reservations
+from duely.ledger.tables.subscriptions import orders, subscriptions
+from duely.ledger.tables.timeline import alerts, timeline
+from duely.operations.services import Services
+from duely.operations.subscriptions.views import (
+    AlertView,
+    ComingTermsView,
+    EntryView,
+    ReservationView,
+    SubscriptionSummary,
+    SubscriptionView,
+    cycle_view,
+    in_zone,
+)
+
+_OPEN_ALERTS = (
+    select(*(alerts.c[name] for name in AlertView.model_fields))
+    .where(alerts.c.cleared_at.is_(None))
+    .order_by(alerts.c.id)
+)
+
+
+async def require_subscription(
+    services: Services, id: str, cycle: int | None = None
+) -> Subscription:
+    """With its live cycles, and the one named."""
+    async with services.ledger.snapshot() as connection:
+        return _found(id, await stored.load(connection, checked_id(id), cycle))
+
+
+async def show(services: Services, id: str) -> SubscriptionView:
+    async with services.ledger.snapshot() as connection:
+        subscription = _found(id, await stored.load_whole(connection, checked_id(id)))
+        placed = await connection.execute(
+            select(orders.c.cycle, orders.c.change, orders.c.number).where(
+                orders.c.subscription_id == id
+            )
+        )
+        entries = await connection.execute(
+            select(*(timeline.c[name] for name in EntryView.model_fields))
+            .where(timeline.c.subscription_id == id)
+            .order_by(timeline.c.id)
+        )
+        raised = await connection.execute(_OPEN_ALERTS.where(alerts.c.subscription_id == id))
+        reservation = await _reservation(connection, subscription)
+
+    zone, terms = subscription.timezone, subscription.terms
+    order_ids = {(cycle, change): number for cycle, change, number in placed}
+    cycles = [cycle_view(c, order_ids.get((c.number, c.change)), zone) for c in subscription.cycles]
+    step = standing_of(subscription, services.settings.billing).step
+    return SubscriptionView(
+        **summary_of(subscription, step.at, step.summary),
+        lines=terms.lines,
+        shipping=terms.shipping,
+        coupon=terms.coupon,
+        payment_method=subscription.method,
+        billing_address=subscription.billing_address,
+        shipping_address=subscription.shipping_address,
+        metadata=subscription.metadata,
+        now=local(subscription.clock.reading(datetime.now(UTC)), zone),
+        test_clock=subscription.clock.is_test,
+        start_at=local(subscription.start_at, zone),
+        trial_ends_at=in_zone(subscription.trial_ends_at, zone),
+        next_cycle=subscription.next_cycle,
+        cycles_to_skip=sorted(subscription.skips),
+        carried=to_major(subscription.carried, terms.currency),
+        paused_until=in_zone(subscription.pause.until if subscription.pause else None, zone),
+        cancel_at=in_zone(subscription.ends_at if subscription.cancelling else None, zone),
+        ended_at=in_zone(subscription.ended_at, zone),
+        end_reason=subscription.end_reason,
+        coming_terms=_coming_terms(subscription),
+        allowance=terms.allowance,
+        reservation=reservation,
+        cycles=[cycle for cycle in cycles if not cycle.change],
+        changes=[cycle for cycle in cycles if cycle.change],
+        alerts=[AlertView(**row._asdict()) for row in raised],
+        timeline=[EntryView(**row._asdict() | {"at": local(row.at, zone)}) for row in entries],
+    )
+
+
+async def list_subscriptions(
+    services: Services,
+    *,
+    status: Status | None = None,
+    customer: str | None = None,
+    after: str | None = None,
+    limit: int = 1000,
+) -> list[SubscriptionSummary]:
+    """One page in order of ID. The next page is the one `after` this one's last ID."""
+    table = subscriptions.c
+    query = select(table.state, table.next_action_at, table.next_action)
+    if status:
+        query = query.where(table.status == status)
+    if customer:
+        query = query.where(table.customer_id == checked_id(customer))
+    if after:
+        query = query.where(table.id > checked_id(after))
+    async with services.ledger.reading() as connection:
+        rows = await connection.execute(query.order_by(table.id).limit(limit))
+    return [
+        SubscriptionSummary(**summary_of(Subscription.model_validate(state), at, summary))
+        for state, at, summary in rows
+    ]
+
+
+async def open_alerts(services: Services, *, after: int = 0, limit: int = 1000) -> list[AlertView]:
+    async with services.ledger.reading() as connection:
+        rows = await connection.execute(_OPEN_ALERTS.where(alerts.c.id > after).limit(limit))
+    return [AlertView(**row._asdict()) for row in rows]
+
+
+async def _reservation(
+    connection: AsyncConnection, subscription: Subscription
+) -> ReservationView | None:
+    if subscription.terms.rental is None:
+        return None
+    held = reservations.c
+    query = select(held.item, held.quantity, held.starts_on, held.ends_on)
+    row = (await connection.execute(query.where(held.subscription_id == subscription.id))).first()
+    return ReservationView(**row._asdict(), handed_out=subscription.custody.is_out) if row else None
+
+
+def _coming_terms(subscription: Subscription) -> ComingTermsView | None:
+    if subscription.next_terms:
+        terms, from_at = subscription.next_terms, subscription.next_due_at
+    elif change := subscription.price_change:
+        terms, from_at = repriced(subscription.terms, change), change.from_at
+    else:
+        return None
+    from_at = local(from_at, subscription.timezone)
+    return ComingTermsView(
+        from_at=from_at, plan=terms.plan, interval=terms.interval, lines=terms.lines
+    )
+
+
+def _found(id: str, subscription: Subscription | None) -> Subscription:
+    if subscription is None:
+        raise NotFound(f"There is no subscription {id}")
+    return subscription
+
+
+def summary_of(subscription: Subscription, at: datetime | None, next_action: str) -> dict[str, Any]:
+    zone, terms = subscription.timezone, subscription.terms
+    return {
+        "id": subscription.id,
+        "status": subscription.status,
+        "customer": subscription.customer,
+        "plan": terms.plan,
+        "currency": terms.currency,
+        "interval": terms.interval,
+        "timezone": zone,
+        "paid_through": in_zone(subscription.paid_through, zone),
+        "next_action_at": in_zone(at, zone),
+        "next_action": next_action,
+    }

@@ -1,0 +1,206 @@
+"""Subscriptions as the outside sees them: decimal amounts, and times in their own zone."""
+
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from duely.billing.answers import DeclineClass, Outcome, RefundStatus
+from duely.billing.calendar import Interval, local
+from duely.billing.money import to_major
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
+from duely.billing.orders.pricing import Bill, LineKind
+from duely.billing.payments.methods import PaymentMethod
+from duely.billing.plans.terms import Allowance, Coupon, Line
+from duely.billing.subscriptions.customer import Address, Customer
+from duely.billing.subscriptions.status import Status
+from duely.billing.values import Value
+
+
+class AttemptView(Value):
+    number: int
+    at: datetime
+    outcome: Outcome
+    decline_class: DeclineClass | None
+    decline_code: str | None
+    gateway: str
+    payment_id: str | None
+    on_page: bool
+    reversal: str | None
+
+
+class RefundView(Value):
+    number: int
+    at: datetime
+    amount: Decimal
+    status: RefundStatus
+
+
+class LineView(Value):
+    kind: LineKind
+    name: str
+    sku: str | None
+    quantity: int
+    subtotal: Decimal
+    discount: Decimal
+    tax: Decimal
+    tax_rate: Decimal
+    tax_inclusive: bool
+    total: Decimal
+    booked_from: date | None
+    booked_until: date | None
+
+
+class CycleView(Value):
+    number: int
+    change: int
+    status: CycleStatus
+    due_at: datetime
+    period_start: datetime
+    period_end: datetime
+    total: Decimal
+    order_id: int | None
+    lines: list[LineView]
+    attempts: list[AttemptView]
+    refunds: list[RefundView]
+
+
+class EntryView(Value):
+    at: datetime
+    actor: str
+    kind: str
+    text: str
+    cycle: int | None
+    data: dict[str, Any]
+
+
+class AlertView(Value):
+    id: int
+    kind: str
+    message: str
+    subscription_id: str | None
+    cycle: int | None
+    change: int | None
+    attempt: int | None
+    raised_at: datetime
+
+
+class ReservationView(Value):
+    item: str
+    quantity: int
+    starts_on: date
+    ends_on: date
+    handed_out: bool
+
+
+class ComingTermsView(Value):
+    """A scheduled plan change, or an announced price."""
+
+    from_at: datetime
+    plan: str | None
+    interval: Interval
+    lines: tuple[Line, ...]
+
+
+class SubscriptionSummary(Value):
+    id: str
+    status: Status
+    customer: Customer
+    plan: str | None
+    currency: str
+    interval: Interval
+    timezone: str
+    paid_through: datetime | None
+    next_action_at: datetime | None
+    next_action: str
+
+
+class SubscriptionView(SubscriptionSummary):
+    lines: tuple[Line, ...]
+    shipping: Line | None
+    coupon: Coupon | None
+    payment_method: PaymentMethod
+    billing_address: Address | None
+    shipping_address: Address | None
+    metadata: dict[str, str]
+    now: datetime
+    test_clock: bool
+    start_at: datetime
+    trial_ends_at: datetime | None
+    next_cycle: int
+    cycles_to_skip: list[int]
+    carried: Decimal
+    paused_until: datetime | None
+    cancel_at: datetime | None
+    ended_at: datetime | None
+    end_reason: str | None
+    coming_terms: ComingTermsView | None
+    allowance: Allowance | None
+    reservation: ReservationView | None
+    cycles: list[CycleView]
+    changes: list[CycleView]
+    """The charges for plan changes, each under the cycle whose period it fell in."""
+    alerts: list[AlertView]
+    timeline: list[EntryView]
+
+
+def in_zone(moment: datetime | None, zone: str) -> datetime | None:
+    return moment and local(moment, zone)
+
+
+def line_views(bill: Bill) -> list[LineView]:
+    return [
+        LineView(
+            kind=line.kind,
+            name=line.name,
+            sku=line.sku,
+            quantity=line.quantity,
+            subtotal=to_major(line.subtotal, bill.currency),
+            discount=to_major(line.discount, bill.currency),
+            tax=to_major(line.tax, bill.currency),
+            tax_rate=line.tax_rate,
+            tax_inclusive=line.tax_inclusive,
+            total=to_major(line.total, bill.currency),
+            booked_from=line.booked_from,
+            booked_until=line.booked_until,
+        )
+        for line in bill.lines
+    ]
+
+
+def cycle_view(cycle: Cycle, order_id: int | None, zone: str) -> CycleView:
+    return CycleView(
+        number=cycle.number,
+        change=cycle.change,
+        status=cycle.status,
+        due_at=local(cycle.due_at, zone),
+        period_start=local(cycle.period_start, zone),
+        period_end=local(cycle.period_end, zone),
+        total=cycle.bill.total.major,
+        order_id=order_id,
+        lines=line_views(cycle.bill),
+        attempts=[_attempt_view(attempt, zone) for attempt in cycle.attempts],
+        refunds=[
+            RefundView(
+                number=refund.number,
+                at=local(refund.at, zone),
+                amount=to_major(refund.amount, cycle.bill.currency),
+                status=refund.status,
+            )
+            for refund in cycle.refunds
+        ],
+    )
+
+
+def _attempt_view(attempt: Attempt, zone: str) -> AttemptView:
+    decline = attempt.decline
+    return AttemptView(
+        number=attempt.number,
+        at=local(attempt.at, zone),
+        outcome=attempt.outcome,
+        decline_class=decline.decline_class if decline else None,
+        decline_code=decline.code if decline else None,
+        gateway=attempt.method.gateway,
+        payment_id=attempt.payment_id,
+        on_page=attempt.on_page,
+        reversal=attempt.reversal,
+    )

@@ -1,0 +1,110 @@
+"""What staff do that is no command: working through alerts, and mailing a link."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.answers import RefundStatus
+from duely.billing.effects import AlertKind, Entry, Kind
+from duely.billing.errors import NotFound, Refused
+from duely.billing.orders.cycle import Cycle, Refund
+from duely.billing.payments.refunds import unknown_refund_key
+from duely.ledger import subscriptions, timeline
+from duely.ledger.figures import AnyRow
+from duely.ledger.tables.timeline import alerts
+from duely.operations.access.links import Purpose
+from duely.operations.notifications.mail import mail_fresh_link
+from duely.operations.services import Services
+from duely.operations.subscriptions.show import require_subscription
+from duely.operations.support.lists import Paging
+
+_DEPENDS_ON_ITS_CYCLE = {
+    AlertKind.DOUBLE_CHARGE,
+    AlertKind.REFUND_FAILED,
+    AlertKind.UNKNOWN_REFUND,
+    AlertKind.DISPUTE,
+}
+_NEEDS_A_DECISION = {
+    AlertKind.UNKNOWN_ATTEMPT,
+    AlertKind.STILL_PENDING,
+    AlertKind.MISSED_CYCLE,
+    AlertKind.MANUAL_OVERDUE,
+    AlertKind.UNPAID_AFTER_END,
+    AlertKind.CHARGING_STOPPED,
+    AlertKind.NOT_RETURNED,
+}
+_OPEN = select(alerts).where(alerts.c.cleared_at.is_(None)).order_by(alerts.c.id)
+
+
+@dataclass(frozen=True)
+class Alert:
+    row: AnyRow
+    cycle: Cycle | None
+    """Only where the remedy depends on it."""
+
+    @property
+    def kind(self) -> AlertKind:
+        return AlertKind(self.row.kind)
+
+    @property
+    def pending_refund(self) -> Refund | None:
+        """The one that an `unknown_refund` alert is about, unless it has ended since."""
+        if self.cycle is None:
+            return None
+        for refund in self.cycle.refunds:
+            key = unknown_refund_key(self.row.subscription_id, self.cycle.ticket(), refund.number)
+            if key == self.row.key and refund.status is RefundStatus.PENDING:
+                return refund
+        return None
+
+    @property
+    def can_be_dismissed(self) -> bool:
+        """An alert that a command would settle must not be swept away without one."""
+        is_owed = self.kind is AlertKind.DISPUTE and self.cycle and self.cycle.is_overdue
+        return not (is_owed or self.pending_refund or self.kind in _NEEDS_A_DECISION)
+
+
+async def inbox(services: Services, paging: Paging, subscription: str | None = None) -> list[Alert]:
+    query = _OPEN.where(alerts.c.subscription_id == subscription) if subscription else _OPEN
+    async with services.ledger.snapshot() as connection:
+        rows = await connection.execute(paging.of(query))
+        return [await _alert(connection, row) for row in rows]
+
+
+async def dismiss(services: Services, id: int, actor: str) -> None:
+    async with services.ledger.transaction() as connection:
+        row = (await connection.execute(_OPEN.where(alerts.c.id == id).with_for_update())).first()
+        if row is None:
+            raise NotFound("That alert is no longer open")
+        if not (await _alert(connection, row)).can_be_dismissed:
+            raise Refused("needs_decision", "This alert is settled by its action, not dismissed")
+        await timeline.clear_alert(connection, row.key)
+        if row.subscription_id:
+            await _note(connection, row.subscription_id, f"Alert dismissed: {row.message}", actor)
+
+
+async def send_link(services: Services, id: str, purpose: Purpose, actor: str) -> None:
+    if (await require_subscription(services, id)).dormant:
+        raise Refused("dormant", "The old system still writes to this customer")
+    if not services.settings.mail.sends("fresh_link"):
+        raise Refused("mail_off", "The fresh_link mail is turned off in the settings")
+    await mail_fresh_link(services, id, purpose)
+    async with services.ledger.transaction() as connection:
+        await _note(connection, id, f"Asked for a {purpose} link to be mailed", actor)
+
+
+async def _alert(connection: AsyncConnection, row: AnyRow) -> Alert:
+    if row.kind not in _DEPENDS_ON_ITS_CYCLE or row.cycle is None:
+        return Alert(row, None)
+    subscription = await subscriptions.load(connection, row.subscription_id, row.cycle)
+    return Alert(row, subscription.cycle(row.cycle, row.change or 0) if subscription else None)
+
+
+async def _note(connection: AsyncConnection, id: str, text: str, actor: str) -> None:
+    if subscription := await subscriptions.load(connection, id):
+        entry = Entry(
+            at=subscription.clock.reading(datetime.now(UTC)), kind=Kind.UPDATED, text=text
+        )
+        await timeline.append(connection, id, [entry], actor)

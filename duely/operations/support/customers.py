@@ -1,0 +1,124 @@
+"""A customer's right to a copy of their data, and to have it erased."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from duely.billing.allowances.standalone import AllowanceView
+from duely.billing.decide import conclude
+from duely.billing.effects import AlertKind
+from duely.billing.errors import NotFound, Refused, checked_id
+from duely.billing.requests import CreditEntryView, ListAllowances, ListEntries
+from duely.billing.subscriptions import erasure
+from duely.billing.unit_of_work import UnitOfWork
+from duely.billing.values import Value
+from duely.ledger import outbox, personal_data
+from duely.ledger import subscriptions as stored
+from duely.ledger.tables import timeline as tables
+from duely.ledger.tables.subscriptions import subscriptions
+from duely.operations.audit import runs
+from duely.operations.credits import allowances, entries
+from duely.operations.notifications import mail
+from duely.operations.payments import setup_pages
+from duely.operations.services import Services
+from duely.operations.shop.shop_orders import SHOP_ORDERS
+from duely.operations.subscriptions.orders import OrderView, list_orders
+from duely.operations.subscriptions.record import record_effects
+from duely.operations.subscriptions.show import show
+from duely.operations.subscriptions.views import SubscriptionView
+
+_ALL = 2**31 - 1
+_ABOUT_THEIR_MONEY = (
+    AlertKind.DOUBLE_CHARGE,
+    AlertKind.WRONG_AMOUNT,
+    AlertKind.REFUND_FAILED,
+    AlertKind.UNKNOWN_REFUND,
+)
+
+
+class CustomerExport(Value):
+    customer: str
+    subscriptions: list[SubscriptionView]
+    orders: list[OrderView]
+    credits: list[CreditEntryView]
+    allowances: list[AllowanceView]
+
+
+class Erased(Value):
+    customer: str
+    subscriptions: list[str]
+
+
+async def export_customer(services: Services, customer: str) -> CustomerExport:
+    async with services.ledger.reading() as connection:
+        ids = await _subscriptions_of(connection, customer)
+    # Built unchecked, because a request's limit is one page.
+    all_entries = ListEntries.model_construct(customer=customer, limit=_ALL)
+    all_allowances = ListAllowances.model_construct(customer=customer, limit=_ALL)
+    export = CustomerExport(
+        customer=customer,
+        subscriptions=[await show(services, id) for id in ids],
+        orders=await list_orders(services, customer=customer, limit=_ALL),
+        credits=await entries.list_entries(services, all_entries),
+        allowances=await allowances.list_allowances(services, all_allowances),
+    )
+    if not (ids or export.credits or export.allowances):
+        raise NotFound(f"There is no customer {customer}")
+    return export
+
+
+async def erase_customer(services: Services, customer: str, actor: str) -> Erased:
+    """All of their subscriptions or none. Safe to repeat."""
+    await services.client()
+    async with services.ledger.transaction() as connection:
+        if not (ids := await _subscriptions_of(connection, customer)):
+            raise NotFound(f"There is no subscription of the customer {customer}")
+        for id in ids:
+            await _erase(services, connection, id, actor)
+    services.outbox_filled.set()
+    for id in ids:
+        await _close_run(services, id)
+    return Erased(customer=customer, subscriptions=ids)
+
+
+async def _subscriptions_of(connection: AsyncConnection, customer: str) -> list[str]:
+    query = select(subscriptions.c.id).filter_by(customer_id=checked_id(customer))
+    return list(await connection.scalars(query.order_by(subscriptions.c.id)))
+
+
+async def _erase(services: Services, connection: AsyncConnection, id: str, actor: str) -> None:
+    """Not sent through the workflow, which has ended, and could not make it all or none."""
+    await stored.lock(connection, id, None)
+    before = await stored.load_whole(connection, id)
+    assert before is not None
+    work = UnitOfWork(before.model_copy(deep=True), services.context(), datetime.now(UTC))
+    erasure.erase(work)
+    await _require_nothing_waiting(connection, id)
+    decision = conclude(work)
+    await stored.save(connection, before, decision, services.installation)
+    await personal_data.erase_copies(connection, decision.subscription, before.customer.email)
+    await personal_data.drop_messages(connection, id, [mail.MAIL, setup_pages.POLL])
+    await record_effects(services, connection, decision, actor)
+
+
+async def _require_nothing_waiting(connection: AsyncConnection, id: str) -> None:
+    alert, message = tables.alerts.c, tables.outbox.c
+    about_money = select(alert.kind).filter_by(subscription_id=id, cleared_at=None)
+    if kind := await connection.scalar(about_money.where(alert.kind.in_(_ABOUT_THEIR_MONEY))):
+        raise Refused("money_unresolved", f"{id} has an open {kind} alert. Deal with it first.")
+    if await connection.scalar(select(tables.inbox.c.id).filter_by(subscription_id=id)):
+        raise Refused("busy", f"{id} has news that a worker has yet to apply. Try again.")
+    waiting = select(message.id).filter_by(subscription_id=id, delivered_at=None)
+    if await connection.scalar(
+        waiting.where(message.channel.in_([SHOP_ORDERS.name, outbox.REFUND]))
+    ):
+        raise Refused("busy", f"{id} has an order or refund that is yet to go out. Try again.")
+
+
+async def _close_run(services: Services, id: str) -> None:
+    """Retention only removes closed runs. An ended subscription's has usually closed by itself."""
+    client = await services.client()
+    if await runs.terminate(client.temporal, id, "duely customer erase"):
+        # The next run starts from the ledger, and takes in any news that the last was woken for.
+        await client.wake(id)

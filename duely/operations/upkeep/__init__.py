@@ -1,1 +1,0 @@
-"""Keeping an installation sound: guards, checks, repair and metrics."""
