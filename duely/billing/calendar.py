@@ -1,8 +1,10 @@
 """Dates on a subscription's own wall clock. Everything returned is in UTC."""
 
 import re
-from datetime import UTC, datetime
-from functools import cache
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from functools import cache, lru_cache
+from itertools import count
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -24,6 +26,7 @@ Unit = Literal["day", "week", "month", "year"]
 _SPELLING = re.compile(r"\s*([0-9]{1,6})?\s*(day|week|month|year)s?\s*", re.IGNORECASE)
 _MEAN_DAYS: dict[Unit, float] = {"day": 1, "week": 7, "month": 365.25 / 12, "year": 365.25}
 _MAX_YEARS = 100
+_SECOND = timedelta(seconds=1)
 
 
 @cache
@@ -106,38 +109,74 @@ class Anchor(Value):
     day: Annotated[int, Field(ge=1, le=31)] | None = None
     """The day of the month to return to, where `at` lies in a month too short for it."""
     stub_from: datetime | None = None
-    """Where the cycle before starts, if that is a short one leading up to a shared billing day."""
+    """Where the cycle before starts, if that one only leads up to a day that is kept."""
 
 
-def anchor_from(moment: datetime, cycle: int, billing_day: int | None, zone: str) -> Anchor:
-    """The anchor under which `cycle` starts at `moment`."""
+def anchor_from(
+    moment: datetime, cycle: int, billing_day: int | None, zone: str, least_days: int = 0
+) -> Anchor:
+    """The anchor under which `cycle` starts at `moment`, and lasts this many days or more."""
     if billing_day is None:
         return Anchor(at=moment, cycle=cycle)
-    day = shifted(moment, relativedelta(day=billing_day), zone)
-    if local(day, zone).date() == local(moment, zone).date():
+    at = next_billing_day(moment, billing_day, zone)
+    if at == moment:
         return Anchor(at=moment, cycle=cycle, day=billing_day)
-    if day < moment:
-        day = shifted(moment, relativedelta(months=1, day=billing_day), zone)
-    return Anchor(at=day, cycle=cycle + 1, day=billing_day, stub_from=moment)
+    at = next_billing_day(moment, billing_day, zone, least_days)
+    return Anchor(at=at, cycle=cycle + 1, day=billing_day, stub_from=moment)
+
+
+def next_billing_day(moment: datetime, day: int, zone: str, least_days: int = 0) -> datetime:
+    """At the same time of day. It is `moment` itself on a billing day."""
+    today = local(moment, zone).date()
+    steps = (relativedelta(months=months, day=day) for months in count())
+    step = next(step for step in steps if (today + step - today).days >= least_days)
+    return moment if today + step == today else shifted(moment, step, zone)
 
 
 def due_at(anchor: Anchor, interval: Interval, zone: str, cycle: int) -> datetime:
     """Counts from the anchor, never from the cycle before: 31 January, 28 February, 31 March."""
-    if cycle == anchor.cycle:
-        return anchor.at
     if anchor.stub_from and cycle == anchor.cycle - 1:
         return anchor.stub_from
-    step = interval.times(cycle - anchor.cycle)
-    if interval.unit in ("month", "year"):
-        step.day = anchor.day
-    return shifted(anchor.at, step, zone)
+    return _periods_on(anchor, interval, zone, cycle - anchor.cycle)
+
+
+def share_of_cycle(anchor: Anchor, interval: Interval, zone: str, cycle: int) -> Fraction:
+    """How many periods it lasts. Each part of a stub counts against the period that it lies in."""
+    if anchor.stub_from is None or cycle != anchor.cycle - 1:
+        return Fraction(1)
+    whole, end = 0, anchor.at
+    while (start := _periods_on(anchor, interval, zone, -whole - 1)) > anchor.stub_from:
+        whole, end = whole + 1, start
+    return whole + share_of(anchor.stub_from, end, start, end)
+
+
+def share_of(
+    start: datetime, end: datetime, whole_start: datetime, whole_end: datetime
+) -> Fraction:
+    """By the second."""
+    return Fraction((end - start) // _SECOND, (whole_end - whole_start) // _SECOND)
+
+
+def _periods_on(anchor: Anchor, interval: Interval, zone: str, periods: int) -> datetime:
+    if not periods:
+        return anchor.at
+    return _units_on(anchor.at, anchor.day, interval.unit, interval.count * periods, zone)
+
+
+@lru_cache(maxsize=4096)
+def _units_on(start: datetime, day: int | None, unit: Unit, units: int, zone: str) -> datetime:
+    """Cached, as one event asks for the same few dates many times."""
+    step = Interval(count=1, unit=unit).times(units)
+    if unit in ("month", "year"):
+        step.day = day
+    return shifted(start, step, zone)
 
 
 def days_after(moment: datetime, days: int, zone: str) -> datetime:
-    return shifted(moment, relativedelta(days=days), zone)
+    return shifted(moment, timedelta(days=days), zone)
 
 
-def shifted(moment: datetime, step: relativedelta, zone: str) -> datetime:
+def shifted(moment: datetime, step: relativedelta | timedelta, zone: str) -> datetime:
     """Keeps the time of day. One that a clock change skips or repeats takes the earlier offset."""
     return (local(moment, zone) + step).replace(fold=0).astimezone(UTC) if step else moment
 

@@ -8,7 +8,7 @@ from duely.billing.calendar import Interval
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import Amount
 from duely.billing.payments.methods import PaymentMethod, Token
-from duely.billing.plans.terms import Line, Lines, Percent, Quantity
+from duely.billing.plans.terms import Line, NewLines, Percent, Quantity
 from duely.billing.subscriptions.customer import Address, Email, LocaleName
 from duely.billing.subscriptions.signup import Metadata, Signup
 from duely.billing.timers.clock_move import ClockMove
@@ -116,7 +116,7 @@ class Change(BaseCommand):
 
     type: Literal["change"] = "change"
     plan: Id | None = None
-    lines: Lines | None = None
+    lines: NewLines | None = None
     quantity: Quantity | None = None
     interval: Interval | None = None
     when: Literal["now", "period_end"] | None = None
@@ -196,6 +196,7 @@ class RefundPayment(BaseCommand):
     change: ChangeNumber = 0
     attempt: CycleNumber | None = None
     amount: Amount | None = None
+    line: CycleNumber | None = None
 
 
 class SettleRefund(BaseCommand):
@@ -206,6 +207,15 @@ class SettleRefund(BaseCommand):
     change: ChangeNumber = 0
     refund: CycleNumber
     outcome: Literal["succeeded", "failed"]
+
+
+class SettleDispute(BaseCommand):
+    """Says how a dispute ended, where the gateway does not."""
+
+    type: Literal["dispute"] = "dispute"
+    cycle: BilledCycle
+    change: ChangeNumber = 0
+    outcome: Literal["won", "lost"]
 
 
 class OpenPaymentPage(BaseCommand):
@@ -263,6 +273,7 @@ Command = (
     | Settle
     | RefundPayment
     | SettleRefund
+    | SettleDispute
     | OpenPaymentPage
     | Advance
     | Activate

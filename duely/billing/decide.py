@@ -7,19 +7,20 @@ from typing import assert_never
 
 from duely.billing import commands, events, rentals
 from duely.billing.allowances import plan_grants
+from duely.billing.books import balance
 from duely.billing.effects import Effect, Kind
 from duely.billing.errors import Problem, Refused
 from duely.billing.orders import renewal, settlement
 from duely.billing.payments import (
+    disputes,
     dunning,
     outcomes,
     pages,
     refunds,
-    reversals,
     safeguards,
     saved_method,
 )
-from duely.billing.plans import phases, plan_change
+from duely.billing.plans import plan_change, repricing
 from duely.billing.subscriptions import (
     details,
     ending,
@@ -28,11 +29,12 @@ from duely.billing.subscriptions import (
     reminders,
     revenue,
     schedule,
+    starting,
 )
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers import steps, time_travel
-from duely.billing.timers.agenda import standing_of
+from duely.billing.timers.agenda import next_step, standing_of
 from duely.billing.unit_of_work import Context, UnitOfWork
 
 _ALLOWED_AFTER_THE_END = {
@@ -42,6 +44,7 @@ _ALLOWED_AFTER_THE_END = {
     "settle",
     "refund",
     "settle_refund",
+    "dispute",
     "return",
     "advance",
     "activate",
@@ -56,6 +59,8 @@ class Decision:
     effects: list[Effect]
     standing: steps.Standing
     remind_at: datetime | None
+    at: datetime
+    """When the event happened, on the subscription's clock."""
 
 
 def sign_up(signup: Signup, context: Context, real_now: datetime) -> Decision:
@@ -66,45 +71,54 @@ def decide(
     subscription: Subscription, event: events.Event, context: Context, real_now: datetime
 ) -> Decision:
     """Leaves `subscription` as it was. Raises DuelyError where a command is not allowed."""
-    work = UnitOfWork(subscription.model_copy(deep=True), context, real_now)
+    work = UnitOfWork(subscription.working_copy(), context, real_now)
     if isinstance(event, events.RemindersDue):
         # No workflow is told of this, so the revision that it knows stays the latest.
-        return _decision(work)
+        return _decision(work, work.now)
     if isinstance(event, events.Timer):
         time_travel.go_to_next_instant(work)
-    renewal.start_if_reached(work)
     plan_grants.grant_what_is_owed(work)
+    apply(work, event)
+    return conclude(work)
+
+
+def apply(work: UnitOfWork, event: events.Event) -> None:
+    """The rule for one event, without the upkeep that `decide` does around it."""
+    starting.start_if_reached(work)
     if isinstance(event, commands.BaseCommand):
         _require_allowed(work, event)
         _obey(work, event)
-    else:
+    elif not isinstance(event, events.RemindersDue):
         _react(work, event)
-    return conclude(work)
 
 
 def record_refusal(
     subscription: Subscription, what: str, problem: Problem, context: Context, real_now: datetime
 ) -> Decision:
     """A signal's sender gets no answer, so the timeline has to give it."""
-    work = UnitOfWork(subscription.model_copy(deep=True), context, real_now)
+    work = UnitOfWork(subscription.working_copy(), context, real_now)
     work.note(Kind.REFUSED, f"Refused {what}: {problem.message}", code=problem.code)
     return conclude(work)
 
 
 def conclude(work: UnitOfWork) -> Decision:
     plan_grants.grant_what_is_owed(work)
+    if work.subscription.has_ended:
+        balance.close_books(work)
     rentals.keep_reserved(work)
     revenue.count(work)
+    at = work.now
     time_travel.arrive_if_nothing_is_due(work)
     work.subscription.revision += 1
-    return _decision(work)
+    return _decision(work, at)
 
 
-def _decision(work: UnitOfWork) -> Decision:
+def _decision(work: UnitOfWork, at: datetime) -> Decision:
     reminders.send_due(work)
     reminder = reminders.next_reminder(work)
     standing = standing_of(work.subscription, work.policy)
-    return Decision(work.subscription, work.effects, standing, reminder.at if reminder else None)
+    remind_at = reminder.at if reminder else None
+    return Decision(work.subscription, work.effects, standing, remind_at, at)
 
 
 def _require_allowed(work: UnitOfWork, command: commands.Command) -> None:
@@ -139,7 +153,7 @@ def _obey(work: UnitOfWork, command: commands.Command) -> None:
         case commands.Change():
             plan_change.change(work, command)
         case commands.Reprice():
-            phases.reprice(work, command)
+            repricing.reprice(work, command)
         case commands.HandOut():
             rentals.hand_out(work)
         case commands.TakeBack():
@@ -156,6 +170,8 @@ def _obey(work: UnitOfWork, command: commands.Command) -> None:
             refunds.refund(work, command)
         case commands.SettleRefund():
             refunds.settle(work, command)
+        case commands.SettleDispute():
+            disputes.settle(work, command)
         case commands.OpenPaymentPage():
             pages.open_page(work, command)
         case commands.Advance():
@@ -172,7 +188,7 @@ def _react(work: UnitOfWork, event: events.Happening) -> None:
     def when_due(
         waiting_for: tuple[type[steps.Wait], ...], rule: Callable[[UnitOfWork], None]
     ) -> None:
-        step = standing_of(work.subscription, work.policy).step
+        step = next_step(work.subscription, work.policy)
         if isinstance(step, waiting_for) and step.at and step.at <= work.now:
             rule(work)
 
@@ -204,7 +220,9 @@ def _react(work: UnitOfWork, event: events.Happening) -> None:
         case events.Unanswered():
             outcomes.unanswered(work, event.ticket)
         case events.Reversed():
-            reversals.reversed_(work, event)
+            disputes.reversed_(work, event)
+        case events.DisputeEnded():
+            disputes.dispute_ended(work, event)
         case events.RefundReported():
             refunds.refund_reported(work, event)
         case events.CardUpdated():

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Literal
 
+from duely.billing.books.journal import Posting
 from duely.billing.orders.cycle import Cycle, Ticket
 from duely.billing.values import Value
 
@@ -37,11 +38,14 @@ class Kind(StrEnum):
     CYCLE_SKIPPED = "cycle.skipped"
     CYCLE_MISSED = "cycle.missed"
     CYCLE_WAIVED = "cycle.waived"
+    CYCLE_CREDITED = "cycle.credited"
     PAGE_OPENED = "payment.page_opened"
     DECLINED = "payment.declined"
     NOT_SENT = "payment.not_sent"
     BOUNCED = "payment.bounced"
     DISPUTED = "payment.disputed"
+    DISPUTE_WON = "payment.dispute_won"
+    DISPUTE_LOST = "payment.dispute_lost"
     REFUND_REQUESTED = "refund.requested"
     REFUND_SUCCEEDED = "refund.succeeded"
     REFUND_FAILED = "refund.failed"
@@ -49,6 +53,7 @@ class Kind(StrEnum):
     RENEWAL_UPCOMING = "renewal.upcoming"
     LONG_CYCLE_RENEWING = "renewal.long_cycle"
     DEBIT_UPCOMING = "renewal.debit_notice"
+    BILLING_RESUMES = "renewal.after_dispute"
     TRIAL_ENDING = "trial.ending"
     CARD_EXPIRING = "card.expiring"
     ALERT_RAISED = "alert.raised"
@@ -77,6 +82,7 @@ class AlertKind(StrEnum):
     RESERVATION_BLOCKED = "reservation_blocked"
     CHARGING_STOPPED = "charging_stopped"
     NOT_RETURNED = "not_returned"
+    BALANCE_LEFT = "balance_left"
 
 
 class Movement(StrEnum):
@@ -102,6 +108,13 @@ class Entry(Value):
     cycle: int | None = None
     change: int = 0
     data: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Book:
+    """One entry of the journal."""
+
+    postings: tuple[Posting, ...]
 
 
 @dataclass(frozen=True)
@@ -167,6 +180,7 @@ class MoveRevenue:
 
 Effect = (
     Entry
+    | Book
     | PlaceOrder
     | RaiseAlert
     | ClearAlert

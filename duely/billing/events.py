@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from duely.billing.answers import Decline, RefundStatus, TaggedAnswer
-from duely.billing.commands import Change, Command
-from duely.billing.orders.cycle import LATEST_CYCLE, Doubt, Ticket
+from duely.billing.commands import Command
+from duely.billing.orders.cycle import Doubt, Ticket
 from duely.billing.payments.methods import Card
 from duely.billing.values import Value
 
@@ -98,6 +98,14 @@ class Reversed(Value):
     """None where the customer disputed or reclaimed the payment."""
     cause: str | None = None
     """The gateway's code, where it was the gateway or staff that undid the payment."""
+    dispute_id: str | None = None
+
+
+class DisputeEnded(Value):
+    type: Literal["dispute_ended"] = "dispute_ended"
+    ticket: Ticket
+    outcome: Literal["won", "lost"]
+    dispute_id: str | None = None
 
 
 class RefundReported(Value):
@@ -138,6 +146,7 @@ Happening = (
     | Answered
     | Unanswered
     | Reversed
+    | DisputeEnded
     | RefundReported
     | CardUpdated
     | MandateRevoked
@@ -148,7 +157,5 @@ TaggedEvent = Annotated[Event, Field(discriminator="type")]
 
 def cycle_named_by(event: Event | None) -> int | None:
     """A settled cycle is loaded only for an event that names it."""
-    if isinstance(event, Change):
-        return LATEST_CYCLE
     number: int | None = getattr(getattr(event, "ticket", event), "cycle", None)
     return number

@@ -1,6 +1,7 @@
 """Money is whole minor units of a currency. This module is the only place that rounds."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -55,16 +56,30 @@ Amount = Annotated[
 
 
 def rounded(exact: Fraction) -> int:
-    """To the nearest minor unit, half away from zero."""
-    magnitude = int(abs(exact) + Fraction(1, 2))
+    return shared(1, exact.numerator, exact.denominator)
+
+
+def shared(amount: int, part: int, whole: int) -> int:
+    """That part of an amount, to the nearest minor unit, half away from zero."""
+    exact = amount * part
+    magnitude = (2 * abs(exact) + whole) // (2 * whole)
     return magnitude if exact >= 0 else -magnitude
+
+
+def share_out(amount: int, weights: Sequence[int]) -> list[int]:
+    """Each in turn takes its part of what is left, so the parts add up to the amount exactly."""
+    parts, whole = [], sum(weights)
+    for weight in weights:
+        parts.append(shared(amount, weight, whole) if whole else 0)
+        amount, whole = amount - parts[-1], whole - weight
+    return parts
 
 
 def to_minor(amount: Decimal, currency: str) -> int:
     """Exact, or a ValueError: a price is never rounded behind the merchant's back."""
-    places = decimals(currency)
-    minor = Fraction(amount) * 10**places
-    if minor.denominator != 1:
+    places, (numerator, denominator) = decimals(currency), amount.as_integer_ratio()
+    minor, remainder = divmod(numerator * 10**places, denominator)
+    if remainder:
         raise ValueError(f"{currency} has {places} decimal places, and this amount has more")
     return int(minor)
 

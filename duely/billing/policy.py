@@ -39,6 +39,8 @@ class Policy(Value):
     debit_notice_days: Days = 14
     card_expiry_notice_days: Days = 30
     price_notice_days: Annotated[int, Field(ge=0, le=365)] = 30
+    cutoff_days: Annotated[int, Field(ge=0, le=3650)] | None = None
+    """The least time between a first box and the next. None is half the interval."""
     rental_horizon_days: Annotated[int, Field(ge=1, le=3650)] = 730
     most_charges_a_day: Annotated[int, Field(ge=2)] = 10
     """Past this many scheduled charges of one subscription, all charging stops."""

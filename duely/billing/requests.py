@@ -11,7 +11,7 @@ from duely.billing.calendar import Interval
 from duely.billing.commands import Change
 from duely.billing.errors import InvalidInput, Problem, checked
 from duely.billing.money import Amount, Currency
-from duely.billing.orders.pricing import LineKind
+from duely.billing.orders.lines import LineKind
 from duely.billing.plans.catalogue import Catalogue
 from duely.billing.plans.terms import Credits, Quantity, minor_of
 from duely.billing.timers.clock_move import ClockMove
@@ -102,6 +102,14 @@ class PreviewedLine(Value):
     total: Decimal
 
 
+class NextPayment(Value):
+    """If nobody steps in, and each charge before it is paid."""
+
+    at: datetime
+    total: Decimal
+    """The charge, after the balance."""
+
+
 class ChangePreview(Value):
     applies_now: bool
     applies_at: datetime
@@ -111,10 +119,18 @@ class ChangePreview(Value):
     total: Decimal
     """What is charged now."""
     lines: list[PreviewedLine]
+    from_balance: Decimal
+    """Negative where the change adds to the balance, or collects a debt."""
+    set_off: Decimal
+    """What its credits take off unpaid orders instead."""
     plan: str | None
     interval: Interval
     recurring_total: Decimal
     """One whole period on the new terms, with tax and before any coupon or shipping."""
+    next_payment: NextPayment | None
+    """After the change, and its own charge."""
+    notes: list[str]
+    """What the subscription loses by it, and what becomes of a scheduled change."""
 
 
 class DateRange(Value):

@@ -1,19 +1,17 @@
 """The working copy on which one event is decided. A refusal simply throws it away."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from duely.billing.effects import AlertKind, ClearAlert, Effect, Entry, Kind, RaiseAlert
-from duely.billing.errors import Refused
 from duely.billing.money import Money
 from duely.billing.orders.cycle import Cycle
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.plans.catalogue import Catalogue
 from duely.billing.policy import DunningPolicy, Policy
-from duely.billing.subscriptions import status
-from duely.billing.subscriptions.status import Move
 from duely.billing.subscriptions.subscription import Subscription
 
 
@@ -38,10 +36,17 @@ class UnitOfWork:
     context: Context
     real_now: datetime
     effects: list[Effect] = field(default_factory=list)
+    now: datetime = field(init=False)
+    """On the subscription's clock."""
 
-    @property
-    def now(self) -> datetime:
-        return self.subscription.clock.reading(self.real_now)
+    def __post_init__(self) -> None:
+        self.now = self.subscription.clock.reading(self.real_now)
+
+    def move_clock_to(self, moment: datetime) -> None:
+        """Forward only."""
+        if moment > self.now:
+            clock, self.now = self.subscription.clock, moment
+            self.subscription.clock = clock.model_copy(update={"offset": moment - self.real_now})
 
     @property
     def policy(self) -> Policy:
@@ -70,16 +75,12 @@ class UnitOfWork:
             Entry(at=self.now, kind=kind, text=text, cycle=number, change=change, data=data)
         )
 
-    def can(self, move: Move) -> bool:
-        return status.after(self.subscription.status, move) is not None
-
-    def move(self, move: Move, text: str, /, **data: Any) -> None:
+    @contextmanager
+    def moving(self, text: str, /, **data: Any) -> Iterator[None]:
+        """Puts it on the timeline if what the block does changes the status."""
         before = self.subscription.status
-        after = status.after(before, move)
-        if after is None:
-            raise Refused("wrong_status", f"Cannot {move}: the subscription is {before.words}")
-        if after is not before:
-            self.subscription.status = after
+        yield
+        if (after := self.subscription.status) is not before:
             self.note(Kind(f"subscription.{after}"), text, previous_status=before, **data)
 
     def alert(self, kind: AlertKind, cycle: Cycle, message: str) -> None:

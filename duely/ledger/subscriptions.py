@@ -5,12 +5,17 @@ import hashlib
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Table, and_, bindparam, insert, select, text, update
+from collections import defaultdict
+from collections.abc import Sequence
+from duely.billing.books.journal import OrderKey, Posting
+from duely.ledger import journal
+from duely.ledger.tables.journal import journal as postings, order_statuses
+from sqlalchemy import ColumnElement, Result, func, tuple_, Table, and_, bindparam, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
 from duely.billing.decide import Decision
-from duely.billing.orders.cycle import LATEST_CYCLE, Attempt, Cycle, Refund, Ticket
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Refund, Ticket
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import Ledger, insert_new
@@ -20,17 +25,40 @@ _STATE = select(subscriptions.c.state).where(subscriptions.c.id == bindparam("id
 _LOCKED_STATE = _STATE.with_for_update(key_share=True)
 _CYCLE_FIELDS = [column for column in cycles.c if column.name in Cycle.model_fields]
 _ATTEMPT_FIELDS = [column for column in attempts.c if column.name in Attempt.model_fields]
-_ALL_CYCLES = (
-    select(*_CYCLE_FIELDS, cycles.c.refund_count, *_ATTEMPT_FIELDS)
+_CYCLE_NAMES = [column.name for column in _CYCLE_FIELDS]
+_ATTEMPT_NAMES = [column.name for column in _ATTEMPT_FIELDS]
+_CYCLES = (
+    select(cycles.c.subscription_id, cycles.c.refund_count, *_CYCLE_FIELDS, *_ATTEMPT_FIELDS)
     .outerjoin_from(cycles, attempts)
-    .where(cycles.c.subscription_id == bindparam("id"))
     .order_by(cycles.c.number, cycles.c.change, attempts.c.number)
 )
-_LIVE_CYCLES = _ALL_CYCLES.where(cycles.c.is_live | (cycles.c.number == bindparam("named")))
-_REFUNDS = (
-    select(refunds).where(refunds.c.subscription_id == bindparam("id")).order_by(refunds.c.number)
+_ALL_CYCLES = _CYCLES.where(cycles.c.subscription_id == bindparam("id"))
+_NONE_NAMED = -1
+
+
+def _from_latest_paid(id: ColumnElement[str], named: ColumnElement[int] | int) -> ColumnElement[bool]:
+    other = cycles.alias().c
+    latest = (
+        select(other.number)
+        .where(other.subscription_id == id, other.change == 0, other.number != named)
+        .where(other.is_paid_through)
+        .order_by(other.number.desc())
+        .limit(1)
+    )
+    return cycles.c.number >= func.coalesce(latest.scalar_subquery(), 0)
+
+
+_SPENT_ITS_MONEY = select(postings.c.cycle, postings.c.change).where(
+    postings.c.subscription_id == bindparam("id"), postings.c.source_cycle == bindparam("named")
 )
-_INSERT = {table: insert(table) for table in (cycles, attempts, refunds)}
+# What `coverage.needed` picks.
+_NEEDED_CYCLES = _ALL_CYCLES.where(
+    _from_latest_paid(bindparam("id"), bindparam("named"))
+    | (cycles.c.number == bindparam("named"))
+    | cycles.c.is_live
+    | tuple_(cycles.c.number, cycles.c.change).in_(_SPENT_ITS_MONEY)
+)
+_INSERT = {table: insert(table) for table in (cycles, attempts, refunds, order_statuses)}
 _UPDATE = {
     table: update(table).where(
         and_(*(column == bindparam(f"key_{column.name}") for column in table.primary_key))
@@ -41,45 +69,82 @@ _UPDATE = {
 
 async def lock(connection: AsyncConnection, id: str, named: int | None) -> Subscription | None:
     """Takes the subscription's lock until the transaction ends, and loads what the rules need."""
-    state = await connection.scalar(_LOCKED_STATE, {"id": id})
-    return await _with_cycles(connection, state, _LIVE_CYCLES, {"id": id, "named": named})
+    return await _load(connection, _LOCKED_STATE, _NEEDED_CYCLES, id, named)
 
 
 async def load(
     connection: AsyncConnection, id: str, named: int | None = None
 ) -> Subscription | None:
-    state = await connection.scalar(_STATE, {"id": id})
-    return await _with_cycles(connection, state, _LIVE_CYCLES, {"id": id, "named": named})
+    return await _load(connection, _STATE, _NEEDED_CYCLES, id, named)
 
 
 async def load_whole(connection: AsyncConnection, id: str) -> Subscription | None:
-    state = await connection.scalar(_STATE, {"id": id})
-    return await _with_cycles(connection, state, _ALL_CYCLES, {"id": id})
+    return await _load(connection, _STATE, _ALL_CYCLES, id, None)
 
 
-async def _with_cycles(
-    connection: AsyncConnection, state: Any, query: Any, parameters: dict[str, Any]
+async def add_cycles(
+    connection: AsyncConnection, found: Sequence[Subscription], *, whole: bool = False
+) -> dict[str, list[Posting]]:
+    """Completes many states at once, as `load` or `load_whole` would. Gives their postings."""
+    ids = [subscription.id for subscription in found]
+    query = _CYCLES.where(cycles.c.subscription_id.in_(ids))
+    if not whole:
+        query = query.where(
+            cycles.c.is_live | _from_latest_paid(cycles.c.subscription_id, _NONE_NAMED)
+        )
+    by_id = await _cycles_of(connection, await connection.execute(query))
+    wanted = {(id, cycle.number) for id, its in by_id.items() for cycle in its.values()}
+    booked = await journal.of_subscriptions(connection, ids, None if whole else wanted)
+    for subscription in found:
+        _complete(subscription, by_id[subscription.id], booked[subscription.id])
+    return booked
+
+
+async def _load(
+    connection: AsyncConnection, of_state: Any, of_cycles: Any, id: str, named: int | None
 ) -> Subscription | None:
-    if state is None:
+    if (state := await connection.scalar(of_state, {"id": id})) is None:
         return None
     subscription = Subscription.model_validate(state)
-    if parameters.get("named") == LATEST_CYCLE:
-        parameters = parameters | {"named": subscription.next_cycle - 1}
-    rows = (await connection.execute(query, parameters)).mappings().all()
-    found: dict[tuple[int, int], Cycle] = {}
-    for row in rows:
-        key = row[cycles.c.number], row[cycles.c.change]
-        if key not in found:
-            found[key] = Cycle(**{column.name: row[column] for column in _CYCLE_FIELDS})
-        if row[attempts.c.number] is not None:
-            attempt = Attempt(**{column.name: row[column] for column in _ATTEMPT_FIELDS})
-            found[key].attempts.append(attempt)
-    if any(row[cycles.c.refund_count] for row in rows):
-        for refund in await connection.execute(_REFUNDS, {"id": subscription.id}):
-            if cycle := found.get((refund.cycle, refund.change)):
-                cycle.refunds.append(Refund.model_validate(refund._asdict()))
-    subscription.cycles = list(found.values())
+    keys = {"id": id, "named": _NONE_NAMED if named is None else named}
+    found = (await _cycles_of(connection, await connection.execute(of_cycles, keys)))[id]
+    numbers = {number for number, _ in found}
+    booked = await journal.of_cycles(connection, id, numbers) if numbers else []
+    _complete(subscription, found, booked)
     return subscription
+
+
+async def _cycles_of(
+    connection: AsyncConnection, rows: Result[Any]
+) -> dict[str, dict[OrderKey, Cycle]]:
+    by_id: dict[str, dict[OrderKey, Cycle]] = defaultdict(dict)
+    refunded, split = set(), len(_CYCLE_FIELDS)
+    for id, refund_count, *values in rows:
+        of_cycle = dict(zip(_CYCLE_NAMES, values[:split], strict=True))
+        found, key = by_id[id], (of_cycle["number"], of_cycle["change"])
+        if key not in found:
+            found[key] = Cycle(**of_cycle)
+        if values[split] is not None:
+            found[key].attempts.append(
+                Attempt(**dict(zip(_ATTEMPT_NAMES, values[split:], strict=True)))
+            )
+        if refund_count:
+            refunded.add(id)
+    if refunded:
+        query = select(refunds).where(refunds.c.subscription_id.in_(refunded))
+        for refund in await connection.execute(query.order_by(refunds.c.number)):
+            if cycle := by_id[refund.subscription_id].get((refund.cycle, refund.change)):
+                cycle.refunds.append(Refund.model_validate(refund._asdict()))
+    return by_id
+
+
+def _complete(subscription: Subscription, found: dict[OrderKey, Cycle], booked: list[Posting]) -> None:
+    by_order = defaultdict(list)
+    for posting in booked:
+        by_order[posting.order].append(posting)
+    for key, cycle in found.items():
+        cycle.postings = tuple(by_order[key])
+    subscription.cycles = list(found.values())
 
 
 async def create(
@@ -89,7 +154,7 @@ async def create(
     row = subscription_row(decision) | {"id": decision.subscription.id, "signup_digest": digest}
     if not (await connection.execute(insert_new(connection, subscriptions), row)).rowcount:
         return False
-    await _save_cycles(connection, decision.subscription, [], installation)
+    await _save_cycles(connection, decision, [], installation)
     return True
 
 
@@ -105,7 +170,7 @@ async def save(
     await connection.execute(
         _UPDATE[subscriptions], subscription_row(decision) | {"key_id": before.id}
     )
-    await _save_cycles(connection, decision.subscription, before.cycles, installation)
+    await _save_cycles(connection, decision, before.cycles, installation)
 
 
 def subscription_row(decision: Decision) -> dict[str, Any]:
@@ -147,8 +212,9 @@ def reference_of(installation: str, *path: object) -> str:
 
 
 async def _save_cycles(
-    connection: AsyncConnection, subscription: Subscription, before: list[Cycle], installation: str
+    connection: AsyncConnection, decision: Decision, before: list[Cycle], installation: str
 ) -> None:
+    subscription = decision.subscription
     stored = {(cycle.number, cycle.change): cycle for cycle in before}
     for cycle in subscription.cycles:
         old = stored.get((cycle.number, cycle.change))
@@ -160,6 +226,9 @@ async def _save_cycles(
             await _write(
                 connection, cycles, key | {"number": cycle.number}, row, is_new=old is None
             )
+        if old and old.ordered and old.status is not cycle.status:
+            was = {"cycle": cycle.number, "status": old.status, "until": decision.at}
+            await connection.execute(_INSERT[order_statuses], key | was)
         # In number order, so an attempt closes before the next one opens.
         for table, parts, old_parts in (
             (attempts, cycle.attempts, old.attempts if old else []),
@@ -204,11 +273,12 @@ def _cycle_row(cycle: Cycle) -> dict[str, Any]:
         "currency": total.currency,
         "total": total.minor,
         "is_live": cycle.is_live,
+        "is_paid_through": cycle.is_paid_through,
         "refund_count": len(cycle.refunds),
     }
 
 
-_NOT_CYCLE_COLUMNS = {"number", "change", "attempts", "refunds"}
+_NOT_CYCLE_COLUMNS = {"number", "change", "attempts", "refunds", "postings"}
 
 
 def _part_row(part: Attempt | Refund) -> dict[str, Any]:

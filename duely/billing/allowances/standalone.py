@@ -9,7 +9,7 @@ from pydantic import BaseModel, StrictBool
 from duely.billing.calendar import Interval, ZoneName, local
 from duely.billing.errors import InvalidInput
 from duely.billing.plans.terms import Allowance
-from duely.billing.subscriptions.subscription import Clock
+from duely.billing.timers.clock import Clock
 from duely.billing.values import Id, Moment, Value
 
 MAX_PERIODS_AT_ONCE = 1000

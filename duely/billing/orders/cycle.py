@@ -1,5 +1,6 @@
-"""A cycle, with its attempts and refunds."""
+"""A cycle, with its attempts, its refunds and its part of the journal."""
 
+from copy import copy
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Literal
@@ -7,7 +8,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from duely.billing.answers import Decline, Outcome, RefundStatus
-from duely.billing.orders.pricing import Bill
+from duely.billing.books.journal import CASH, OWED, Account, EntryKind, OrderKey, Posting
+from duely.billing.money import Money
+from duely.billing.orders.lines import Bill
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.values import Value
 
@@ -19,8 +22,8 @@ Doubt = Literal["restarted", "restored"]
 """Why the gateway is asked for an earlier payment first: a lost workflow, or a restored ledger."""
 
 
-LATEST_CYCLE = -1
-"""Stands for the number of the last cycle that has opened."""
+IMPORTED: OrderKey = (0, 0)
+"""The period that an imported subscription came with."""
 
 
 class CycleStatus(StrEnum):
@@ -32,9 +35,14 @@ class CycleStatus(StrEnum):
     SKIPPED = auto()
     MISSED = auto()
     WAIVED = auto()
+    CREDITED = auto()
+    """An unpaid order of which credits have left nothing owed."""
+    VOID = auto()
+    """Called off before it had an order."""
 
 
 COVERED = frozenset({CycleStatus.PAID, CycleStatus.PENDING, CycleStatus.MANUAL})
+FORGIVEN = frozenset({CycleStatus.WAIVED, CycleStatus.CREDITED})
 UNSETTLED = frozenset(
     {CycleStatus.OPEN, CycleStatus.PENDING, CycleStatus.MANUAL, CycleStatus.UNPAID}
 )
@@ -50,7 +58,16 @@ class Ticket(Value):
 
     @property
     def label(self) -> str:
-        return f"plan change {self.change}" if self.change else f"cycle {self.cycle}"
+        return _label(self.cycle, self.change)
+
+
+def _label(cycle: int, change: int) -> str:
+    return f"plan change {change}" if change else f"cycle {cycle}"
+
+
+class Dispute(Value):
+    status: Literal["open", "won", "lost"]
+    gateway_id: str | None = None
 
 
 class Attempt(BaseModel):
@@ -68,6 +85,8 @@ class Attempt(BaseModel):
     withdrawn: bool = False
     """Never send this again: only look it up or void it."""
     reversal: Literal["bounced", "disputed"] | None = None
+    """How its money was taken back, for as long as that stands."""
+    dispute: Dispute | None = None
     paid_at: datetime | None = None
     check_at: datetime | None = None
     """When to ask the gateway about an open page or a pending payment."""
@@ -88,6 +107,7 @@ class Refund(BaseModel):
     attempt: int | None
     """None for a payment made outside any gateway, which staff also return by hand."""
     amount: int
+    line: int | None = None
     status: RefundStatus
     gateway_id: str | None = None
     origin: Literal["duely", "gateway", "shop"] = "duely"
@@ -119,24 +139,96 @@ class Cycle(BaseModel):
     round: int = 0
     """Rises each time the cycle becomes unpaid again, so its workflow gets a fresh ID."""
     ordered: bool = False
-    paid_outside_at: datetime | None = None
-    """Paid at checkout, or marked paid by staff."""
+    waived_after_end: bool = False
+    """Then it gave no service, so it does not count as paid through."""
     chase_at: datetime | None = None
     dunning: Dunning | None = None
     attempts: list[Attempt] = []
     refunds: list[Refund] = []
+    postings: tuple[Posting, ...] = ()
+
+    @property
+    def key(self) -> OrderKey:
+        return self.number, self.change
 
     @property
     def label(self) -> str:
-        return self.ticket().label
+        return _label(self.number, self.change)
+
+    @property
+    def is_billed(self) -> bool:
+        """By an order or, for the period that came with an import, by the old system."""
+        return self.ordered or self.key == IMPORTED
+
+    @property
+    def has_period(self) -> bool:
+        """A plan change falls within another's period, unless it starts one on a new calendar."""
+        return not self.change or (self.ordered and self.bill.in_turn)
+
+    @property
+    def is_paid_through(self) -> bool:
+        return self.has_period and (self.status is CycleStatus.PAID or self._is_given)
+
+    @property
+    def is_covered(self) -> bool:
+        return self.has_period and (self.status in COVERED or self._is_given)
+
+    @property
+    def _is_given(self) -> bool:
+        return self.status in FORGIVEN and not self.waived_after_end
+
+    @property
+    def uses_its_turn(self) -> bool:
+        return self.bill.in_turn and (self.ordered or self.status is CycleStatus.WAIVED)
+
+    @property
+    def owed(self) -> int:
+        """By the books. It is negative after a second payment."""
+        return sum(posting.amount for posting in self.postings if posting.account in OWED)
+
+    @property
+    def shortfall(self) -> int:
+        """What is owed, if a payment that is pending at the bank counts as made."""
+        pending = (each.amount for each in self.attempts if each.outcome is Outcome.PENDING)
+        return self.owed - sum(pending)
+
+    @property
+    def due(self) -> Money:
+        """What it takes to pay it now."""
+        if not self.ordered:
+            return self.bill.total
+        return Money(minor=max(self.owed, 0), currency=self.bill.currency)
+
+    @property
+    def money_held(self) -> int:
+        """Its payments, less what has gone back or is about to."""
+        return sum(
+            posting.amount
+            for posting in self.postings
+            if posting.account in CASH or posting.account is Account.REFUNDS_DUE
+        )
+
+    @property
+    def has_payment(self) -> bool:
+        """One that stands, though it may have been refunded."""
+        return self.paid_outside_at is not None or any(a.holds_money for a in self.attempts)
+
+    @property
+    def outside_payments(self) -> list[Posting]:
+        """Taken at checkout or marked paid, and negative where a won dispute replaced one."""
+        return [p for p in self.postings if p.account is Account.OUTSIDE and p.refund is None]
+
+    @property
+    def paid_outside_at(self) -> datetime | None:
+        payments = self.outside_payments
+        return payments[-1].at if sum(payment.amount for payment in payments) else None
 
     @property
     def open_attempt(self) -> Attempt | None:
-        return next((attempt for attempt in self.attempts if attempt.is_open), None)
-
-    @property
-    def payments(self) -> int:
-        return sum(a.holds_money for a in self.attempts) + (self.paid_outside_at is not None)
+        for attempt in self.attempts:
+            if attempt.outcome in UNRESOLVED:
+                return attempt
+        return None
 
     @property
     def is_overdue(self) -> bool:
@@ -155,12 +247,29 @@ class Cycle(BaseModel):
     @property
     def is_live(self) -> bool:
         """Whether the rules need this cycle at hand without being told of it."""
-        return self.status in UNSETTLED or self.open_attempt is not None
+        return self.status in UNSETTLED or self.open_attempt is not None or self.owed != 0
 
     @property
     def is_idle(self) -> bool:
         """Opened ahead of its time and not paid. It waits to be opened again."""
         return self.status is CycleStatus.OPEN and self.open_attempt is None
+
+    def booked(self, account: Account, kind: EntryKind | None = None) -> int:
+        return sum(
+            posting.amount
+            for posting in self.postings
+            if posting.account is account and kind in (None, posting.kind)
+        )
+
+    def working_copy(self) -> "Cycle":
+        """Shares what is immutable, which makes it many times quicker than a deep copy."""
+        return self.model_copy(
+            update={
+                "dunning": self.dunning and copy(self.dunning),
+                "attempts": [copy(attempt) for attempt in self.attempts],
+                "refunds": [copy(refund) for refund in self.refunds],
+            }
+        )
 
     def attempt(self, number: int | None) -> Attempt | None:
         return next((attempt for attempt in self.attempts if attempt.number == number), None)

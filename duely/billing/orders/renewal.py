@@ -1,71 +1,25 @@
-"""Opening cycles: on time, after an outage, early, again, or not at all."""
+"""Renewing: on time, after an outage, early, or again."""
 
 from datetime import timedelta
-from fractions import Fraction
 
 from duely.billing.answers import DeclineClass
 from duely.billing.commands import BillMissed, RenewNow
-from duely.billing.effects import AlertKind, Kind
+from duely.billing.effects import Kind
 from duely.billing.errors import Refused
-from duely.billing.orders import pricing
+from duely.billing.orders import opening, progress
 from duely.billing.orders.cycle import Cycle, CycleStatus, Ticket, Trigger
-from duely.billing.orders.pricing import Bill
 from duely.billing.payments import attempts, dunning
-from duely.billing.plans import phases
-from duely.billing.subscriptions.status import RUNNING, Move, Status
+from duely.billing.subscriptions.status import RUNNING, Status
 from duely.billing.unit_of_work import UnitOfWork
 from duely.billing.values import LATEST
 
 DOUBLE_CLICK = timedelta(hours=12)
 
 
-def next_bill(work: UnitOfWork) -> Bill:
-    subscription, terms = work.subscription, phases.next_terms(work.subscription)
-    coupon = terms.coupon_after(subscription.cycles_ordered)
-    lines = pricing.price_items(terms, coupon, _next_share(work))
-    if terms.shipping:
-        lines.append(pricing.price_line("shipping", terms.shipping, terms.currency))
-    if terms.signup_fee and not subscription.cycles_ordered:
-        lines.append(pricing.price_line("fee", terms.signup_fee, terms.currency))
-    return pricing.with_balance(terms.currency, lines, subscription.carried, work.minimum)
-
-
-def _next_share(work: UnitOfWork) -> Fraction:
-    subscription, anchor = work.subscription, work.subscription.anchor
-    if anchor.stub_from and subscription.next_cycle < anchor.cycle:
-        return subscription.share_of_period(subscription.terms, anchor.stub_from, anchor.at)
-    return Fraction(1)
-
-
-def open_cycle(work: UnitOfWork, status: CycleStatus = CycleStatus.OPEN) -> Cycle:
-    """Fixes the next cycle's period and amount, so that every retry charges the same."""
-    subscription = work.subscription
-    number = subscription.next_cycle
-    phases.take_up(work)
-    tried_early = subscription.cycle(number)
-    cycle = Cycle(
-        number=number,
-        status=status,
-        due_at=subscription.due_at(number),
-        period_start=subscription.due_at(number),
-        period_end=subscription.due_at(number + 1),
-        bill=next_bill(work),
-        attempts=tried_early.attempts if tried_early else [],
-    )
-    subscription.next_cycle += 1
-    if status is CycleStatus.OPEN:
-        period = (
-            f"{subscription.spoken(cycle.period_start)} to {subscription.spoken(cycle.period_end)}"
-        )
-        work.note(
-            Kind.CYCLE_OPENED, f"{cycle.label} opened: {cycle.bill.total} for {period}", cycle
-        )
-    return subscription.keep(cycle)
-
-
 def renew_if_due(work: UnitOfWork, trigger: Trigger) -> None:
+    """Called before a signup has started, it makes the start depend on the charge."""
     subscription = work.subscription
-    if not subscription.is_renewing or subscription.collection:
+    if subscription.is_held_up or subscription.collection:
         return
     if cycle := _open_current_cycle(work):
         attempts.collect(work, cycle, trigger)
@@ -74,25 +28,11 @@ def renew_if_due(work: UnitOfWork, trigger: Trigger) -> None:
 def _open_current_cycle(work: UnitOfWork) -> Cycle | None:
     subscription = work.subscription
     while subscription.has_next_cycle and subscription.next_due_at <= work.now:
-        number = subscription.next_cycle
-        is_over = (
-            work.policy.catch_up == "current" and phases.next_period_end(subscription) <= work.now
-        )
-        if not (is_over or number in subscription.skips):
-            return open_cycle(work)
-        pass_over(work)
+        is_over = work.policy.catch_up == "current" and opening.next_period(work).end <= work.now
+        if not (is_over or subscription.next_cycle in subscription.skips):
+            return opening.open_cycle(work)
+        opening.pass_over(work)
     return None
-
-
-def pass_over(work: UnitOfWork) -> None:
-    """Records the next cycle unbilled: as skipped if it was to be, and otherwise as missed."""
-    subscription = work.subscription
-    if subscription.next_cycle in subscription.skips:
-        subscription.skips.remove(subscription.next_cycle)
-        cycle = open_cycle(work, CycleStatus.SKIPPED)
-        work.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)
-    else:
-        dunning.record_missed(work, open_cycle(work, CycleStatus.MISSED))
 
 
 def retry_due(work: UnitOfWork) -> None:
@@ -110,8 +50,10 @@ def retry_due(work: UnitOfWork) -> None:
 def retry(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> None:
     """After a run of config declines it is the current period that is billed, not an old one."""
     if _outlived_by_config_fault(work, cycle) and (current := _open_current_cycle(work)):
-        current.status, current.dunning, cycle.dunning = CycleStatus.UNPAID, cycle.dunning, None
-        dunning.record_missed(work, cycle)
+        opening.begin(work, current)
+        progress.set_status(work, current, CycleStatus.UNPAID)
+        current.dunning = cycle.dunning
+        progress.miss(work, cycle)
         cycle = current
     attempts.collect(work, cycle, trigger)
 
@@ -154,7 +96,7 @@ def renew_now(work: UnitOfWork, command: RenewNow) -> None:
         return
     if command.cycle is None:
         _refuse_double_click(work)
-    attempts.collect(work, open_cycle(work), "request")
+    attempts.collect(work, opening.open_cycle(work), "request")
 
 
 def require_collectable(cycle: Cycle) -> None:
@@ -196,20 +138,6 @@ def bill_missed(work: UnitOfWork, command: BillMissed) -> None:
     if cycle.status is not CycleStatus.MISSED:
         raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
     attempts.require_usable_method(work)
-    cycle.status = CycleStatus.OPEN
-    work.clear_alert(AlertKind.MISSED_CYCLE, cycle)
+    progress.set_status(work, cycle, CycleStatus.OPEN)
     work.note(Kind.CYCLE_OPENED, f"Missed {cycle.label} opened: {cycle.bill.total}", cycle)
     attempts.collect(work, cycle, "request")
-
-
-def start_if_reached(work: UnitOfWork) -> None:
-    subscription = work.subscription
-    is_signed_up = subscription.covered_through or not subscription.method.is_missing
-    ready = subscription.status is Status.SCHEDULED and is_signed_up
-    if not ready or subscription.dormant or work.now < subscription.start_at:
-        return
-    if ends_at := subscription.trial_ends_at:
-        text = f"Trial started; it ends on {subscription.spoken(ends_at)}"
-        work.move(Move.START_TRIAL, text, trial_ends_at=ends_at)
-    else:
-        work.move(Move.START, "Started")

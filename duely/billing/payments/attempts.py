@@ -41,7 +41,7 @@ def collect(
     if attempt:
         # A payment page is open. It is closed and read first, and the charge follows if need be.
         attempt.withdrawn, attempt.check_at = True, None
-    elif method.token and cycle.bill.total.minor >= work.minimum:
+    elif is_chargeable(work, cycle) and method.token:
         if bar := subscription.bar:
             dunning.declined(work, cycle, bar, method=method, trigger=trigger, failed_at=work.now)
             return
@@ -54,13 +54,20 @@ def collect(
     )
 
 
+def is_chargeable(work: UnitOfWork, cycle: Cycle) -> bool:
+    """Whether enough is left to charge, once a bill with no order has taken today's balance."""
+    if not cycle.ordered:
+        cycle.bill = cycle.bill.after_balance(work.subscription.balance, work.minimum)
+    return cycle.due.minor >= work.minimum
+
+
 def open_attempt(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> Attempt:
     attempt = Attempt(
         number=len(cycle.attempts) + 1,
         at=work.now,
         trigger=trigger,
         method=work.subscription.method,
-        amount=cycle.bill.total.minor,
+        amount=cycle.due.minor or cycle.bill.total.minor,
         doubt=safeguards.doubt_about(work.subscription, cycle),
     )
     cycle.attempts.append(attempt)

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 
 from duely.billing.answers import Decline, DeclineClass, Outcome
 from duely.billing.effects import AlertKind, ClearAlert, Kind, RaiseAlert
-from duely.billing.orders.cycle import COVERED, Cycle, CycleStatus, Dunning, Trigger
+from duely.billing.orders import opening, progress
+from duely.billing.orders.cycle import Cycle, CycleStatus, Dunning, Trigger
 from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
 from duely.billing.policy import DunningPolicy
 from duely.billing.subscriptions import ending
-from duely.billing.subscriptions.status import Move
+from duely.billing.subscriptions.status import PastDue
 from duely.billing.unit_of_work import UnitOfWork
 
 BANK_RETRIES = 2
@@ -64,23 +65,30 @@ def declined(
     is_first_try = cycle.status is CycleStatus.OPEN
     was_missed = is_first_try and trigger == "request" and cycle.period_end <= failed_at
 
-    if is_first_try and (cycle.change or work.now < cycle.period_start):
-        put_back(work, cycle)
+    is_early = not opening.has_begun(work, cycle) and work.now < subscription.next_due_at
+    if (cycle.change and is_first_try) or is_early:
+        progress.call_off(work, cycle)
     elif was_missed and is_ending:
-        record_missed(work, cycle)
+        opening.begin(work, cycle)
+        progress.miss(work, cycle)
     elif is_ending or cycle.is_disputed:
-        make_unpaid(work, cycle)
+        _make_unpaid(work, cycle)
         cycle.dunning = None
     else:
-        make_unpaid(work, cycle)
+        _make_unpaid(work, cycle)
         dunning = cycle.dunning = cycle.dunning or _begin(cycle, decline, method)
         dunning.decline = decline
-        if is_current:
+        if not is_current:
+            dunning.retry_at = work.now
+        elif subscription.has_started:
             # With no method saved there is nothing to retry, so only the grace is left.
             treatment = DeclineClass.HARD if method.is_missing else treatment
             _plan(work, dunning, treatment, trigger, failed_at)
         else:
-            dunning.retry_at = work.now
+            # The buyer saw the signup fail, and may have bought again.
+            deadline = subscription.days_after(failed_at, work.dunning_policy.grace_days)
+            dunning.retry_at, dunning.final_at = None, dunning.final_at or deadline
+
     _report(work, cycle, decline, method, trigger)
 
     if cycle.dunning:
@@ -92,8 +100,9 @@ def declined(
 
 
 def _fall_past_due(work: UnitOfWork, cycle: Cycle, dunning: Dunning) -> None:
-    if work.can(Move.DECLINE):
-        work.move(Move.DECLINE, f"Past due: {cycle.label} is unpaid")
+    if work.subscription.arrears is None:
+        with work.moving(f"Past due: {cycle.label} is unpaid"):
+            work.subscription.arrears = PastDue(since=work.now)
     if not (dunning.retry_at or dunning.final_at):
         take_final_action(work, dunning.decline)
 
@@ -107,7 +116,7 @@ def _stop_collecting(work: UnitOfWork, cycle: Cycle, *, is_ending: bool) -> None
         )
         work.alert(kind, cycle, message)
     if not is_ending:
-        ending.hold(work, "a dispute")
+        ending.hold(work, "a dispute", after_dispute=True)
     elif not subscription.has_ended:
         ending.end(work, subscription.cancelling or "revoked")
 
@@ -120,44 +129,14 @@ def _begin(cycle: Cycle, decline: Decline, method: PaymentMethod) -> Dunning:
     return Dunning(decline=decline, failures=max(declines - 1, 0) if cycle.ordered else 0)
 
 
-def put_back(work: UnitOfWork, cycle: Cycle) -> None:
-    """Nothing is owed for a cycle tried early or called off. It opens again if it falls due."""
-    subscription = work.subscription
-    if subscription.has_ended or cycle.change:
-        cycle.status, subscription.changing = CycleStatus.WAIVED, None
-        return
-    subscription.next_cycle = cycle.number
-    if before := subscription.terms_before:
-        for name, value in before:
-            setattr(subscription, name, value)
-        subscription.terms_before = None
-
-
-def record_missed(work: UnitOfWork, cycle: Cycle) -> None:
-    """What is charged or given only so often goes to the cycles that are billed in their turn."""
-    cycle.status, cycle.bill = CycleStatus.MISSED, cycle.bill.without("carried", "fee")
-    if (coupon := work.subscription.terms.coupon) and coupon.renewals != "all":
-        cycle.bill = cycle.bill.undiscounted()
-    work.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
-    message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
-    work.alert(AlertKind.MISSED_CYCLE, cycle, message)
-
-
-def make_unpaid(work: UnitOfWork, cycle: Cycle) -> None:
-    subscription = work.subscription
-    if cycle.status in COVERED:
-        cycle.round += 1
-        before = cycle.period_start if cycle.number > 1 or cycle.change else None
-        if subscription.has_own_period(cycle) and subscription.paid_through == cycle.period_end:
-            subscription.paid_through = before
-        if not cycle.change and subscription.covered_through == cycle.period_end:
-            subscription.covered_from, subscription.covered_through = None, before
-    cycle.status = CycleStatus.UNPAID
+def _make_unpaid(work: UnitOfWork, cycle: Cycle) -> None:
+    opening.begin(work, cycle)
+    progress.set_status(work, cycle, CycleStatus.UNPAID)
 
 
 def take_final_action(work: UnitOfWork, decline: Decline) -> None:
     policy = work.dunning_policy
-    work.subscription.recent_failures = []
+    work.subscription.recent_failures = ()
     if policy.final_action == "cancel":
         ending.end(work, "unpaid")
     else:
@@ -166,8 +145,8 @@ def take_final_action(work: UnitOfWork, decline: Decline) -> None:
 
 
 def grace_over(work: UnitOfWork) -> None:
-    cycle = work.subscription.overdue_cycle
-    if cycle and cycle.dunning and not work.subscription.method.is_missing:
+    subscription, cycle = work.subscription, work.subscription.overdue_cycle
+    if cycle and cycle.dunning and subscription.has_started and not subscription.method.is_missing:
         take_final_action(work, cycle.dunning.decline)
     else:
         ending.end(work, "incomplete")
@@ -224,7 +203,7 @@ def _count_failure(work: UnitOfWork, dunning: Dunning, failed_at: datetime) -> N
     if policy.preset == "flat":
         since = failed_at - timedelta(days=policy.flat_window_days)
         recent = [failure for failure in subscription.recent_failures if failure > since]
-        subscription.recent_failures = [*recent, failed_at]
+        subscription.recent_failures = (*recent, failed_at)
         dunning.failures = max(dunning.failures, len(subscription.recent_failures))
 
 

@@ -65,5 +65,9 @@ class PaymentMethod(Value):
         """The customer has yet to save a method on the gateway's hosted page."""
         return not self.is_manual and self.token is None
 
+    def as_if_saved(self) -> "PaymentMethod":
+        """For looking ahead to when the customer has given one."""
+        return self.model_copy(update={"token": "to-come"}) if self.is_missing else self
+
     def same_as(self, other: "PaymentMethod") -> bool:
         return (self.gateway, self.token) == (other.gateway, other.token)

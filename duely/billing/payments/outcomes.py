@@ -13,10 +13,11 @@ from duely.billing.answers import (
     Pending,
     supersedes,
 )
+from duely.billing.books import bookkeeping
 from duely.billing.commands import Settle
 from duely.billing.effects import AlertKind, Kind
 from duely.billing.errors import InvalidInput, Refused
-from duely.billing.orders import pricing, renewal, settlement
+from duely.billing.orders import opening, progress, settlement
 from duely.billing.orders.cycle import (
     COVERED,
     UNSETTLED,
@@ -29,6 +30,8 @@ from duely.billing.orders.cycle import (
 from duely.billing.payments import attempts, dunning, safeguards
 from duely.billing.payments.methods import BANK_DEBITS
 from duely.billing.payments.saved_method import adopt
+from duely.billing.plans import proration
+from duely.billing.subscriptions import starting
 from duely.billing.subscriptions.subscription import Collection
 from duely.billing.unit_of_work import UnitOfWork
 
@@ -37,6 +40,7 @@ PROMPT = timedelta(hours=1)
 ALERT_AFTER = timedelta(hours=1)
 FIRST_CHECK = timedelta(minutes=5)
 
+_NOT_COLLECTED = (CycleStatus.WAIVED, CycleStatus.MANUAL, CycleStatus.VOID, CycleStatus.SKIPPED)
 _TIMED_OUT = Decline(decline_class=DeclineClass.SOFT, code="never_confirmed")
 
 
@@ -55,6 +59,9 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
         return
 
     was_open, was_pending = attempt.is_open, attempt.outcome is Outcome.PENDING
+    if isinstance(answer, Paid) and cycle.is_idle and not opening.has_begun(work, cycle):
+        # It was given up for unpaid, and the terms may have changed since.
+        opening.price_next_cycle(work)
     collection = _end_collection(work, ticket)
     attempt.outcome, attempt.check_at = answer.outcome, None
     if was_pending:
@@ -72,7 +79,7 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
             failed(work, cycle, attempt, _TIMED_OUT)
         case NotSent():
             _not_sent(work, cycle, attempt, answer, collection)
-    renewal.start_if_reached(work)
+    starting.start_if_reached(work)
 
 
 def _end_collection(work: UnitOfWork, ticket: Ticket) -> Collection | None:
@@ -86,28 +93,33 @@ def _end_collection(work: UnitOfWork, ticket: Ticket) -> Collection | None:
 
 
 def _order_uncharged(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> None:
-    total = cycle.bill.total
+    due, bill = cycle.due, cycle.bill
     is_retried = cycle.status is CycleStatus.UNPAID and not work.subscription.has_ended
-    if not (cycle.status is CycleStatus.OPEN or is_retried):
+    if not (cycle.status is CycleStatus.OPEN or is_retried) or _is_called_off(work, cycle):
         return
-    if not total.minor:
-        status, text = CycleStatus.PAID, f"{cycle.label} costs nothing"
-    elif total.minor < work.minimum:
-        _carry_forward(work, cycle)
-        status, text = CycleStatus.PAID, f"{cycle.label} is too small to charge: {total} is carried"
+    if due.minor >= work.minimum:
+        text = f"{cycle.label} awaits a manual payment of {due}"
+        settlement.settle(work, cycle, CycleStatus.MANUAL, trigger, text, due.minor)
     else:
-        status, text = CycleStatus.MANUAL, f"{cycle.label} awaits a manual payment of {total}"
-    settlement.cover(work, cycle, status, trigger, text)
+        left = due.minor or bill.lines_total + bill.set_off - work.subscription.balance
+        text = f"{cycle.label} costs nothing"
+        if left > 0:
+            text = (
+                f"{cycle.label} is too small to charge: {work.subscription.money(left)} is carried"
+            )
+        elif bill.from_balance > 0:
+            text = f"{cycle.label} is paid from the balance"
+        settlement.settle(work, cycle, CycleStatus.PAID, trigger, text, 0)
     if is_retried:
         _go_on_collecting_on_hold(work)
 
 
-def _carry_forward(work: UnitOfWork, cycle: Cycle) -> None:
-    """For a total that was missed, or fixed under another gateway. An order is never edited."""
-    if cycle.ordered:
-        work.subscription.carried += cycle.bill.total.minor
-    else:
-        cycle.bill = pricing.with_balance(cycle.bill.currency, cycle.bill.lines, 0, work.minimum)
+def _is_called_off(work: UnitOfWork, cycle: Cycle) -> bool:
+    """A plan change whose moment has passed gets no order, whatever becomes of its charge."""
+    if not cycle.change or cycle.ordered or proration.is_awaited(work, cycle):
+        return False
+    progress.set_status(work, cycle, CycleStatus.VOID)
+    return True
 
 
 def _take_saved_method(work: UnitOfWork, attempt: Attempt, answer: Paid | Pending) -> None:
@@ -115,7 +127,6 @@ def _take_saved_method(work: UnitOfWork, attempt: Attempt, answer: Paid | Pendin
     if answer.saved_method and attempt.method.is_missing:
         attempt.method = answer.saved_method
         adopt(work, answer.saved_method)
-        renewal.start_if_reached(work)
 
 
 def _paid(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Paid) -> None:
@@ -124,15 +135,27 @@ def _paid(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Paid) -> Non
     safeguards.count_charge(work, cycle, attempt, answer)
     if answer.card and attempt.method.same_as(subscription.method):
         subscription.method = subscription.method.model_copy(update={"card": answer.card})
-    if cycle.payments > 1:
-        message = (
-            f"Possible double charge: {cycle.label} has {cycle.payments} payments. Refund one."
+    is_settled = cycle.status is CycleStatus.PAID and cycle.owed <= 0
+    stays_disputed = cycle.is_disputed and cycle.owed > attempt.amount
+    if is_settled or stays_disputed or _is_called_off(work, cycle):
+        bookkeeping.payment(work, cycle, attempt, attempt.amount)
+    else:
+        amount = subscription.money(attempt.amount)
+        text = f"{cycle.label} paid: {amount} through {attempt.method.gateway}"
+        settlement.settle(
+            work, cycle, CycleStatus.PAID, attempt.trigger, text, attempt.amount, attempt
         )
+        _go_on_collecting_on_hold(work)
+    alert_if_overpaid(work, cycle)
+
+
+def alert_if_overpaid(work: UnitOfWork, cycle: Cycle) -> None:
+    if cycle.owed < 0:
+        label, over = cycle.label, work.subscription.money(-cycle.owed)
+        message = f"Possible double charge: {label} is paid {over} too much. Refund that."
+        if not cycle.ordered:
+            message = f"{label.capitalize()} was paid after it had been called off. Refund it."
         work.alert(AlertKind.DOUBLE_CHARGE, cycle, message)
-        return
-    text = f"{cycle.label} paid: {cycle.bill.total} through {attempt.method.gateway}"
-    settlement.cover(work, cycle, CycleStatus.PAID, attempt.trigger, text)
-    _go_on_collecting_on_hold(work)
 
 
 def _go_on_collecting_on_hold(work: UnitOfWork) -> None:
@@ -157,9 +180,11 @@ def _pending(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Pending) 
     attempt.check_at, attempt.give_up_at = work.now + FIRST_CHECK, work.now + patience
     # Closing its page must not also call off the payment that the customer made there.
     attempt.withdrawn = False
-    if cycle.status not in (CycleStatus.PAID, CycleStatus.WAIVED):
-        text = f"{cycle.label} is pending at the bank: {cycle.bill.total}"
-        settlement.cover(work, cycle, CycleStatus.PENDING, attempt.trigger, text)
+    if cycle.status in UNSETTLED and not _is_called_off(work, cycle):
+        text = f"{cycle.label} is pending at the bank: {work.subscription.money(attempt.amount)}"
+        settlement.settle(
+            work, cycle, CycleStatus.PENDING, attempt.trigger, text, attempt.amount, attempt
+        )
 
 
 def failed(
@@ -170,12 +195,13 @@ def failed(
     collection: Collection | None = None,
 ) -> None:
     attempt.decline = decline
-    if cycle.payments or cycle.status in (CycleStatus.WAIVED, CycleStatus.MANUAL):
+    is_settled = settlement.close_if_nothing_is_owed(work, cycle)
+    if is_settled or cycle.status in _NOT_COLLECTED:
         text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code}); nothing is owed"
         work.note(Kind.NOT_SENT, text, cycle)
     elif (other := cycle.open_attempt) and other.outcome is Outcome.PENDING:
         if cycle.status in COVERED:
-            cycle.status = CycleStatus.PENDING
+            progress.set_status(work, cycle, CycleStatus.PENDING)
         text = f"Attempt {attempt.number} of {cycle.label} failed ({decline.code})"
         work.note(Kind.NOT_SENT, f"{text}; attempt {other.number} is still at the bank", cycle)
     elif attempt.method.is_missing and cycle.status not in COVERED:
@@ -206,14 +232,14 @@ def _not_sent(
     is_suspended = is_renewal and (subscription.pause or subscription.hold)
     is_unwanted = subscription.has_ended or subscription.cancelling or is_suspended
     is_called_off = attempt.withdrawn and (is_unwanted or cycle.is_disputed)
-    if collection and not is_called_off:
+    is_next = is_renewal and not opening.has_begun(work, cycle)
+    has_moved = is_next and cycle.period_start != subscription.next_due_at
+    if collection and not (is_called_off or has_moved or _is_called_off(work, cycle)):
         tries = sum(a.outcome is Outcome.NOT_SENT and not a.on_page for a in cycle.attempts)
         wait = timedelta(seconds=min(4**tries, 3600)) if tries > 1 else None
         attempts.collect(work, cycle, collection.trigger, wait=wait)
-    elif cycle.status is CycleStatus.OPEN and cycle.number == subscription.next_cycle - 1:
-        dunning.put_back(work, cycle)
     elif cycle.status is CycleStatus.OPEN:
-        dunning.record_missed(work, cycle)
+        (progress.call_off if is_next or cycle.change else progress.miss)(work, cycle)
 
 
 def unanswered(work: UnitOfWork, ticket: Ticket) -> None:
@@ -261,13 +287,13 @@ def _next_check(now: datetime, attempt: Attempt) -> datetime:
 def found(work: UnitOfWork, number: int, answer: Known) -> None:
     """Books the payment, opening its cycle if need be. Cycles passed over on the way are missed."""
     subscription = work.subscription
+    if (under_way := subscription.renewal_under_way) and under_way.number < number:
+        opening.begin(work, under_way)
     while subscription.next_cycle < number:
-        renewal.pass_over(work)
-    cycle = (
-        renewal.open_cycle(work)
-        if subscription.next_cycle == number
-        else subscription.known_cycle(Ticket(cycle=number))
-    )
+        opening.pass_over(work)
+    if subscription.next_cycle == number and not subscription.renewal_under_way:
+        opening.open_cycle(work)
+    cycle = subscription.known_cycle(Ticket(cycle=number))
     known = {attempt.payment_id for attempt in cycle.attempts}
     if (
         isinstance(answer, Paid | Pending)

@@ -5,11 +5,11 @@ from datetime import timedelta
 from duely.billing.commands import OpenPaymentPage
 from duely.billing.effects import Kind
 from duely.billing.errors import Refused
-from duely.billing.orders import renewal
+from duely.billing.orders import opening, renewal
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments import attempts
 from duely.billing.payments.outcomes import FIRST_CHECK
-from duely.billing.subscriptions.schedule import start_no_earlier_than_now
+from duely.billing.subscriptions.starting import start_no_earlier_than_now
 from duely.billing.unit_of_work import UnitOfWork
 
 PAGE_LIFE = timedelta(hours=1)
@@ -24,6 +24,9 @@ def open_page(work: UnitOfWork, command: OpenPaymentPage) -> None:
     if attempt := cycle.open_attempt:
         if attempt.withdrawn:
             raise Refused("already_processing", "An earlier payment page is being closed")
+        return
+    if not attempts.is_chargeable(work, cycle):
+        attempts.collect(work, cycle, "request")
         return
     attempt = attempts.open_attempt(work, cycle, "request" if cycle.is_overdue else "signup")
     attempt.on_page = True
@@ -46,6 +49,6 @@ def _owed_cycle(work: UnitOfWork) -> Cycle:
             return first
         start_no_earlier_than_now(work)
         due_now = subscription.next_cycle == 1 and subscription.next_due_at <= work.now
-        if due_now and renewal.next_bill(work).total.minor:
-            return renewal.open_cycle(work)
+        if due_now and opening.next_bill(work).total.minor:
+            return opening.open_cycle(work)
     raise Refused("nothing_owed", "Nothing is owed")

@@ -1,11 +1,13 @@
 """Refunds: asked of Duely, reported by a gateway or shop, or settled by staff."""
 
 from duely.billing.answers import RefundStatus
+from duely.billing.books import bookkeeping, credits
 from duely.billing.commands import RefundPayment, SettleRefund
 from duely.billing.effects import AlertKind, ClearAlert, Kind, SendRefund
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.events import RefundReported
 from duely.billing.money import Money, to_minor
+from duely.billing.orders import settlement
 from duely.billing.orders.cycle import Cycle, Refund, Ticket
 from duely.billing.unit_of_work import UnitOfWork
 
@@ -15,28 +17,35 @@ _PROGRESS = [RefundStatus.PENDING, RefundStatus.SUCCEEDED, RefundStatus.FAILED]
 
 def refundable(cycle: Cycle) -> dict[int | None, int]:
     """What is left of each payment, by attempt. None stands for one made outside any gateway."""
-    left: dict[int | None, int] = {None: cycle.bill.total.minor} if cycle.paid_outside_at else {}
+    left: dict[int | None, int] = {None: sum(each.amount for each in cycle.outside_payments)}
     left |= {attempt.number: attempt.amount for attempt in cycle.attempts if attempt.holds_money}
     for refund in cycle.refunds:
         if refund.attempt in left and refund.stands:
             left[refund.attempt] -= refund.amount
-    return {payment: amount for payment, amount in left.items() if amount > 0}
+    # Refunds of a payment that was taken back count against the one that took its place.
+    held = cycle.money_held
+    return {payment: min(amount, held) for payment, amount in left.items() if min(amount, held) > 0}
 
 
 def refund(work: UnitOfWork, command: RefundPayment) -> None:
     cycle = work.subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
     if not command.has_senders_key:
         _refuse_repeat(cycle, command)
-    left, currency = refundable(cycle), cycle.bill.currency
+    left, what = refundable(cycle), cycle.label
     payment = command.attempt or next(reversed(left), None)
-    if payment not in left:
-        raise Refused("nothing_to_refund", f"Nothing is left to refund of {cycle.label}")
-    amount = _amount_asked(cycle, command) or left[payment]
-    if amount > left[payment]:
-        most = Money(minor=left[payment], currency=currency)
-        raise Refused("refund_too_large", f"Only {most} of {cycle.label} is left to refund")
-
-    record = _add_refund(work, cycle, payment, amount)
+    most = left.get(payment, 0)
+    if command.line:
+        if command.line > len(cycle.bill.lines):
+            raise InvalidInput(f"line: {what} has only {len(cycle.bill.lines)}")
+        most = min(most, credits.left_of(cycle, command.line).total)
+        what = f"line {command.line} of {what}"
+    if not most:
+        raise Refused("nothing_to_refund", f"Nothing is left to refund of {what}")
+    amount = _amount_asked(cycle, command) or most
+    if amount > most:
+        message = f"Only {work.subscription.money(most)} of {what} is left to refund"
+        raise Refused("refund_too_large", message)
+    record = _add_refund(work, cycle, payment, amount, command.line)
     attempt = cycle.attempt(payment)
     if attempt is None:
         _advance(work, cycle, record, RefundStatus.SUCCEEDED)
@@ -64,6 +73,7 @@ def refunds_like(cycle: Cycle, command: RefundPayment) -> list[Refund]:
         for refund in cycle.refunds
         if refund.origin == "duely"
         and command.attempt in (None, refund.attempt)
+        and command.line in (None, refund.line)
         and amount in (None, refund.amount)
     ]
 
@@ -75,7 +85,9 @@ def _refuse_repeat(cycle: Cycle, command: RefundPayment) -> None:
     """
     left = refundable(cycle)
     for earlier in refunds_like(cycle, command):
-        is_the_same = command.amount is not None or earlier.attempt not in left
+        payment = cycle.attempt(earlier.attempt)
+        is_used_up = earlier.attempt not in left and (payment is None or payment.holds_money)
+        is_the_same = command.amount is not None or is_used_up
         if left and is_the_same and earlier.stands:
             amount = Money(minor=earlier.amount, currency=cycle.bill.currency)
             message = f"{amount} of {cycle.label} is refunded already. For another, give a key."
@@ -98,57 +110,61 @@ def settle(work: UnitOfWork, command: SettleRefund) -> None:
     _advance(work, cycle, record, RefundStatus(command.outcome))
 
 
-def refund_reported(work: UnitOfWork, news: RefundReported) -> None:
-    cycle = work.subscription.known_cycle(news.ticket)
-    record = _refund_meant(cycle, news)
+def refund_reported(work: UnitOfWork, event: RefundReported) -> None:
+    cycle = work.subscription.known_cycle(event.ticket)
+    record = _refund_meant(cycle, event)
     if record is None:
-        if _was_asked_for_again(cycle, news):
+        if _was_asked_for_again(cycle, event):
             message = f"A refund of {cycle.label} that was given up and asked for again was made."
             work.alert(AlertKind.WRONG_AMOUNT, cycle, f"{message} It may have gone back twice.")
-        record = _add_refund(work, cycle, news.ticket.attempt, news.amount)
-        record.origin = news.origin
-    record.gateway_id = record.gateway_id or news.gateway_id
-    _advance(work, cycle, record, news.status)
+        record = _add_refund(work, cycle, event.ticket.attempt, event.amount)
+        record.origin = event.origin
+    record.gateway_id = record.gateway_id or event.gateway_id
+    _advance(work, cycle, record, event.status)
 
 
-def _refund_meant(cycle: Cycle, news: RefundReported) -> Refund | None:
+def _refund_meant(cycle: Cycle, event: RefundReported) -> Refund | None:
     for record in cycle.refunds:
-        if news.gateway_id and record.gateway_id == news.gateway_id:
+        if event.gateway_id and record.gateway_id == event.gateway_id:
             return record
     for record in cycle.refunds:
         # A second ID at the gateway is a second refund, whatever it was asked under.
-        if record.gateway_id and news.gateway_id:
+        if record.gateway_id and event.gateway_id:
             continue
         # So is one that the gateway has made though ours was written off without its ID.
         is_written_off = record.status is RefundStatus.FAILED
-        if is_written_off and news.gateway_id and news.status is not RefundStatus.FAILED:
+        if is_written_off and event.gateway_id and event.status is not RefundStatus.FAILED:
             continue
-        if record.number == news.refund or (news.refund is None and _is_twin(record, news)):
+        if record.number == event.refund or (event.refund is None and _is_twin(record, event)):
             return record
     return None
 
 
-def _was_asked_for_again(cycle: Cycle, news: RefundReported) -> bool:
-    later = cycle.refunds[news.refund :] if news.refund else []
+def _was_asked_for_again(cycle: Cycle, event: RefundReported) -> bool:
+    later = cycle.refunds[event.refund :] if event.refund else []
     return any(refund.stands for refund in later)
 
 
-def _is_twin(record: Refund, news: RefundReported) -> bool:
+def _is_twin(record: Refund, event: RefundReported) -> bool:
     """The shop or staff can tell of a refund, with no ID, before the gateway does."""
     return (
-        news.origin == "gateway"
+        event.origin == "gateway"
         and record.origin != "gateway"
-        and (record.attempt, record.amount) == (news.ticket.attempt, news.amount)
+        and (record.attempt, record.amount) == (event.ticket.attempt, event.amount)
         and record.status is RefundStatus.SUCCEEDED
     )
 
 
-def _add_refund(work: UnitOfWork, cycle: Cycle, attempt: int | None, amount: int) -> Refund:
+def _add_refund(
+    work: UnitOfWork, cycle: Cycle, attempt: int | None, amount: int, line: int | None = None
+) -> Refund:
     number, status = len(cycle.refunds) + 1, RefundStatus.PENDING
-    cycle.refunds.append(
-        Refund(number=number, at=work.now, attempt=attempt, amount=amount, status=status)
+    record = Refund(
+        number=number, at=work.now, attempt=attempt, amount=amount, line=line, status=status
     )
-    return cycle.refunds[-1]
+    cycle.refunds.append(record)
+    bookkeeping.refund(work, cycle, record)
+    return record
 
 
 def _advance(work: UnitOfWork, cycle: Cycle, record: Refund, status: RefundStatus) -> None:
@@ -158,15 +174,18 @@ def _advance(work: UnitOfWork, cycle: Cycle, record: Refund, status: RefundStatu
     unknown = unknown_refund_key(work.subscription.id, cycle.ticket(), record.number)
     work.effects.append(ClearAlert(unknown))
     if status is RefundStatus.FAILED:
+        bookkeeping.refund_failed(work, cycle, record)
+        settlement.close_if_nothing_is_owed(work, cycle)
         _note(work, Kind.REFUND_FAILED, cycle, record, "failed")
         message = f"A refund of {cycle.label} failed. Ask again, or return the money another way."
         work.alert(AlertKind.REFUND_FAILED, cycle, message)
     else:
+        bookkeeping.refund_paid(work, cycle, record)
         how = "made" if record.attempt else "recorded, to be returned outside any gateway"
         _note(work, Kind.REFUND_SUCCEEDED, cycle, record, how)
         if any(r.status is RefundStatus.FAILED for r in cycle.refunds[: record.number]):
             work.clear_alert(AlertKind.REFUND_FAILED, cycle)
-        if len(refundable(cycle)) <= 1:
+        if cycle.owed >= 0:
             work.clear_alert(AlertKind.DOUBLE_CHARGE, cycle)
 
 

@@ -43,7 +43,7 @@ def doubt_about(subscription: Subscription, cycle: Cycle) -> Doubt | None:
 
 def vouch_for(subscription: Subscription, cycle: Cycle) -> None:
     """The gateway or staff have shown that this cycle had no earlier payment."""
-    if subscription.doubt and not cycle.change and cycle.number == subscription.next_cycle - 1:
+    if subscription.doubt and not cycle.change and cycle.number >= subscription.next_cycle - 1:
         subscription.clear_from = subscription.clear_from or cycle.number
 
 
@@ -57,7 +57,7 @@ def count_charge(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Paid)
     if attempt.trigger == "schedule" and work.now < cycle.period_end:
         since = work.now - timedelta(days=1)
         recent = [at for at in subscription.recent_charges if at > since]
-        subscription.recent_charges = [*recent, work.now]
+        subscription.recent_charges = (*recent, work.now)
         if len(recent) >= work.policy.most_charges_a_day:
             message = f"{subscription.id} was charged {len(recent) + 1} times in a day"
             work.effects.append(StopCharging(message))
@@ -69,5 +69,5 @@ def ask_again(work: UnitOfWork) -> None:
         subscription.collection.resume_at = None
     for cycle in subscription.cycles:
         dunning = cycle.dunning
-        if dunning and dunning.decline.decline_class is DeclineClass.CONFIG:
+        if dunning and dunning.retry_at and dunning.decline.decline_class is DeclineClass.CONFIG:
             dunning.retry_at = work.now

@@ -5,12 +5,10 @@ from duely.billing.commands import SetMethod
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.events import CardUpdated, MandateRevoked
-from duely.billing.orders import renewal
+from duely.billing.orders import opening, renewal
 from duely.billing.payments import attempts
 from duely.billing.payments.methods import PaymentMethod
-from duely.billing.subscriptions import ending
-from duely.billing.subscriptions.schedule import start_no_earlier_than_now
-from duely.billing.subscriptions.status import OVERDUE
+from duely.billing.subscriptions import ending, starting
 from duely.billing.unit_of_work import UnitOfWork
 
 _REVOKED = Decline(decline_class=DeclineClass.REVOKED, code="mandate_revoked")
@@ -20,7 +18,7 @@ def set_method(work: UnitOfWork, command: SetMethod) -> None:
     subscription, method = work.subscription, command.payment_method
     if method.is_missing:
         raise InvalidInput("payment_method.token: give the gateway's token for the saved method")
-    work.context.check_chargeable(method, renewal.next_bill(work).total)
+    work.context.check_chargeable(method, opening.next_bill(work).total)
     is_same = method.same_as(subscription.method)
     if not is_same and _is_superseded(command, subscription.method):
         raise Refused("superseded", "Another payment method has been set since this one was chosen")
@@ -36,10 +34,10 @@ def set_method(work: UnitOfWork, command: SetMethod) -> None:
         return
     attempts.require_no_first_payment_under_way(work)
     if subscription.method.is_missing and not subscription.dormant:
-        start_no_earlier_than_now(work)
+        starting.start_no_earlier_than_now(work)
     adopt(work, method)
-    renewal.start_if_reached(work)
     _try_at_once(work)
+    starting.start_if_reached(work)
 
 
 def adopt(work: UnitOfWork, method: PaymentMethod) -> None:
@@ -49,38 +47,39 @@ def adopt(work: UnitOfWork, method: PaymentMethod) -> None:
     how = "manual payment" if method.is_manual else f"a method saved at {method.gateway}"
     work.note(Kind.METHOD_CHANGED, f"Now paying by {how}", gateway=method.gateway)
     if subscription.cancelling == "revoked":
-        subscription.cancelling = None
+        subscription.ending = None
         work.note(Kind.UPDATED, "Cancellation undone by the new payment method")
 
 
-def card_updated(work: UnitOfWork, news: CardUpdated) -> None:
+def card_updated(work: UnitOfWork, event: CardUpdated) -> None:
     subscription, method = work.subscription, work.subscription.method
-    if subscription.has_ended or method.token != news.token:
+    if subscription.has_ended or method.token != event.token:
         return
-    if news.card is not None and news.card == method.card:
+    if event.card is not None and event.card == method.card:
         return
-    subscription.method = method.model_copy(update={"card": news.card})
+    subscription.method = method.model_copy(update={"card": event.card})
     work.note(Kind.METHOD_CHANGED, "The issuer updated the card", gateway=method.gateway)
-    numbers = {card.last4 for card in (method.card, news.card) if card and card.last4}
-    bar = subscription.barred.get(news.token)
+    numbers = {card.last4 for card in (method.card, event.card) if card and card.last4}
+    bar = subscription.barred.get(event.token)
     # A card that was reported stolen stays barred until it is known to have a new number.
     if (
         bar
         and bar.decline_class is DeclineClass.HARD
         and (len(numbers) == 2 or not bar.never_retry)
     ):
-        del subscription.barred[news.token]
-        _try_at_once(work)
+        del subscription.barred[event.token]
+        if subscription.has_started:
+            _try_at_once(work)
 
 
-def mandate_revoked(work: UnitOfWork, news: MandateRevoked) -> None:
+def mandate_revoked(work: UnitOfWork, event: MandateRevoked) -> None:
     subscription = work.subscription
-    if subscription.has_ended or subscription.method.token != news.token:
+    if subscription.has_ended or subscription.method.token != event.token:
         return
-    if news.mandate and subscription.method.mandate not in (None, news.mandate):
+    if event.mandate and subscription.method.mandate not in (None, event.mandate):
         return
-    subscription.barred[news.token] = _REVOKED
-    if subscription.status in OVERDUE:
+    subscription.barred[event.token] = _REVOKED
+    if subscription.arrears:
         ending.end(work, "revoked")
     else:
         ending.cancel_at_period_end(work, "revoked")

@@ -16,6 +16,7 @@ from duely.billing.plans.terms import (
     Allowance,
     BillingDay,
     Coupon,
+    CutoffDays,
     Percent,
     Rental,
     Terms,
@@ -23,7 +24,7 @@ from duely.billing.plans.terms import (
     minor_of,
     require_monthly,
 )
-from duely.billing.policy import DunningPolicy
+from duely.billing.policy import CustomerCommand, DunningPolicy
 from duely.billing.values import CycleNumber, Id, Text, Value
 
 MAX_ENTRIES = 10_000
@@ -111,6 +112,9 @@ class Plan(Value):
     trial_days: TrialDays | None = None
     max_cycles: CycleNumber | None = None
     billing_day: BillingDay | None = None
+    cutoff_days: CutoffDays | None = None
+    customer_commands: tuple[CustomerCommand, ...] | None = None
+    """Replaces the installation's list."""
     dunning: DunningPolicy | None = None
     rental: RentalRule | None = None
     allowance: Allowance | None = None
@@ -222,8 +226,11 @@ class Catalogue(Value):
                 if plan.interval.simplest not in periods:
                     yield f"plan {plan.id}: {plan.rental.item} has no rate for {plan.interval}"
 
+    def find_plan(self, id: str | None) -> Plan | None:
+        return next((plan for plan in self.plans if plan.id == id), None)
+
     def plan(self, id: str) -> Plan:
-        if plan := next((plan for plan in self.plans if plan.id == id), None):
+        if plan := self.find_plan(id):
             return plan
         raise InvalidInput(f"plan: the catalogue has no plan {id}")
 
@@ -279,6 +286,8 @@ class Catalogue(Value):
                 "renewal_price": plan.renewal_price,
                 "max_cycles": plan.max_cycles,
                 "billing_day": plan.billing_day,
+                "cutoff_days": plan.cutoff_days,
+                "customer_commands": plan.customer_commands,
                 "dunning": plan.dunning,
                 "allowance": plan.allowance,
                 "rental": rental,

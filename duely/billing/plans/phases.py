@@ -1,120 +1,77 @@
-"""Terms that wait for a later cycle: a downgrade, or a price rise that has been announced."""
+"""The dated list of terms: which phase the next cycle is billed on, and beginning one."""
 
 from datetime import datetime
-from decimal import Decimal
-from fractions import Fraction
 
 from duely.billing.allowances import plan_grants
-from duely.billing.commands import Reprice
 from duely.billing.effects import Kind
-from duely.billing.errors import InvalidInput, Refused
-from duely.billing.money import Money
-from duely.billing.orders import pricing
+from duely.billing.orders.pricing import recurring_total
 from duely.billing.plans.terms import Terms
-from duely.billing.subscriptions.subscription import PriceChange, Subscription, TermsBefore
+from duely.billing.subscriptions.subscription import Phase, Subscription
 from duely.billing.unit_of_work import UnitOfWork
 
 
-def recurring_total(terms: Terms) -> Money:
-    """One whole period of the lines, before any coupon."""
-    lines = pricing.price_items(terms, None, Fraction(1))
-    return Money(minor=sum(line.total for line in lines), currency=terms.currency)
-
-
-def repriced(terms: Terms, change: PriceChange) -> Terms:
-    prices = zip(terms.lines, change.unit_prices, strict=True)
-    return terms.but(lines=[line.model_copy(update={"unit_price": to}) for line, to in prices])
-
-
-def next_terms(subscription: Subscription) -> Terms:
-    """The terms on which the next cycle will open."""
+def terms_of_next_cycle(subscription: Subscription) -> Terms:
+    """A skip passes over the terms in force, and what is to come waits for the cycle after."""
+    if subscription.next_cycle in subscription.skips:
+        return subscription.terms
     terms = subscription.next_terms or subscription.terms
-    change = price_change_under(subscription, terms)
-    if change and change.from_at <= subscription.next_due_at:
-        return repriced(terms, change)
-    return terms
+    rise = repriced_under(subscription, terms)
+    return rise.terms if rise and rise.start <= subscription.next_due_at else terms
 
 
-def price_change_under(subscription: Subscription, terms: Terms) -> PriceChange | None:
+def repriced_under(subscription: Subscription, terms: Terms) -> Phase | None:
     """An announced price outlives a change of quantity, which would otherwise be a way out."""
-    old = subscription.terms
-    is_same_offer = (terms.plan, unit_prices(terms)) == (old.plan, unit_prices(old))
-    return subscription.price_change if is_same_offer and terms.keeps_the_calendar_of(old) else None
+    old, phase = subscription.terms, subscription.phase("repriced")
+    if phase is None or terms is old:
+        return phase
+    is_same_offer = (terms.plan, terms.unit_prices) == (old.plan, old.unit_prices)
+    if is_same_offer and terms.keeps_the_calendar_of(old):
+        return phase.model_copy(update={"terms": terms.at_prices(phase.terms.unit_prices)})
+    return None
 
 
-def unit_prices(terms: Terms) -> tuple[Decimal, ...]:
-    return tuple(line.unit_price for line in terms.lines)
+def replace(subscription: Subscription, kind: str, phase: Phase | None) -> None:
+    """Sets or withdraws the scheduled change, or the announced price."""
+    others = (each for each in subscription.phases if each.kind != kind or each.change)
+    subscription.phases = (*others, phase) if phase else tuple(others)
 
 
-def next_period_end(subscription: Subscription) -> datetime:
-    terms, zone = next_terms(subscription), subscription.timezone
-    if terms.keeps_the_calendar_of(subscription.terms):
-        return subscription.due_at(subscription.next_cycle + 1)
-    return terms.first_period_end(subscription.next_due_at, zone)
+def drop_awaited(subscription: Subscription) -> None:
+    """Forgets the terms that a plan change's charge was to pay for."""
+    subscription.phases = tuple(phase for phase in subscription.phases if not phase.change)
 
 
-def take_up(work: UnitOfWork) -> None:
-    """As a cycle opens. What it replaces is kept, in case the cycle was early and is put back."""
-    subscription = work.subscription
-    subscription.terms_before = None
-    terms, before = next_terms(subscription), subscription.terms
-    if terms is before:
-        return
-    subscription.terms_before = TermsBefore(
-        terms=before,
-        next_terms=subscription.next_terms,
-        price_change=subscription.price_change,
-        anchor=subscription.anchor,
-    )
-    due_at = subscription.next_due_at
-    switch_to(work, terms, due_at)
-    if not terms.keeps_the_calendar_of(before):
-        subscription.start_period(due_at, subscription.next_cycle)
-
-
-def switch_to(work: UnitOfWork, terms: Terms, since: datetime) -> None:
-    subscription = work.subscription
-    previous = subscription.terms
-    subscription.price_change = price_change_under(subscription, terms)
-    subscription.terms, subscription.next_terms = terms, None
+def begin(work: UnitOfWork, terms: Terms, start: datetime, later: Terms | None = None) -> None:
+    """Puts terms in force, with those that are to follow at the next cycle."""
+    subscription, previous = work.subscription, work.subscription.terms
+    scheduled = Phase(terms=later, start=work.now, kind="scheduled") if later else None
+    coming = (scheduled, repriced_under(subscription, terms))
+    losses = losses_between(subscription, terms)
+    subscription.phases = (Phase(terms=terms, start=start), *filter(None, coming))
+    if not terms.keeps_the_interval_of(previous):
+        subscription.skips = {}
     if terms.allowance != previous.allowance and subscription.covered_through:
-        plan_grants.switch_from(subscription, previous, since)
-    work.note(Kind.CHANGED, f"Now {spoken(terms)}", plan=terms.plan, previous_plan=previous.plan)
+        plan_grants.switch_from(subscription, previous, start)
+    text = ". ".join([f"Now {spoken(terms)}", *losses])
+    work.note(Kind.CHANGED, text, plan=terms.plan, previous_plan=previous.plan)
+
+
+def losses_between(subscription: Subscription, new: Terms, *, skips_from: int = 0) -> list[str]:
+    """What the subscription has now and will not have on these terms, in sentences."""
+    old = subscription.terms
+    coupon = old.coupon_after(subscription.periods_billed)
+    skips = [str(number) for number in sorted(subscription.skips) if number >= skips_from]
+    lost = {
+        f"Coupon {coupon and coupon.code} ends": coupon and not new.coupon,
+        "The plan's allowance of credits ends": old.allowance and not new.allowance,
+        "The billing day no longer applies": old.billing_day and not new.billing_day,
+        "The limit on its cycles no longer applies": old.max_cycles and not new.max_cycles,
+        f"Cycle {', '.join(skips)} is no longer skipped": skips
+        and not new.keeps_the_interval_of(old),
+    }
+    return [sentence for sentence, is_lost in lost.items() if is_lost]
 
 
 def spoken(terms: Terms) -> str:
     on_plan = f" on plan {terms.plan}" if terms.plan else ""
     return f"{recurring_total(terms)} every {terms.interval}{on_plan}"
-
-
-def reprice(work: UnitOfWork, command: Reprice) -> None:
-    """A rise first applies to a renewal that comes the full notice after the customer is told."""
-    subscription, terms = work.subscription, work.subscription.terms
-    if command.plan not in (None, terms.plan):
-        raise Refused("wrong_plan", f"The subscription is no longer on plan {command.plan}")
-    if len(command.unit_prices) != len(terms.lines):
-        raise InvalidInput(f"unit_prices: give one for each of the {len(terms.lines)} lines")
-    announced = subscription.price_change
-    if announced and announced.unit_prices == command.unit_prices:
-        return
-    if command.unit_prices == unit_prices(terms):
-        if announced:
-            subscription.price_change = None
-            work.note(Kind.UPDATED, "The announced price change is withdrawn")
-        return
-
-    change = PriceChange(unit_prices=command.unit_prices, from_at=work.now)
-    total, previous = recurring_total(repriced(terms, change)), recurring_total(terms)
-    rises = total.minor > previous.minor
-    if rises:
-        from_at = subscription.days_after(work.now, work.policy.price_notice_days)
-        change = PriceChange(unit_prices=command.unit_prices, from_at=from_at)
-    subscription.price_change = change
-    work.note(
-        Kind.PRICE_SCHEDULED if rises else Kind.UPDATED,
-        f"The price goes from {previous} to {total} for renewals from "
-        + subscription.spoken(change.from_at),
-        total=total.major,
-        previous_total=previous.major,
-        from_at=change.from_at,
-    )

@@ -1,20 +1,20 @@
 """Changing price, quantity or interval. `quote` is both the preview and what is charged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from fractions import Fraction
 
-from duely.billing.commands import CUSTOMER, Change
+from duely.billing.commands import Change
 from duely.billing.effects import Kind
-from duely.billing.errors import InvalidInput, Refused
-from duely.billing.orders import pricing
+from duely.billing.errors import Refused
 from duely.billing.orders.cycle import Cycle, CycleStatus
-from duely.billing.orders.pricing import Bill, BillLine
+from duely.billing.orders.lines import Bill
+from duely.billing.orders.pricing import recurring_total
 from duely.billing.payments import attempts
-from duely.billing.plans import phases
+from duely.billing.plans import new_terms, phases, proration
 from duely.billing.plans.terms import Terms
-from duely.billing.subscriptions.status import OVERDUE, Status
-from duely.billing.subscriptions.subscription import Changing, Subscription
+from duely.billing.subscriptions import anchors
+from duely.billing.subscriptions.status import Status
+from duely.billing.subscriptions.subscription import Phase
 from duely.billing.unit_of_work import UnitOfWork
 
 QUOTE_LIFE = timedelta(hours=1)
@@ -26,63 +26,106 @@ class Quote:
     applies_now: bool
     at: datetime
     """When it applies, and so the instant from which it is prorated."""
+    later: Terms | None = None
+    """A change that stays scheduled behind one that applies now."""
     bill: Bill | None = None
     period_end: datetime | None = None
+    notes: tuple[str, ...] = ()
+    """What the subscription loses by it, and what becomes of a scheduled change."""
 
 
 def quote(work: UnitOfWork, command: Change) -> Quote:
-    subscription, old = work.subscription, work.subscription.terms
-    attempts.require_no_collection(work)
-    attempts.require_no_first_payment_under_way(work)
-    if subscription.status in OVERDUE or subscription.cancelling:
-        raise Refused("wrong_status", "Cannot change while a payment is overdue or it is ending")
-    new = _new_terms(work, command)
-    work.context.check_chargeable(subscription.method, phases.recurring_total(new))
-    if new == old or subscription.covered_through is None:
-        return Quote(new, applies_now=True, at=work.now)
-
-    is_upgrade = phases.recurring_total(new).minor >= phases.recurring_total(old).minor
-    wanted_now = command.when == "now" or (command.when is None and is_upgrade)
-    obstacle = _obstacle_to_prorating(work)
-    if obstacle and command.when == "now":
-        raise Refused("cannot_prorate", f"Cannot change now, because {obstacle}")
-    if obstacle or not wanted_now or _changes_goods(old, new):
-        if not subscription.has_next_cycle:
-            raise Refused("no_cycle_left", "There is no later cycle for the change to apply to")
-        return Quote(new, applies_now=False, at=subscription.next_due_at)
-    return _prorated(work, new, _proration_instant(work, command))
+    subscription, offer = work.subscription, _offer(work, command)
+    skips_from = 0 if offer.applies_now else subscription.next_billed_cycle
+    losses = phases.losses_between(subscription, offer.terms, skips_from=skips_from)
+    return replace(offer, notes=(*losses, *_fate_of_the_scheduled(work, offer)))
 
 
 def change(work: UnitOfWork, command: Change) -> None:
-    subscription = work.subscription
-    offer = quote(work, command)
-    if offer.terms == subscription.terms:
+    subscription, offer = work.subscription, quote(work, command)
+    if not offer.applies_now:
+        _schedule(work, offer)
+    elif offer.terms == subscription.terms:
         if subscription.next_terms:
-            subscription.next_terms = None
+            phases.replace(subscription, "scheduled", None)
             work.note(Kind.UPDATED, "The scheduled change is withdrawn")
-    elif not offer.applies_now:
-        if offer.terms != subscription.next_terms:
-            subscription.next_terms = offer.terms
-            text = f"From {subscription.spoken(offer.at)}: {phases.spoken(offer.terms)}"
-            work.note(Kind.CHANGE_SCHEDULED, text, plan=offer.terms.plan, from_at=offer.at)
     elif offer.bill and offer.period_end:
         if offer.bill.total.minor:
             attempts.require_usable_method(work)
         attempts.collect(work, _open(work, offer, offer.bill, offer.period_end), "request")
     else:
         first_due_at = subscription.next_due_at
-        phases.switch_to(work, offer.terms, first_due_at)
-        subscription.start_period(first_due_at, subscription.next_cycle)
+        phases.begin(work, offer.terms, work.now, offer.later)
+        anchors.start_at(work, first_due_at, subscription.next_cycle)
+
+
+def _offer(work: UnitOfWork, command: Change) -> Quote:
+    subscription, old = work.subscription, work.subscription.terms
+    attempts.require_no_collection(work)
+    attempts.require_no_first_payment_under_way(work)
+    if subscription.arrears or subscription.cancelling:
+        raise Refused("wrong_status", "Cannot change while a payment is overdue or it is ending")
+    new, later = new_terms.terms_after(work, command)
+    work.context.check_chargeable(subscription.method, recurring_total(new))
+    if new == old == later or (new != old and subscription.covered_through is None):
+        return Quote(new, applies_now=True, at=work.now, later=None if later == new else later)
+
+    is_upgrade = recurring_total(new).minor >= recurring_total(old).minor
+    wanted_now = command.when == "now" or (command.when is None and is_upgrade)
+    obstacle = _obstacle_to_prorating(work)
+    if obstacle and command.when == "now":
+        raise Refused("cannot_prorate", f"Cannot change now, because {obstacle}")
+    if obstacle or not wanted_now or new == old or _changes_goods(old, new):
+        if not subscription.has_next_cycle:
+            raise Refused("no_cycle_left", "There is no later cycle for the change to apply to")
+        at = subscription.due_at(subscription.next_billed_cycle)
+        return Quote(later, applies_now=later == old, at=work.now if later == old else at)
+
+    at = _proration_instant(work, command)
+    bill, period_end = proration.prorate(work, new, at)
+    if bill.in_turn:
+        new, later = (_less_this_period(work, terms, command) for terms in (new, later))
+    return Quote(new, True, at, None if later == new else later, bill, period_end)
+
+
+def _less_this_period(work: UnitOfWork, terms: Terms, command: Change) -> Terms:
+    """A new plan's cycles count from the change, and a period that starts there is the first."""
+    plan = work.catalogue.find_plan(command.plan)
+    if plan and plan.max_cycles and terms.max_cycles and plan.id != work.subscription.terms.plan:
+        return terms.but(max_cycles=terms.max_cycles - 1)
+    return terms
+
+
+def _fate_of_the_scheduled(work: UnitOfWork, offer: Quote) -> list[str]:
+    scheduled, later = work.subscription.next_terms, offer.later
+    if scheduled is None or scheduled == (later or offer.terms):
+        return []
+    if later:
+        return [f"The scheduled change becomes {phases.spoken(later)}"]
+    return [f"It replaces the scheduled change to {phases.spoken(scheduled)}"]
+
+
+def _schedule(work: UnitOfWork, offer: Quote) -> None:
+    subscription = work.subscription
+    if offer.terms != subscription.next_terms:
+        phase = Phase(terms=offer.terms, start=work.now, kind="scheduled")
+        phases.replace(subscription, "scheduled", phase)
+        text = f"From {subscription.spoken(offer.at)}: {phases.spoken(offer.terms)}"
+        facts = {"plan": offer.terms.plan, "from_at": offer.at}
+        work.note(Kind.CHANGE_SCHEDULED, ". ".join([text, *offer.notes]), **facts)
 
 
 def _open(work: UnitOfWork, offer: Quote, bill: Bill, period_end: datetime) -> Cycle:
-    """The terms stay as they are until this is covered."""
+    """The terms stay as they are until this has its order."""
     subscription = work.subscription
-    subscription.changes += 1
-    subscription.changing = Changing(change=subscription.changes, terms=offer.terms)
+    subscription.changes = number = subscription.changes + 1
+    subscription.phases += (Phase(terms=offer.terms, start=offer.at, change=number),)
+    if offer.later:
+        later = Phase(terms=offer.later, start=offer.at, kind="scheduled", change=number)
+        subscription.phases += (later,)
     cycle = Cycle(
         number=subscription.next_cycle - 1,
-        change=subscription.changes,
+        change=number,
         status=CycleStatus.OPEN,
         due_at=work.now,
         period_start=offer.at,
@@ -90,62 +133,8 @@ def _open(work: UnitOfWork, offer: Quote, bill: Bill, period_end: datetime) -> C
         bill=bill,
     )
     text = f"{cycle.label} opened: {bill.total} to move to {phases.spoken(offer.terms)}"
-    work.note(Kind.CYCLE_OPENED, text, cycle)
+    work.note(Kind.CYCLE_OPENED, ". ".join([text, *_fate_of_the_scheduled(work, offer)]), cycle)
     return subscription.keep(cycle)
-
-
-def _new_terms(work: UnitOfWork, command: Change) -> Terms:
-    subscription, old = work.subscription, work.subscription.terms
-    if command.actor == CUSTOMER:
-        _require_on_offer(work, command)
-    plan = command.plan or (None if command.lines else old.plan)
-    quantity = command.quantity or (old.lines[0].quantity if old.plan else 1)
-    keeps_interval = (command.interval or old.interval).simplest == old.interval.simplest
-    if plan is None or (plan == old.plan and keeps_interval):
-        # Staying on a plan keeps the price that was locked.
-        lines = command.lines or old.lines
-        if command.quantity:
-            if len(lines) > 1:
-                raise InvalidInput("quantity: there are several lines, so give them all")
-            lines = (lines[0].model_copy(update={"quantity": command.quantity}),)
-        new = old.but(lines=lines, interval=command.interval or old.interval)
-        if plan is None and old.plan:
-            new = new.but(plan=None, allowance=None, rental=None, renewal_price="locked")
-    else:
-        new = _on_plan(work, plan, quantity, command)
-    holds = (new.rental.item, new.lines[0].quantity) if new.rental else None
-    if holds != ((old.rental.item, old.rental.quantity) if old.rental else None):
-        raise Refused("rental", "A rental keeps its item and quantity; sign up anew for others")
-    if new.max_cycles and new.plan not in (None, old.plan):
-        # The new plan's cycles count from the change.
-        new = new.but(max_cycles=new.max_cycles + subscription.next_cycle - 1)
-    return new
-
-
-def _on_plan(work: UnitOfWork, plan: str, quantity: int, command: Change) -> Terms:
-    subscription, old, catalogue = work.subscription, work.subscription.terms, work.catalogue
-    if plan != old.plan and catalogue.plan(plan).retired:
-        raise Refused("retired", f"Plan {plan} takes no new subscribers")
-    offered = catalogue.terms(
-        plan,
-        currency=old.currency,
-        group=subscription.customer.group,
-        quantity=quantity,
-        interval=command.interval,
-    )
-    kept = {name: getattr(old, name) for name in ("shipping", "coupon", "end_at")}
-    if plan == old.plan:
-        kept["max_cycles"] = old.max_cycles
-    if subscription.cycles_ordered:
-        kept["signup_fee"] = old.signup_fee
-    return offered.taxed_at(subscription.own_tax_rate).but(**kept)
-
-
-def _require_on_offer(work: UnitOfWork, command: Change) -> None:
-    current = work.subscription.terms.plan
-    offered = (current, *work.catalogue.plan(current).switch_to) if current else ()
-    if command.lines or command.interval or command.when or command.plan not in offered:
-        raise Refused("not_allowed", "Customers may only change to a plan that is on offer")
 
 
 def _obstacle_to_prorating(work: UnitOfWork) -> str | None:
@@ -154,7 +143,7 @@ def _obstacle_to_prorating(work: UnitOfWork) -> str | None:
         return f"the subscription is {subscription.status.words}"
     if subscription.covered_from and subscription.covered_from > work.now:
         return "a future period is already covered"
-    if not subscription.covered_from or subscription.entitled_until <= work.now:
+    if not subscription.covered_through or subscription.covered_through <= work.now:
         return "no paid period is running"
     return None
 
@@ -167,49 +156,7 @@ def _changes_goods(old: Terms, new: Terms) -> bool:
 
 def _proration_instant(work: UnitOfWork, command: Change) -> datetime:
     subscription, at = work.subscription, command.prorate_at or work.now
-    bounds = (work.now - QUOTE_LIFE, subscription.covered_from, subscription.changed_at)
-    if not max(bound for bound in bounds if bound) <= at <= work.now:
+    bounds = (work.now - QUOTE_LIFE, subscription.covered_from, subscription.phases[0].start)
+    if command.prorate_at and not max(bound for bound in bounds if bound) <= at <= work.now:
         raise Refused("stale_preview", "The preview is out of date; ask for a new one")
     return at
-
-
-def _prorated(work: UnitOfWork, new: Terms, at: datetime) -> Quote:
-    subscription, old = work.subscription, work.subscription.terms
-    covered_from, covered_through = subscription.covered_from or at, subscription.entitled_until
-    # A renewal that was brought forward bills the rest of the period anyway.
-    period_end = max(min(covered_through, subscription.next_due_at), at)
-    share = subscription.share_of_period(old, covered_from, covered_through, since=at)
-    share -= subscription.share_of_period(old, covered_from, covered_through, since=period_end)
-    coupon = old.coupon_after(subscription.cycles_ordered - 1)
-    unused = pricing.price_items(old, coupon, share * _share_kept(subscription))
-    credits = [line.negated() for line in _services(old, unused)]
-
-    if not new.keeps_the_calendar_of(old):
-        period_end = new.first_period_end(at, subscription.timezone)
-        share = subscription.share_of_period(new, at, period_end)
-        coupon = new.coupon_after(subscription.cycles_ordered)
-        if new.max_cycles and new.plan not in (None, old.plan):
-            # The period that starts here is the first of them.
-            new = new.but(max_cycles=new.max_cycles - 1)
-    charges = _services(new, pricing.price_items(new, coupon, share))
-    bill = pricing.with_balance(new.currency, credits + charges, subscription.carried, work.minimum)
-    return Quote(new, applies_now=True, at=at, bill=bill, period_end=period_end)
-
-
-def _share_kept(subscription: Subscription) -> Fraction:
-    """Time that was waived or refunded earns no credit."""
-    billed = kept = 0
-    for cycle in subscription.cycles:
-        if cycle.number == subscription.next_cycle - 1 and (cycle.ordered or not cycle.change):
-            total = cycle.bill.total.minor
-            refunded = sum(refund.amount for refund in cycle.refunds if refund.stands)
-            from_balance = max(-cycle.bill.carried, 0)
-            billed += total + from_balance
-            kept += from_balance
-            if cycle.status is not CycleStatus.WAIVED:
-                kept += min(max(total * max(cycle.payments, 1) - refunded, 0), total)
-    return Fraction(kept, billed) if billed else Fraction(1)
-
-
-def _services(terms: Terms, priced: list[BillLine]) -> list[BillLine]:
-    return [item for line, item in zip(terms.lines, priced, strict=True) if not line.ships]

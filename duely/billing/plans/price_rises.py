@@ -7,10 +7,11 @@ from functools import cache
 
 from duely.billing.calendar import Interval, local
 from duely.billing.commands import Reprice
-from duely.billing.plans import phases
+from duely.billing.orders.pricing import recurring_total
+from duely.billing.plans import phases, repricing
 from duely.billing.plans.catalogue import Catalogue
 from duely.billing.requests import NewPrice, PriceRise
-from duely.billing.subscriptions.subscription import PriceChange, Subscription
+from duely.billing.subscriptions.subscription import Phase, Subscription
 from duely.billing.unit_of_work import UnitOfWork
 
 Prices = tuple[Decimal, ...]
@@ -22,7 +23,7 @@ def current_prices(catalogue: Catalogue) -> PriceRule:
     @cache
     def offered(plan: str, currency: str, group: str | None, interval: Interval) -> Prices:
         terms = catalogue.terms(plan, currency=currency, group=group, interval=interval)
-        return phases.unit_prices(terms)
+        return terms.unit_prices
 
     def rule(subscription: Subscription) -> Prices | None:
         terms, group = subscription.terms, subscription.customer.group
@@ -50,26 +51,23 @@ def raised_prices(rise: PriceRise, catalogue: Catalogue) -> PriceRule:
 
 
 def heading_for(subscription: Subscription) -> Prices:
-    change = subscription.price_change
-    return change.unit_prices if change else phases.unit_prices(subscription.terms)
+    return (subscription.phase("repriced") or subscription.phases[0]).terms.unit_prices
 
 
 def foresee(work: UnitOfWork, command: Reprice) -> NewPrice:
     """Changes `work`, so give it one that will not be stored."""
     subscription, terms = work.subscription, work.subscription.terms
-    phases.reprice(work, command)
-    change = subscription.price_change or PriceChange(
-        unit_prices=command.unit_prices, from_at=work.now
-    )
+    repricing.reprice(work, command)
+    phase = subscription.phase("repriced") or Phase(terms=terms, start=work.now)
     scheduled = subscription.next_terms
-    leaves = scheduled and not phases.price_change_under(subscription, scheduled)
+    leaves = scheduled and not phases.repriced_under(subscription, scheduled)
     return NewPrice(
         subscription=subscription.id,
         customer=subscription.customer.id,
         currency=terms.currency,
-        previous_total=phases.recurring_total(terms).major,
-        total=phases.recurring_total(phases.repriced(terms, change)).major,
-        first_renewal_at=None if leaves else _first_renewal_from(subscription, change.from_at),
+        previous_total=recurring_total(terms).major,
+        total=recurring_total(phase.terms).major,
+        first_renewal_at=None if leaves else _first_renewal_from(subscription, phase.start),
     )
 
 

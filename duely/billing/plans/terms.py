@@ -1,15 +1,15 @@
 """What is sold, how often and for how much."""
 
-from datetime import datetime
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from duely.billing.calendar import Interval, anchor_from, due_at
+from duely.billing.calendar import Interval
 from duely.billing.errors import checked
 from duely.billing.money import Amount, Currency, to_minor
-from duely.billing.policy import DunningPolicy
+from duely.billing.policy import CustomerCommand, DunningPolicy
 from duely.billing.values import BilledCycle, Id, Moment, Text, Value
 
 MAX_LINES = 100
@@ -27,6 +27,7 @@ Quantity = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 Credits = Annotated[int, Field(ge=1, le=10**12, strict=True)]
 TrialDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
 BillingDay = Annotated[int, Field(ge=1, le=31, strict=True)]
+CutoffDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
 
 
 class Line(Value):
@@ -42,6 +43,22 @@ class Line(Value):
 
 
 Lines = Annotated[tuple[Line, ...], Field(min_length=1, max_length=MAX_LINES)]
+
+
+class NewLine(Value):
+    """A line of a change. What it leaves out carries over from the line that it replaces."""
+
+    name: Text
+    unit_price: Amount
+    quantity: Quantity | None = None
+    sku: Text | None = None
+    product_id: Text | None = None
+    tax_rate: Percent | None = None
+    tax_inclusive: bool | None = None
+    ships: bool = False
+
+
+NewLines = Annotated[tuple[NewLine, ...], Field(min_length=1, max_length=MAX_LINES)]
 
 
 class Coupon(Value):
@@ -88,6 +105,8 @@ class Terms(Value):
     dunning: DunningPolicy | None = None
     signup_fee: Line | None = None
     billing_day: BillingDay | None = None
+    cutoff_days: CutoffDays | None = None
+    customer_commands: tuple[CustomerCommand, ...] | None = None
     plan: Id | None = None
     renewal_price: Literal["locked", "current"] = "locked"
     rental: Rental | None = None
@@ -111,23 +130,35 @@ class Terms(Value):
             minor_of("coupon.amount_off", coupon.amount_off or Decimal(0), self.currency)
         return self
 
-    def coupon_after(self, cycles_ordered: int) -> Coupon | None:
-        """The coupon, if it still discounts the cycle that follows this many."""
+    @property
+    def ships(self) -> bool:
+        return any(line.ships for line in self.lines)
+
+    @property
+    def unit_prices(self) -> tuple[Decimal, ...]:
+        return tuple(line.unit_price for line in self.lines)
+
+    @property
+    def tax_rate(self) -> Decimal | None:
+        """If all of its lines have the same one."""
+        rate = self.lines[0].tax_rate
+        return rate if all(line.tax_rate == rate for line in self.lines) else None
+
+    def coupon_after(self, periods_billed: int) -> Coupon | None:
+        """The coupon, if it still discounts the period that follows this many."""
         coupon = self.coupon
-        return (
-            coupon
-            if coupon and (coupon.renewals == "all" or cycles_ordered <= coupon.renewals)
-            else None
-        )
+        is_used_up = coupon and coupon.renewals != "all" and periods_billed > coupon.renewals
+        return None if is_used_up else coupon
+
+    def keeps_the_interval_of(self, other: "Terms") -> bool:
+        return self.interval is other.interval or self.interval.simplest == other.interval.simplest
 
     def keeps_the_calendar_of(self, other: "Terms") -> bool:
-        return (self.interval.simplest, self.billing_day) == (
-            other.interval.simplest,
-            other.billing_day,
-        )
+        return self.billing_day == other.billing_day and self.keeps_the_interval_of(other)
 
-    def first_period_end(self, start: datetime, zone: str) -> datetime:
-        return due_at(anchor_from(start, 0, self.billing_day, zone), self.interval, zone, 1)
+    def at_prices(self, unit_prices: Sequence[Decimal]) -> "Terms":
+        prices = zip(self.lines, unit_prices, strict=True)
+        return self.but(lines=[line.model_copy(update={"unit_price": to}) for line, to in prices])
 
     def taxed_at(self, rate: Decimal | None) -> "Terms":
         """A plan's terms for a customer whose tax rate the shop has set."""

@@ -47,14 +47,6 @@ def _update_price(subscription: Subscription, command: Update) -> None:
             lines = tuple(line.model_copy(update={"tax_rate": rate}) for line, rate in pairs)
         return terms.but(lines=lines, shipping=command.shipping or terms.shipping)
 
-    subscription.terms = updated(subscription.terms)
-    if subscription.next_terms:
-        subscription.next_terms = updated(subscription.next_terms)
-    if changing := subscription.changing:
-        subscription.changing = changing.model_copy(update={"terms": updated(changing.terms)})
-    if before := subscription.terms_before:
-        terms = {
-            "terms": updated(before.terms),
-            "next_terms": before.next_terms and updated(before.next_terms),
-        }
-        subscription.terms_before = before.model_copy(update=terms)
+    subscription.phases = tuple(
+        phase.model_copy(update={"terms": updated(phase.terms)}) for phase in subscription.phases
+    )

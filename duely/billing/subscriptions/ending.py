@@ -6,17 +6,17 @@ from duely.billing.answers import DeclineClass, Outcome
 from duely.billing.commands import Cancel
 from duely.billing.effects import Kind
 from duely.billing.errors import Refused
-from duely.billing.money import Money
+from duely.billing.orders import opening, progress
 from duely.billing.orders.cycle import Cycle, CycleStatus
-from duely.billing.subscriptions.status import OVERDUE, Move, Status
-from duely.billing.subscriptions.subscription import EndReason, Hold
+from duely.billing.plans import phases
+from duely.billing.subscriptions.status import Cancelling, Ended, EndReason, Hold
 from duely.billing.unit_of_work import UnitOfWork
 
 _WHY: dict[EndReason, str] = {
     "requested": "Cancelled on request",
     "unpaid": "Cancelled because a cycle stayed unpaid",
     "revoked": "Cancelled because the customer revoked the mandate",
-    "incomplete": "Cancelled because no payment method was given",
+    "incomplete": "Cancelled because the signup was never completed",
     "completed": "Expired after its last period",
 }
 
@@ -25,7 +25,7 @@ def cancel(work: UnitOfWork, command: Cancel) -> None:
     subscription = work.subscription
     if command.undo:
         undo_cancel(work)
-    elif command.now or subscription.status in OVERDUE:
+    elif command.now or subscription.arrears:
         end(work, "requested")
     else:
         cancel_at_period_end(work, "requested")
@@ -33,7 +33,7 @@ def cancel(work: UnitOfWork, command: Cancel) -> None:
 
 def cancel_at_period_end(work: UnitOfWork, reason: EndReason) -> None:
     subscription = work.subscription
-    never_began = subscription.status is Status.SCHEDULED and not subscription.covered_through
+    never_began = not (subscription.has_started or subscription.covered_through)
     if subscription.collection:
         # Whether there is one more period depends on how the charge in flight ends.
         withdraw_attempt(work, subscription.known_cycle(subscription.collection.ticket))
@@ -50,7 +50,7 @@ def _schedule_cancel(
 ) -> None:
     # A request outranks a revoked mandate, whose cancellation a new method would undo.
     if work.subscription.cancelling not in (reason, "requested"):
-        work.subscription.cancelling = reason
+        work.subscription.ending = Cancelling(reason=reason)
         text = f"Will be cancelled {when}, with no further renewal"
         work.note(Kind.CANCEL_SCHEDULED, text, ends_at=ends_at, reason=reason)
 
@@ -62,7 +62,7 @@ def undo_cancel(work: UnitOfWork) -> None:
     is_revoked = subscription.bar and subscription.bar.decline_class is DeclineClass.REVOKED
     if is_revoked or subscription.cancelling == "revoked":
         raise Refused("method_barred", "The mandate was revoked; set a new payment method instead")
-    subscription.cancelling = None
+    subscription.ending = None
     work.note(Kind.UPDATED, "Cancellation undone")
 
 
@@ -72,36 +72,46 @@ def end_as_planned(work: UnitOfWork) -> None:
 
 def end(work: UnitOfWork, reason: EndReason) -> None:
     subscription = work.subscription
-    text = _WHY[reason]
-    if subscription.carried:
-        balance = Money(minor=subscription.carried, currency=subscription.terms.currency)
-        text += f", with a carried balance of {balance} left unbilled"
-    work.move(Move.EXPIRE if reason == "completed" else Move.CANCEL, text, reason=reason)
-    subscription.ended_at, subscription.end_reason = work.now, reason
-    subscription.pause = subscription.hold = subscription.cancelling = None
+    with work.moving(_WHY[reason], reason=reason):
+        subscription.ending = Ended(reason=reason, at=work.now)
+        subscription.pause = subscription.arrears = None
+    phases.drop_awaited(subscription)
     for cycle in subscription.cycles:
+        never_served = cycle.status is CycleStatus.UNPAID and not subscription.has_started
+        if never_served or (cycle.is_idle and not opening.has_begun(work, cycle)):
+            progress.set_status(work, cycle, CycleStatus.VOID)
         cycle.dunning = None
-        if cycle.is_idle:
-            cycle.status = CycleStatus.WAIVED
         withdraw_attempt(work, cycle)
 
 
-def hold(work: UnitOfWork, reason: str, *, cancel_after_days: int | None = None) -> None:
+def hold(
+    work: UnitOfWork,
+    reason: str,
+    *,
+    cancel_after_days: int | None = None,
+    after_dispute: bool = False,
+) -> None:
     subscription = work.subscription
     if subscription.cancelling:
         end(work, subscription.cancelling)
-    elif not subscription.has_ended and not subscription.hold:
-        cancel_at = cancel_after_days and subscription.days_after(work.now, cancel_after_days)
-        subscription.hold = Hold(reason=reason, cancel_at=cancel_at or None)
-        work.move(Move.HOLD, f"On hold after {reason}", **dict(subscription.hold))
+    elif earlier := subscription.hold:
+        after_dispute |= earlier.after_dispute
+        subscription.arrears = earlier.model_copy(update={"after_dispute": after_dispute})
+    elif not subscription.has_ended:
+        cancel_at = (
+            subscription.days_after(work.now, cancel_after_days) if cancel_after_days else None
+        )
+        with work.moving(f"On hold after {reason}", reason=reason, cancel_at=cancel_at):
+            subscription.arrears = Hold(
+                since=work.now, reason=reason, cancel_at=cancel_at, after_dispute=after_dispute
+            )
         withdraw_renewal(work)
 
 
 def withdraw_renewal(work: UnitOfWork) -> None:
     """Time that is paused or on hold is not billed, so neither is a cycle that has just opened."""
-    latest = work.subscription.cycle(work.subscription.next_cycle - 1)
-    if latest and latest.status is CycleStatus.OPEN:
-        withdraw_attempt(work, latest)
+    if cycle := work.subscription.renewal_under_way:
+        withdraw_attempt(work, cycle)
 
 
 def withdraw_attempt(work: UnitOfWork, cycle: Cycle) -> None:

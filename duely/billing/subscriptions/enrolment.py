@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 from duely.billing.calendar import Anchor
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput
-from duely.billing.orders import renewal, settlement
-from duely.billing.orders.cycle import Cycle, CycleStatus
-from duely.billing.subscriptions import schedule
+from duely.billing.orders import opening, renewal, settlement
+from duely.billing.orders.cycle import CycleStatus
+from duely.billing.subscriptions import starting
 from duely.billing.subscriptions.signup import Signup
-from duely.billing.subscriptions.subscription import Clock, Subscription
+from duely.billing.subscriptions.subscription import Phase, Subscription
+from duely.billing.timers.clock import Clock
 from duely.billing.unit_of_work import Context, UnitOfWork
 
 MAX_PERIODS_BACK = 100
@@ -31,19 +32,19 @@ def begin(signup: Signup, context: Context, real_now: datetime) -> UnitOfWork:
         billing_address=signup.billing_address,
         shipping_address=signup.shipping_address,
         metadata=signup.metadata,
-        terms=signup.terms(context.catalogue),
+        phases=(Phase(terms=signup.terms(context.catalogue), start=min(now, start_at)),),
         timezone=signup.timezone,
         method=signup.payment_method,
         clock=clock,
         created_at=now,
         start_at=start_at,
         trial_days=signup.trial(context.catalogue),
-        own_tax_rate=signup.tax_rate,
+        own_tax_rate=signup.own_tax_rate,
         anchor=Anchor(at=start_at, cycle=1),
     )
-    schedule.start_on(subscription, start_at)
     work = UnitOfWork(subscription, context, real_now)
-    context.check_chargeable(signup.payment_method, renewal.next_bill(work).total)
+    starting.start_on(work, start_at)
+    context.check_chargeable(signup.payment_method, opening.next_bill(work).total)
     return work
 
 
@@ -56,18 +57,18 @@ def enrol(signup: Signup, context: Context, real_now: datetime) -> UnitOfWork:
         raise InvalidInput(f"start_at: lies more than {MAX_PERIODS_BACK} periods in the past")
 
     work.note(Kind.CREATED, f"Signed up: billed every {terms.interval} in {terms.currency}")
-    renewal.start_if_reached(work)
-    if signup.first_cycle == "paid":
-        record_checkout(work)
-    renewal.renew_if_due(work, "signup")
+    charge_or_start(work, signup)
     return work
 
 
-def record_checkout(work: UnitOfWork) -> Cycle:
-    cycle = renewal.open_cycle(work)
-    # Checkout took the whole amount, however small, so none of it is carried.
-    cycle.bill = cycle.bill.without("carried")
-    cycle.paid_outside_at = work.now
-    text = f"{cycle.label} was paid at checkout: {cycle.bill.total}"
-    settlement.cover(work, cycle, CycleStatus.PAID, "signup", text)
-    return cycle
+def charge_or_start(work: UnitOfWork, signup: Signup) -> None:
+    if signup.first_cycle == "paid":
+        cycle = opening.open_cycle(work)
+        # Checkout took the whole amount, however small, so none of it is carried.
+        total = work.subscription.money(cycle.bill.lines_total)
+        text = f"{cycle.label} was paid at checkout: {total}"
+        settlement.settle(
+            work, cycle, CycleStatus.PAID, "signup", text, total.minor, at_checkout=True
+        )
+    renewal.renew_if_due(work, "signup")
+    starting.start_if_reached(work)

@@ -48,6 +48,8 @@ def _require_finished(subscription: Subscription) -> None:
 def _unresolved(cycle: Cycle) -> str | None:
     if attempt := cycle.open_attempt:
         return f"has a payment that is {attempt.outcome}. Wait for it, or settle it."
+    if cycle.owed < 0:
+        return "is paid too much. Refund that."
     if cycle.is_live and not cycle.is_idle:
         return "is still owed. Waive it, or mark it paid."
     if any(refund.status is RefundStatus.PENDING for refund in cycle.refunds):

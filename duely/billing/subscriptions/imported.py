@@ -3,26 +3,42 @@
 History stays where it was made: whatever is billed next is cycle 1.
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from decimal import Decimal
 from math import ceil
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from duely.billing import calendar
+from duely.billing.books import balance
 from duely.billing.calendar import Anchor, Interval, ZoneName
 from duely.billing.commands import Activate
 from duely.billing.effects import Kind
 from duely.billing.errors import Refused
-from duely.billing.orders import renewal
-from duely.billing.orders.cycle import CycleStatus
+from duely.billing.money import Amount
+from duely.billing.orders import coverage, opening, pricing, progress
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.orders.lines import Bill
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.plans.terms import MAX_TOTAL_MINOR, BillingDay, Percent, Terms
-from duely.billing.subscriptions import ending
+from duely.billing.subscriptions import anchors, ending, starting
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.subscriptions.signup import Metadata
-from duely.billing.subscriptions.status import ENDED, OVERDUE, Move, Status
-from duely.billing.subscriptions.subscription import Custody, Hold, Pause, PriceChange, Subscription
+from duely.billing.subscriptions.status import (
+    ENDED,
+    OVERDUE,
+    Cancelling,
+    Ended,
+    EndReason,
+    Hold,
+    PastDue,
+    Pause,
+    Stage,
+    Status,
+)
+from duely.billing.subscriptions.subscription import Custody, Phase, Subscription
 from duely.billing.unit_of_work import Context, UnitOfWork
 from duely.billing.values import CycleNumber, Id, Moment, Text, Value
 
@@ -30,7 +46,7 @@ DUELY = "duely"
 
 _DUE_SOON = timedelta(days=1)
 _MOST_RENEWALS = 10_000
-_BEFORE_BILLING = {Status.SCHEDULED, Status.TRIALING}
+_BEFORE_BILLING: tuple[Stage, ...] = (Status.SCHEDULED, Status.TRIALING)
 _NEED_NO_DATE = ENDED | {Status.ON_HOLD, Status.PAUSED}
 
 
@@ -43,6 +59,11 @@ class NeedsChoice(Refused):
     def __init__(self, code: str, advice: str, choice: Choice) -> None:
         super().__init__(code, f"{advice} set {choice}")
         self.advice, self.choice = advice, choice
+
+
+class PriceChange(Value):
+    unit_prices: tuple[Amount, ...]
+    from_at: datetime
 
 
 class Record(Value):
@@ -95,6 +116,22 @@ class Record(Value):
             raise ValueError("price_change.unit_prices: give one for each line")
         return self
 
+    @property
+    def customers_tax_rate(self) -> Decimal | None:
+        """Another system cannot say that a rate of 0 is the customer's own, and Duely does say."""
+        if self.own_tax_rate is not None or self.source == DUELY:
+            return self.own_tax_rate
+        return self.terms.tax_rate or None
+
+    def phases(self, now: datetime) -> tuple[Phase, ...]:
+        phases = [Phase(terms=self.terms, start=min(now, self.start_at or now))]
+        if self.next_terms:
+            phases.append(Phase(terms=self.next_terms, start=now, kind="scheduled"))
+        if change := self.price_change:
+            repriced = self.terms.at_prices(change.unit_prices)
+            phases.append(Phase(terms=repriced, start=change.from_at, kind="repriced"))
+        return tuple(phases)
+
     def has_lapsed(self, now: datetime) -> bool:
         """The old system left it open, but its last day has gone by."""
         end_at = self.next_due_at if self.cancel_at_period_end else self.terms.end_at
@@ -119,12 +156,12 @@ def enrol(record: Record, context: Context, now: datetime) -> UnitOfWork:
         ended_at = due_at if record.cancel_at_period_end else record.terms.end_at
     subscription = Subscription(
         id=record.id,
-        status=status,
+        stage=next((stage for stage in _BEFORE_BILLING if stage is status), Status.ACTIVE),
         customer=record.customer,
         billing_address=record.billing_address,
         shipping_address=record.shipping_address,
         metadata=record.metadata,
-        terms=record.terms,
+        phases=record.phases(now),
         timezone=record.timezone,
         method=record.payment_method,
         dormant=status not in ENDED,
@@ -134,44 +171,63 @@ def enrol(record: Record, context: Context, now: datetime) -> UnitOfWork:
         # The rules take a trial to end with cycle 1, which an old one did not.
         trial_ends_at=record.trial_ends_at if status in _BEFORE_BILLING else None,
         anchor=Anchor(at=due_at or ended_at or now, cycle=1, day=record.billing_day),
-        skips=set(record.skips),
-        carried=record.carried,
-        next_terms=record.next_terms,
-        price_change=record.price_change,
-        own_tax_rate=record.own_tax_rate,
+        skips=dict.fromkeys(record.skips, False),
+        opening_balance=-record.carried,
+        own_tax_rate=record.customers_tax_rate,
         custody=Custody(is_out=record.handed_out),
     )
+    work = UnitOfWork(subscription, context, now)
     if due_at and record.terms.billing_day:
-        subscription.start_period(due_at, 1)
+        anchors.start_at(work, due_at, 1)
     if status is Status.TRIALING:
         subscription.trial_ends_at = due_at
     if status not in _BEFORE_BILLING:
-        _count_as_billed(subscription, due_at, now)
+        # The old system's cycles count as one: no signup fee follows, and a change is prorated.
+        _count_as_billed(subscription, 1)
+        _change_terms(subscription, lambda terms: _with_coupon_moved(terms, by=1))
+        if due_at:
+            _set_paid_until(work, due_at)
     if status in ENDED:
-        subscription.ended_at = ended_at
-        subscription.end_reason = "completed" if status is Status.EXPIRED else "requested"
-    else:
-        subscription.cancelling = "requested" if record.cancel_at_period_end else None
-        subscription.pause = Pause(until=record.paused_until) if status is Status.PAUSED else None
-        subscription.hold = Hold(reason="the import") if status is Status.ON_HOLD else None
-    work = UnitOfWork(subscription, context, now)
+        reason: EndReason = "completed" if status is Status.EXPIRED else "requested"
+        subscription.ending = Ended(reason=reason, at=ended_at)
+        subscription.balance_reported = subscription.balance
+    elif record.cancel_at_period_end:
+        subscription.ending = Cancelling(reason="requested")
+    if status is Status.PAUSED:
+        subscription.pause = Pause(since=now, until=record.paused_until)
+    elif status is Status.ON_HOLD:
+        subscription.arrears = Hold(since=now, reason="the import")
+    elif status is Status.PAST_DUE:
+        subscription.arrears = PastDue(since=now)
     work.note(Kind.CREATED, f"Imported from {record.source} as {status.words}")
     return work
 
 
-def _count_as_billed(subscription: Subscription, until: datetime | None, now: datetime) -> None:
-    """The old system's cycles count as one: no signup fee follows, and a change is prorated."""
-    subscription.cycles_ordered = 1
-    subscription.terms = _with_coupon_moved(subscription.terms, by=1)
-    if subscription.next_terms:
-        subscription.next_terms = _with_coupon_moved(subscription.next_terms, by=1)
-    if until:
-        _set_paid_until(subscription, until, now)
+def _count_as_billed(subscription: Subscription, periods: int) -> None:
+    subscription.periods_billed = subscription.imported_periods = periods
 
 
-def _set_paid_until(subscription: Subscription, until: datetime, now: datetime) -> None:
-    subscription.paid_through = subscription.covered_through = until
-    subscription.covered_from = min(subscription.due_at(0), now)
+def _change_terms(subscription: Subscription, change: Callable[[Terms], Terms]) -> None:
+    subscription.phases = tuple(
+        phase.model_copy(update={"terms": change(phase.terms)}) for phase in subscription.phases
+    )
+
+
+def _set_paid_until(work: UnitOfWork, until: datetime) -> None:
+    """The old system is taken to have billed one whole period up to then, on these terms."""
+    subscription, terms = work.subscription, work.subscription.terms
+    period = Anchor(at=until, cycle=1, day=_day_after(subscription, until))
+    start = min(calendar.due_at(period, terms.interval, subscription.timezone, 0), work.now)
+    lines = pricing.price_items(terms, terms.coupon_after(subscription.periods_billed - 1))
+    subscription.imported_cycle = Cycle(
+        number=0,
+        status=CycleStatus.PAID,
+        due_at=start,
+        period_start=start,
+        period_end=until,
+        bill=Bill(currency=terms.currency, lines=tuple(lines)),
+    )
+    coverage.recount(subscription)
 
 
 def _with_coupon_moved(terms: Terms, *, by: int) -> Terms:
@@ -217,31 +273,32 @@ def activate(work: UnitOfWork, command: Activate) -> None:
         _require_not_due_soon(work)
     _leave_the_past(work, command)
     subscription.dormant = False
+    balance.open_books(work)
     work.note(Kind.UPDATED, f"Activated: Duely takes over from {subscription.imported_from}")
     if subscription.hold:
         _owe_one_period(work)
-    elif subscription.status is Status.PAST_DUE:
-        work.move(Move.RECOVER, "Active: what the old system was owed is not collected")
-    renewal.start_if_reached(work)
+    else:
+        with work.moving("Active: what the old system was owed is not collected"):
+            subscription.arrears = None
+    starting.start_if_reached(work)
 
 
 def _follow_old_system(work: UnitOfWork, paid_until: datetime) -> None:
     subscription = work.subscription
     billed = _periods_billed_since_import(subscription, paid_until)
-    subscription.cycles_ordered += billed
-    subscription.terms = _with_cycles_left(subscription.terms, billed + 1, paid_until)
-    if subscription.next_terms:
-        subscription.next_terms = _with_cycles_left(subscription.next_terms, billed + 1, paid_until)
+    _count_as_billed(subscription, max(subscription.periods_billed + billed, 1))
+    _change_terms(subscription, lambda terms: _with_cycles_left(terms, billed, paid_until))
     subscription.skips = _skips_left(subscription, billed + 1)
     subscription.anchor = Anchor(at=paid_until, cycle=1, day=_day_after(subscription, paid_until))
-    _set_paid_until(subscription, paid_until, work.now)
+    _set_paid_until(work, paid_until)
     work.note(Kind.UPDATED, f"The old system billed up to {subscription.spoken(paid_until)}")
     if subscription.hold and paid_until > work.now:
-        subscription.hold = None
-        work.move(Move.RECOVER, "Active again: it was paid in the old system")
-    elif subscription.status is Status.TRIALING:
-        subscription.trial_ends_at, subscription.cycles_ordered = None, max(billed, 1)
-        work.move(Move.COVER, "Active: the trial ended in the old system")
+        with work.moving("Active again: it was paid in the old system"):
+            subscription.arrears = None
+    elif subscription.stage is Status.TRIALING:
+        subscription.trial_ends_at = None
+        with work.moving("Active: the trial ended in the old system"):
+            subscription.stage = Status.ACTIVE
 
 
 def _periods_billed_since_import(subscription: Subscription, paid_until: datetime) -> int:
@@ -273,15 +330,15 @@ def _leave_the_past(work: UnitOfWork, command: Activate) -> None:
             "Its next date has passed. To charge one period from now or to skip to the next date,",
             "past_due",
         )
-    if subscription.pause and subscription.pause.until:
-        subscription.pause = Pause(until=max(subscription.pause.until, now))
+    if (pause := subscription.pause) and pause.until:
+        subscription.pause = Pause(since=pause.since, until=max(pause.until, now))
     if subscription.next_due_at > now or subscription.has_ended:
         return
     if due_at and command.past_due == "skip":
         at = first_date_after(subscription, now)
         subscription.anchor = Anchor(at=at, cycle=1, day=_day_after(subscription, at))
     else:
-        subscription.start_period(now, 1)
+        anchors.start_at(work, now, 1)
 
 
 def first_date_after(subscription: Subscription, now: datetime) -> datetime:
@@ -295,7 +352,9 @@ def first_date_after(subscription: Subscription, now: datetime) -> datetime:
 def _owe_one_period(work: UnitOfWork) -> None:
     """A hold ends when its cycle is paid, so there has to be one. Nothing retries it."""
     if work.subscription.has_next_cycle and not work.subscription.cancelling:
-        renewal.open_cycle(work).status = CycleStatus.UNPAID
+        cycle = opening.open_cycle(work)
+        opening.begin(work, cycle)
+        progress.set_status(work, cycle, CycleStatus.UNPAID)
     else:
         ending.end(work, "unpaid")
 
@@ -309,14 +368,15 @@ def _day_after(subscription: Subscription, due_at: datetime) -> int | None:
 
 def record_of(subscription: Subscription) -> Record:
     """What another system needs to carry on. A charge that may have gone through counts as paid."""
-    first = subscription.next_cycle
+    under_way = subscription.renewal_under_way
+    first = subscription.next_cycle + (under_way is not None)
     owed = subscription.overdue_cycle
     if owed and owed.is_collectable and not (owed.open_attempt or owed.change):
         first = owed.number if owed.number == first - 1 else first
-    due_at = subscription.due_at(first)
+    due_at = under_way.period_end if under_way else subscription.due_at(first)
     is_undated = subscription.status in _NEED_NO_DATE and not subscription.covered_through
     pause = subscription.pause if subscription.status not in OVERDUE else None
-    next_terms = subscription.next_terms
+    next_terms, repriced = subscription.next_terms, subscription.phase("repriced")
     return Record(
         id=subscription.id,
         source=(subscription.dormant and subscription.imported_from) or DUELY,
@@ -333,9 +393,10 @@ def record_of(subscription: Subscription) -> Record:
         paused_until=pause.until if pause else None,
         ended_at=subscription.ended_at,
         skips=tuple(sorted(_skips_left(subscription, first))),
-        carried=subscription.carried,
+        carried=-subscription.balance,
         next_terms=next_terms and _counted_from(next_terms, subscription, first),
-        price_change=subscription.price_change,
+        price_change=repriced
+        and PriceChange(unit_prices=repriced.terms.unit_prices, from_at=repriced.start),
         own_tax_rate=subscription.own_tax_rate,
         handed_out=subscription.custody.is_out,
         billing_address=subscription.billing_address,
@@ -346,20 +407,23 @@ def record_of(subscription: Subscription) -> Record:
 
 def _counted_from(terms: Terms, subscription: Subscription, first: int) -> Terms:
     """What is left of the terms, with cycle `first` as cycle 1."""
-    ordered = subscription.cycles_ordered
-    left = _with_cycles_left(terms, first, subscription.due_at(first))
-    paid_once = {"signup_fee": None} if ordered else {}
-    return _with_coupon_moved(left, by=-ordered).model_copy(update=paid_once)
+    billed = subscription.periods_billed
+    # A record's skips do not count towards its `max_cycles`, so those that do here come off it.
+    used = subscription.cycles_counted_before(first) + sum(subscription.skips.values())
+    left = _with_cycles_left(terms, used, subscription.due_at(first))
+    paid_once = {"signup_fee": None} if billed else {}
+    return _with_coupon_moved(left, by=-billed).model_copy(update=paid_once)
 
 
-def _skips_left(subscription: Subscription, first: int) -> set[int]:
-    return {number - first + 1 for number in subscription.skips if number >= first}
+def _skips_left(subscription: Subscription, first: int) -> dict[int, bool]:
+    skips = subscription.skips.items()
+    return {number - first + 1: counts for number, counts in skips if number >= first}
 
 
-def _with_cycles_left(terms: Terms, first: int, due_at: datetime) -> Terms:
-    """Cycle `first`, which falls due at `due_at`, becomes cycle 1."""
+def _with_cycles_left(terms: Terms, used: int, due_at: datetime) -> Terms:
+    """The cycle after those that are used, which falls due at `due_at`, becomes cycle 1."""
     if terms.max_cycles is None:
         return terms
-    if terms.max_cycles < first:
+    if terms.max_cycles <= used:
         return terms.model_copy(update={"max_cycles": None, "end_at": due_at})
-    return terms.model_copy(update={"max_cycles": terms.max_cycles - first + 1})
+    return terms.model_copy(update={"max_cycles": terms.max_cycles - used})

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from dateutil.relativedelta import relativedelta
 
 from duely.billing.effects import Kind
-from duely.billing.orders import renewal
+from duely.billing.orders import opening
 from duely.billing.payments.methods import BANK_DEBITS
 from duely.billing.subscriptions.status import Status
 from duely.billing.unit_of_work import UnitOfWork
@@ -35,7 +35,7 @@ def send_due(work: UnitOfWork) -> None:
     subscription = work.subscription
     while (reminder := next_reminder(work)) and reminder.at <= work.now:
         subscription.reminded[reminder.kind] = reminder.about
-        total, due_at = renewal.next_bill(work).total, subscription.next_due_at
+        total, due_at = opening.next_bill(work).total, subscription.next_due_at
         text = f"{_OPENING[reminder.kind]}: {total} falls due on {subscription.spoken(due_at)}"
         work.note(
             reminder.kind,

@@ -24,7 +24,7 @@ def monthly_value(subscription: Subscription) -> int:
     if not _is_paying(subscription):
         return 0
     terms = subscription.terms
-    lines = pricing.price_items(terms, terms.coupon_after(subscription.cycles_ordered), Fraction(1))
+    lines = pricing.price_items(terms, terms.coupon_after(subscription.periods_billed))
     months = terms.interval.count * _MONTHS[terms.interval.unit]
     return rounded(sum(line.net for line in lines) / months)
 
@@ -43,7 +43,7 @@ def count(work: UnitOfWork) -> None:
 def _is_paying(subscription: Subscription) -> bool:
     return (
         subscription.status in (Status.ACTIVE, Status.PAST_DUE)
-        and subscription.cycles_ordered > 0
+        and subscription.periods_billed > 0
         and not (subscription.dormant or subscription.pause)
     )
 

@@ -1,5 +1,6 @@
 """The signup, as a shop sends it."""
 
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
@@ -12,6 +13,7 @@ from duely.billing.plans.catalogue import Catalogue
 from duely.billing.plans.terms import (
     BillingDay,
     Coupon,
+    CutoffDays,
     Line,
     Lines,
     Percent,
@@ -46,6 +48,7 @@ class Signup(Value):
     coupon_code: Text | None = None
     """Names a coupon in the catalogue."""
     billing_day: BillingDay | None = None
+    cutoff_days: CutoffDays | None = None
     timezone: ZoneName = "UTC"
     start_at: Moment | None = None
     trial_days: TrialDays | None = None
@@ -98,6 +101,15 @@ class Signup(Value):
             quantity=self.quantity or 1,
         )
         return offered.taxed_at(self.tax_rate).but(**own)
+
+    @property
+    def own_tax_rate(self) -> Decimal | None:
+        """The rate that the shop gave for this customer: by itself, or on every line."""
+        given = {
+            line.tax_rate if "tax_rate" in line.model_fields_set else None
+            for line in self.lines or ()
+        }
+        return given.pop() if len(given) == 1 else self.tax_rate
 
     def trial(self, catalogue: Catalogue) -> int | None:
         """A checkout that took the first payment has forgone the plan's trial."""

@@ -1,6 +1,12 @@
-"""A subscription's statuses, and the one table of legal moves between them."""
+"""Where a subscription is in its life. Its status is read off these, and not kept beside them."""
 
+from datetime import datetime
 from enum import StrEnum, auto
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from duely.billing.values import Value
 
 
 class Status(StrEnum):
@@ -18,41 +24,46 @@ class Status(StrEnum):
         return self.replace("_", " ")
 
 
-class Move(StrEnum):
-    START = auto()
-    START_TRIAL = auto()
-    COVER = auto()
-    DECLINE = auto()
-    HOLD = auto()
-    RECOVER = auto()
-    PAUSE = auto()
-    RESUME = auto()
-    RESUME_TRIAL = auto()
-    CANCEL = auto()
-    EXPIRE = auto()
-
-
 ENDED = frozenset({Status.CANCELLED, Status.EXPIRED})
 OPEN = frozenset(Status) - ENDED
 RUNNING = frozenset({Status.TRIALING, Status.ACTIVE})
 OVERDUE = frozenset({Status.PAST_DUE, Status.ON_HOLD})
 
-MOVES: dict[Move, tuple[frozenset[Status], Status]] = {
-    Move.START: (frozenset({Status.SCHEDULED}), Status.ACTIVE),
-    Move.START_TRIAL: (frozenset({Status.SCHEDULED}), Status.TRIALING),
-    Move.COVER: (RUNNING, Status.ACTIVE),
-    Move.DECLINE: (RUNNING | {Status.PAUSED}, Status.PAST_DUE),
-    Move.HOLD: (OPEN, Status.ON_HOLD),
-    Move.RECOVER: (OVERDUE, Status.ACTIVE),
-    Move.PAUSE: (RUNNING, Status.PAUSED),
-    Move.RESUME: (frozenset({Status.PAUSED}), Status.ACTIVE),
-    Move.RESUME_TRIAL: (frozenset({Status.PAUSED}), Status.TRIALING),
-    Move.CANCEL: (OPEN, Status.CANCELLED),
-    Move.EXPIRE: (RUNNING | {Status.PAUSED}, Status.EXPIRED),
-}
+Stage = Literal[Status.SCHEDULED, Status.TRIALING, Status.ACTIVE]
+"""The status that it has while nothing is in its way."""
+
+EndReason = Literal["requested", "unpaid", "revoked", "incomplete", "completed"]
 
 
-def after(status: Status, move: Move) -> Status | None:
-    """Where the move leads from this status, or None if it is not legal."""
-    sources, target = MOVES[move]
-    return target if status in sources else None
+class Pause(Value):
+    since: datetime
+    until: datetime | None = None
+
+
+class PastDue(Value):
+    state: Literal["past_due"] = "past_due"
+    since: datetime
+
+
+class Hold(Value):
+    state: Literal["on_hold"] = "on_hold"
+    since: datetime
+    reason: str
+    cancel_at: datetime | None = None
+    after_dispute: bool = False
+
+
+class Cancelling(Value):
+    state: Literal["cancelling"] = "cancelling"
+    reason: EndReason
+
+
+class Ended(Value):
+    state: Literal["ended"] = "ended"
+    reason: EndReason
+    at: datetime | None = None
+    """An import may not say."""
+
+
+Arrears = Annotated[PastDue | Hold, Field(discriminator="state")]
+Ending = Annotated[Cancelling | Ended, Field(discriminator="state")]

@@ -1,44 +1,49 @@
 """Everything that the rules know about one subscription."""
 
-from datetime import date, datetime, timedelta
+from copy import copy
+from datetime import date, datetime
 from decimal import Decimal
-from fractions import Fraction
 from typing import Literal
 
 from pydantic import BaseModel
 
 from duely.billing import calendar
 from duely.billing.answers import Decline
+from duely.billing.books.journal import Lot
 from duely.billing.calendar import Anchor, Unit
 from duely.billing.effects import Movement
 from duely.billing.errors import NotFound
-from duely.billing.money import Amount
+from duely.billing.money import Money
 from duely.billing.orders.cycle import Cycle, Doubt, Ticket, Trigger
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.plans.terms import Terms
 from duely.billing.policy import DunningPolicy, Policy
 from duely.billing.subscriptions.customer import Address, Customer
-from duely.billing.subscriptions.status import ENDED, RUNNING, Status
+from duely.billing.subscriptions.status import (
+    Arrears,
+    Cancelling,
+    Ended,
+    Ending,
+    EndReason,
+    Hold,
+    Pause,
+    Stage,
+    Status,
+)
+from duely.billing.timers.clock import Clock
 from duely.billing.values import EARLIEST, Value
 
-EndReason = Literal["requested", "unpaid", "revoked", "incomplete", "completed"]
 
+class Phase(Value):
+    """Terms with their start. The first phase is in force, and the others wait."""
 
-class Clock(Value):
-    """A subscription's time: real time, plus an offset where it has a test clock."""
-
-    is_test: bool = False
-    offset: timedelta = timedelta(0)
-    advancing_to: datetime | None = None
-
-    def reading(self, real_now: datetime) -> datetime:
-        return (real_now + self.offset).replace(microsecond=0)
-
-    def real_time_of(self, moment: datetime) -> datetime:
-        """A moment that the clock is being moved past is due at once."""
-        if self.advancing_to and moment <= self.advancing_to:
-            return EARLIEST
-        return moment - self.offset
+    terms: Terms
+    start: datetime
+    """The earliest that it applies: when it was asked for, or when its notice has run."""
+    kind: Literal["current", "scheduled", "repriced"] = "current"
+    """A scheduled one begins with the next cycle billed. Of a repriced one, the prices count."""
+    change: int = 0
+    """The plan change whose charge it depends on."""
 
 
 class Collection(BaseModel):
@@ -48,41 +53,6 @@ class Collection(BaseModel):
     trigger: Trigger
     since: datetime
     resume_at: datetime | None = None
-
-
-class Pause(Value):
-    until: datetime | None = None
-
-
-class Hold(Value):
-    reason: str
-    cancel_at: datetime | None = None
-
-
-class PriceChange(Value):
-    unit_prices: tuple[Amount, ...]
-    from_at: datetime
-
-
-class TermsBefore(Value):
-    terms: Terms
-    next_terms: Terms | None = None
-    price_change: PriceChange | None = None
-    anchor: Anchor
-
-
-class Changing(Value):
-    """The terms that apply if this plan change's charge succeeds."""
-
-    change: int
-    terms: Terms
-
-
-class HeldCredit(Value):
-    """What a cycle's time on hold came back as, where its period could not move."""
-
-    ticket: Ticket
-    amount: int
 
 
 class Custody(BaseModel):
@@ -111,55 +81,57 @@ class Counted(Value):
 class Subscription(BaseModel):
     id: str
     revision: int = 0
-    status: Status = Status.SCHEDULED
     customer: Customer
     billing_address: Address | None = None
     shipping_address: Address | None = None
     metadata: dict[str, str] = {}
-    terms: Terms
     timezone: str
     method: PaymentMethod
     clock: Clock = Clock()
-    dormant: bool = False
-    """Imported, and still the old system's to bill. Nothing happens until it is activated."""
-    imported_from: str | None = None
-
     created_at: datetime
+
+    stage: Stage = Status.SCHEDULED
+    pause: Pause | None = None
+    arrears: Arrears | None = None
+    ending: Ending | None = None
+
+    phases: tuple[Phase, ...]
+    own_tax_rate: Decimal | None = None
+    """Set by the shop for this customer, and kept from plan to plan."""
+    changes: int = 0
+
     start_at: datetime
     trial_days: int | None = None
     trial_ends_at: datetime | None = None
     anchor: Anchor
     next_cycle: int = 1
-    skips: set[int] = set()
-    cycles_ordered: int = 0
-    """With those that were waived after a decline."""
-    carried: int = 0
-    """Minor units owed from earlier cycles or, if negative, credit against later ones."""
-    held_credit: HeldCredit | None = None
+    """The first that has not begun. Opening a cycle only prices it."""
+    skips: dict[int, bool] = {}
+    """The cycles to pass over, and whether each counts towards `max_cycles` all the same."""
+    cycles_skipped: int = 0
+    """Those that did not count."""
 
-    next_terms: Terms | None = None
-    price_change: PriceChange | None = None
-    terms_before: TermsBefore | None = None
-    own_tax_rate: Decimal | None = None
-    """Set by the shop for this customer, and kept from plan to plan."""
-    changing: Changing | None = None
-    changes: int = 0
-    changed_at: datetime | None = None
-    period_began_by_change: datetime | None = None
-    """When a new interval last started a period of its own."""
-    custody: Custody = Custody()
-    granting: Granting | None = None
-    counted: Counted | None = None
+    dormant: bool = False
+    """Imported, and still the old system's to bill. Nothing happens until it is activated."""
+    imported_from: str | None = None
+    imported_cycle: Cycle | None = None
+    """The last period that the old system billed."""
+    imported_periods: int = 0
+    opening_balance: int = 0
+    """It enters the books on activation."""
 
+    # Copies of what the books say. `verify` works each out again.
+    entries: int = 0
+    lots: tuple[Lot, ...] = ()
+    periods_billed: int = 0
     paid_through: datetime | None = None
     covered_from: datetime | None = None
     covered_through: datetime | None = None
-    """The latest period that is paid, pending or manual."""
-    last_covered_at: datetime | None = None
 
     collection: Collection | None = None
     last_decline: Decline | None = None
     """How the latest collection ended, if it was declined."""
+    last_covered_at: datetime | None = None
     barred: dict[str, Decline] = {}
     """Tokens that must not be tried again, with the decline that barred each."""
     doubt: Doubt | None = None
@@ -167,27 +139,97 @@ class Subscription(BaseModel):
     """While in doubt, charges start here, clear of the workflow IDs of runs that were lost."""
     clear_from: int | None = None
     """The first cycle that the doubt does not touch, once that is known."""
-    recent_charges: list[datetime] = []
-    recent_failures: list[datetime] = []
-    reminded: dict[str, str] = {}
+    recent_charges: tuple[datetime, ...] = ()
+    recent_failures: tuple[datetime, ...] = ()
 
-    pause: Pause | None = None
-    hold: Hold | None = None
-    cancelling: EndReason | None = None
-    ended_at: datetime | None = None
-    end_reason: EndReason | None = None
+    custody: Custody = Custody()
+    granting: Granting | None = None
+    counted: Counted | None = None
+    reminded: dict[str, str] = {}
+    balance_reported: int = 0
+    """What staff were last told is left after the end."""
 
     cycles: list[Cycle] = []
-    """The live cycles and any that the event names, oldest first. The rest stay in the ledger."""
+    """Those that `coverage.needed` picks for the event, oldest first. The rest stay stored."""
+
+    @property
+    def status(self) -> Status:
+        if isinstance(self.ending, Ended):
+            return Status.EXPIRED if self.ending.reason == "completed" else Status.CANCELLED
+        if isinstance(self.arrears, Hold):
+            return Status.ON_HOLD
+        if self.stage is Status.SCHEDULED:
+            return self.stage
+        return Status.PAST_DUE if self.arrears else Status.PAUSED if self.pause else self.stage
+
+    @property
+    def hold(self) -> Hold | None:
+        return self.arrears if isinstance(self.arrears, Hold) else None
+
+    @property
+    def cancelling(self) -> EndReason | None:
+        return self.ending.reason if isinstance(self.ending, Cancelling) else None
 
     @property
     def has_ended(self) -> bool:
-        return self.status in ENDED
+        return self.ending is not None and self.ending.state == "ended"
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.ending.at if isinstance(self.ending, Ended) else None
+
+    @property
+    def end_reason(self) -> EndReason | None:
+        return self.ending.reason if isinstance(self.ending, Ended) else None
+
+    @property
+    def has_started(self) -> bool:
+        return self.stage is not Status.SCHEDULED
+
+    @property
+    def may_start(self) -> bool:
+        """It has a method, and no first charge that is under way or was declined."""
+        is_undecided = self.method.is_missing or self.collection or self.arrears or self.ending
+        return bool(self.covered_through) or not is_undecided
 
     @property
     def is_renewing(self) -> bool:
-        is_stopped = self.cancelling or self.dormant or self.method.is_missing
-        return self.status in RUNNING and not is_stopped
+        return self.has_started and not self.is_held_up
+
+    @property
+    def is_held_up(self) -> bool:
+        """Something keeps its next cycle from opening."""
+        is_stopped = self.ending or self.arrears or self.pause or self.dormant
+        return bool(is_stopped) or self.method.is_missing
+
+    @property
+    def terms(self) -> Terms:
+        return self.phases[0].terms
+
+    @property
+    def next_terms(self) -> Terms | None:
+        """Those of a scheduled change."""
+        phase = self.phase("scheduled")
+        return phase.terms if phase else None
+
+    @property
+    def country(self) -> str | None:
+        """Where it is taxed."""
+        address = self.shipping_address or self.billing_address
+        return address.country if address else None
+
+    @property
+    def balance(self) -> int:
+        """Positive is the customer's."""
+        return self.opening_balance + sum(lot.amount for lot in self.lots)
+
+    @property
+    def owed(self) -> int:
+        """On its orders, and for declined cycles that have none yet."""
+        return sum(
+            cycle.owed + (cycle.due.minor if cycle.is_overdue and not cycle.ordered else 0)
+            for cycle in self.cycles
+        )
 
     @property
     def bar(self) -> Decline | None:
@@ -195,18 +237,36 @@ class Subscription(BaseModel):
         return self.barred.get(self.method.token or "")
 
     @property
+    def cycles_with_imported(self) -> list[Cycle]:
+        return [self.imported_cycle, *self.cycles] if self.imported_cycle else self.cycles
+
+    @property
     def overdue_cycle(self) -> Cycle | None:
         return next((cycle for cycle in self.cycles if cycle.is_overdue), None)
+
+    @property
+    def renewal_under_way(self) -> Cycle | None:
+        """The next cycle, while it is being collected or its payment page is open."""
+        cycle = self.cycle(self.next_cycle)
+        if cycle is None or cycle.open_attempt:
+            return cycle
+        return cycle if self.collection and self.collection.ticket == cycle.ticket() else None
 
     @property
     def next_due_at(self) -> datetime:
         return self.due_at(self.next_cycle)
 
     @property
+    def next_billed_cycle(self) -> int:
+        number = self.next_cycle
+        while number in self.skips:
+            number += 1
+        return number
+
+    @property
     def has_next_cycle(self) -> bool:
-        limit, end_at = self.terms.max_cycles, self.terms.end_at
-        within_count = limit is None or self.next_cycle <= limit
-        return within_count and (end_at is None or self.next_due_at < end_at)
+        end_at = self.terms.end_at
+        return self.allows_cycle(self.next_cycle) and (end_at is None or self.next_due_at < end_at)
 
     @property
     def entitled_until(self) -> datetime:
@@ -225,34 +285,26 @@ class Subscription(BaseModel):
             return self.terms.end_at
         return None
 
+    def phase(self, kind: str, change: int = 0) -> Phase | None:
+        for phase in self.phases:
+            if phase.kind == kind and phase.change == change:
+                return phase
+        return None
+
+    def cycles_counted_before(self, number: int) -> int:
+        """Towards `max_cycles`."""
+        passed_over = sum(skip < number and not counts for skip, counts in self.skips.items())
+        return number - 1 - self.cycles_skipped - passed_over
+
+    def allows_cycle(self, number: int) -> bool:
+        limit = self.terms.max_cycles
+        return limit is None or self.cycles_counted_before(number) < limit
+
     def dunning_policy(self, policy: Policy) -> DunningPolicy:
         return self.terms.dunning or policy.dunning
 
     def due_at(self, cycle: int) -> datetime:
         return calendar.due_at(self.anchor, self.terms.interval, self.timezone, cycle)
-
-    def start_period(self, moment: datetime, cycle: int) -> None:
-        """Moves the anchor so that this cycle starts then."""
-        self.anchor = calendar.anchor_from(moment, cycle, self.terms.billing_day, self.timezone)
-
-    def share_of_period(
-        self, terms: Terms, start: datetime, end: datetime, *, since: datetime | None = None
-    ) -> Fraction:
-        """By the second. A short period before a shared billing day counts against a whole one."""
-        whole_from = start
-        anchor = calendar.anchor_from(end, 1, terms.billing_day, self.timezone)
-        ends_on_billing_day = anchor.day and not anchor.stub_from
-        if ends_on_billing_day:
-            whole_from = min(start, calendar.due_at(anchor, terms.interval, self.timezone, 0))
-        second = timedelta(seconds=1)
-        return Fraction((end - (since or start)) // second, (end - whole_from) // second)
-
-    def has_own_period(self, cycle: Cycle) -> bool:
-        """A change of interval starts a period, which replaces those before it."""
-        began_at = self.period_began_by_change
-        if cycle.change:
-            return cycle.period_start == began_at
-        return began_at is None or began_at < cycle.period_start
 
     def days_after(self, moment: datetime, days: int) -> datetime:
         return calendar.days_after(moment, days, self.timezone)
@@ -260,8 +312,14 @@ class Subscription(BaseModel):
     def spoken(self, moment: datetime) -> str:
         return calendar.spoken(moment, self.timezone)
 
+    def money(self, minor: int) -> Money:
+        return Money(minor=minor, currency=self.terms.currency)
+
     def cycle(self, number: int, change: int = 0) -> Cycle | None:
-        return next((c for c in self.cycles if (c.number, c.change) == (number, change)), None)
+        for cycle in self.cycles:
+            if cycle.number == number and cycle.change == change:
+                return cycle
+        return None
 
     def known_cycle(self, ticket: Ticket) -> Cycle:
         if cycle := self.cycle(ticket.cycle, ticket.change):
@@ -269,6 +327,16 @@ class Subscription(BaseModel):
         raise NotFound(f"{self.id} has no {ticket.label}")
 
     def keep(self, cycle: Cycle) -> Cycle:
-        others = [c for c in self.cycles if (c.number, c.change) != (cycle.number, cycle.change)]
-        self.cycles = sorted([*others, cycle], key=lambda c: (c.number, c.change))
+        self.cycles = sorted([*self.cycles, cycle], key=lambda each: each.key)
         return cycle
+
+    def working_copy(self) -> "Subscription":
+        """Shares what is immutable, which makes it many times quicker than a deep copy."""
+        changeable = ("collection", "custody", "granting", "skips", "barred", "reminded")
+        return self.model_copy(
+            update={name: copy(getattr(self, name)) for name in changeable}
+            | {
+                "cycles": [cycle.working_copy() for cycle in self.cycles],
+                "imported_cycle": self.imported_cycle and self.imported_cycle.working_copy(),
+            }
+        )

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import assert_never
 
-from duely.billing import rentals
+from duely.billing import events, rentals
 from duely.billing.allowances import plan_grants
 from duely.billing.answers import DeclineClass
 from duely.billing.orders.cycle import Cycle, CycleStatus, Dunning
 from duely.billing.payments.dunning import retries_allowed
 from duely.billing.policy import Policy
-from duely.billing.subscriptions.status import Status
 from duely.billing.subscriptions.subscription import Collection, Subscription
 from duely.billing.timers import steps
 
@@ -22,7 +22,7 @@ def standing_of(subscription: Subscription, policy: Policy) -> steps.Standing:
         customer=subscription.customer.id,
         timezone=subscription.timezone,
         paid_through=subscription.paid_through,
-        step=_step(subscription, policy),
+        step=next_step(subscription, policy),
         chore=min(_chores(subscription), key=lambda chore: chore.at, default=None),
         # A test clock never jumps over a charge: dealings with a gateway take real time.
         clock=clock.model_copy(update={"advancing_to": None}) if subscription.collection else clock,
@@ -31,7 +31,7 @@ def standing_of(subscription: Subscription, policy: Policy) -> steps.Standing:
     )
 
 
-def _step(subscription: Subscription, policy: Policy) -> steps.Step:
+def next_step(subscription: Subscription, policy: Policy) -> steps.Step:
     if subscription.collection:
         return _collecting(subscription, subscription.collection, policy)
     if subscription.has_ended:
@@ -62,16 +62,38 @@ def _step(subscription: Subscription, policy: Policy) -> steps.Step:
     return _in_good_standing(subscription)
 
 
+def timer_for(step: steps.Step) -> events.Happening:
+    """What happens when this step's time has come."""
+    match step:
+        case steps.Renew():
+            return events.RenewalDue()
+        case steps.SoftDecline():
+            return events.RetryDue()
+        case steps.HardDecline() | steps.ActionRequired():
+            return events.GraceOver()
+        case steps.OnHold():
+            return events.HoldOver()
+        case steps.Paused():
+            return events.PauseOver()
+        case steps.Ended():
+            return events.EndReached()
+        case steps.AwaitGateway():
+            return events.AskAgain()
+        case _:
+            assert_never(step)
+
+
 def _collecting(subscription: Subscription, collection: Collection, policy: Policy) -> steps.Step:
     ticket = collection.ticket
     cycle = subscription.known_cycle(ticket)
     attempt = cycle.attempt(ticket.attempt)
     if attempt is None:
-        summary = f"Order {cycle.label} for {cycle.bill.total}, with nothing to charge"
+        summary = f"Order {cycle.label} for {cycle.due}, with nothing to charge"
     elif attempt.on_page:
         summary = f"Close the payment page of {cycle.label}"
     else:
-        summary = f"Charge {cycle.bill.total} for {cycle.label}, attempt {attempt.number}"
+        amount = subscription.money(attempt.amount)
+        summary = f"Charge {amount} for {cycle.label}, attempt {attempt.number}"
     collect = steps.Collect(
         ticket=ticket,
         round=cycle.round,
@@ -97,7 +119,7 @@ def _dunning(
             allowed = retries_allowed(rules, subscription.method)
             summary = f"Retry {max(dunning.failures, 1)} of {allowed} after {code}"
         return steps.SoftDecline(at=dunning.retry_at, summary=summary)
-    final = "cancel" if rules.final_action == "cancel" else "hold"
+    final = "cancel" if rules.final_action == "cancel" or not subscription.has_started else "hold"
     if decline_class is DeclineClass.ACTION_REQUIRED:
         summary = f"Wait for the customer to approve the payment after {code}, then {final}"
         return steps.ActionRequired(at=dunning.final_at, summary=summary)
@@ -126,10 +148,12 @@ def _in_good_standing(subscription: Subscription) -> steps.Step:
 def _chores(subscription: Subscription) -> Iterator[steps.Chore]:
     if subscription.dormant:
         return
-    waiting_to_start = (
-        subscription.status is Status.SCHEDULED and not subscription.method.is_missing
-    )
-    if waiting_to_start and subscription.start_at < subscription.next_due_at:
+    waiting_to_start = not (subscription.has_started or subscription.has_ended)
+    if (
+        waiting_to_start
+        and subscription.may_start
+        and subscription.start_at < subscription.next_due_at
+    ):
         yield steps.Errand(at=subscription.start_at, summary="Start the subscription")
     if grant_at := plan_grants.next_grant_at(subscription):
         yield steps.Errand(at=grant_at, summary="Grant the plan's credits")

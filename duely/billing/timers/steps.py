@@ -8,7 +8,7 @@ from pydantic import Field
 from duely.billing.answers import Decline
 from duely.billing.orders.cycle import Ticket
 from duely.billing.subscriptions.status import Status
-from duely.billing.subscriptions.subscription import Clock
+from duely.billing.timers.clock import Clock
 from duely.billing.values import Value
 
 

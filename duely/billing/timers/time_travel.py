@@ -43,12 +43,6 @@ def _next_instant(work: UnitOfWork) -> datetime | None:
 
 def _move_to(work: UnitOfWork, moment: datetime) -> None:
     while (reminder := reminders.next_reminder(work)) and reminder.at <= moment:
-        _set(work, reminder.at)
+        work.move_clock_to(reminder.at)
         reminders.send_due(work)
-    _set(work, moment)
-
-
-def _set(work: UnitOfWork, moment: datetime) -> None:
-    if moment > work.now:
-        offset = moment - work.real_now
-        work.subscription.clock = work.subscription.clock.model_copy(update={"offset": offset})
+    work.move_clock_to(moment)

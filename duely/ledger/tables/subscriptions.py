@@ -14,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from duely.ledger.columns import Json, Serial, Utc, metadata
@@ -87,10 +88,12 @@ cycles = Table(
     Column("bill", Json, nullable=False),
     Column("round", Integer, nullable=False),
     Column("ordered", Boolean, nullable=False),
-    Column("paid_outside_at", Utc),
+    Column("waived_after_end", Boolean, nullable=False, server_default=false()),
     Column("chase_at", Utc),
     Column("dunning", Json),
+    # These repeat what the rules work out, to choose the cycles that an event needs.
     Column("is_live", Boolean, nullable=False),
+    Column("is_paid_through", Boolean, nullable=False, server_default=false()),
     Column("refund_count", Integer, nullable=False, server_default="0"),
     CheckConstraint("total >= 0", name="total"),
 )
@@ -114,6 +117,7 @@ attempts = Table(
     Column("doubt", Text),
     Column("withdrawn", Boolean, nullable=False),
     Column("reversal", Text),
+    Column("dispute", Json),
     Column("paid_at", Utc),
     Column("check_at", Utc),
     Column("give_up_at", Utc),
@@ -162,5 +166,6 @@ refunds = Table(
     Column("status", Text, nullable=False),
     Column("gateway_id", Text),
     Column("origin", Text, nullable=False),
+    Column("line", Integer),
     *_sending(),
 )

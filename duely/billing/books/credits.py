@@ -1,0 +1,117 @@
+"""A credit reverses a named line, and never more of it than is left."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from duely.billing.books import balance
+from duely.billing.books.entries import book, on_a_line, receivable
+from duely.billing.books.journal import Account, EntryKind, Leg
+from duely.billing.calendar import share_of
+from duely.billing.money import share_out, shared
+from duely.billing.orders import pricing
+from duely.billing.orders.cycle import Cycle
+from duely.billing.orders.lines import BillLine, LineId
+from duely.billing.unit_of_work import UnitOfWork
+
+
+class Left(NamedTuple):
+    net: int
+    tax: int
+
+    @property
+    def total(self) -> int:
+        return self.net + self.tax
+
+
+def left_of(cycle: Cycle, number: int) -> Left:
+    """After credits, refunds and write-offs."""
+    line = cycle.bill.lines[number - 1]
+    if line.reverses or not cycle.is_billed:
+        return Left(0, 0)
+    net, tax = line.net, line.tax
+    for posting in cycle.postings:
+        if posting.line == number and posting.kind is not EntryKind.ORDER:
+            if posting.account is Account.TAX:
+                tax -= posting.amount
+            else:
+                net -= posting.amount
+    return Left(net, tax)
+
+
+def unused_time(cycles: list[Cycle], since: datetime, until: datetime) -> Iterator[BillLine]:
+    """A negative line for each service that these cycles billed for any of this time."""
+    credited_until = {
+        line.reverses: line.period_end
+        for cycle in cycles
+        for line in cycle.bill.lines
+        if line.reverses
+    }
+    for cycle in cycles:
+        for number, line in enumerate(cycle.bill.lines, 1):
+            id = LineId(*cycle.key, number)
+            start = max(since, credited_until.get(id) or cycle.period_start)
+            end = min(until, cycle.period_end)
+            if line.is_prorated and start < end:
+                share = share_of(start, end, cycle.period_start, cycle.period_end)
+                part = pricing.part_of(line, share, *left_of(cycle, number))
+                yield part.as_credit(id, start, end)
+
+
+def set_off(cycles: list[Cycle], credits: Iterable[BillLine]) -> int:
+    """How much of these credits lowers what is owed on unpaid orders. The rest was paid."""
+    credits = list(credits)
+    return sum(
+        min(max(cycle.shortfall, 0), -sum(line.total for line in credits if line.is_for(cycle.key)))
+        for cycle in cycles
+    )
+
+
+def book_unused_time(work: UnitOfWork, cycle: Cycle, credits: Iterable[BillLine]) -> None:
+    """Books those of the credits that are for this cycle's lines."""
+    legs = [
+        leg
+        for line in credits
+        if line.reverses and line.is_for(cycle.key)
+        for leg in on_a_line(work, cycle, line.reverses.line, -line.net, -line.tax, Account.REVENUE)
+    ]
+    total = sum(leg.amount for leg in legs)
+    unpaid = min(total, max(cycle.shortfall, 0))
+    legs += [receivable(cycle, -unpaid), *balance.release(cycle, total - unpaid)]
+    book(work, EntryKind.UNUSED_TIME, legs)
+
+
+def give_up(work: UnitOfWork, cycle: Cycle, amount: int, account: Account) -> list[Leg]:
+    """The debits for money that an order will not keep, because it is refunded or waived.
+
+    They follow the money: into the balance, to the order's own lines, and to the lines of the
+    orders on which that balance was spent.
+    """
+    in_balance = min(amount, balance.left_from(work, cycle))
+    legs = off_its_lines(work, cycle, amount - in_balance, account)
+    left, spent = amount - in_balance - sum(leg.amount for leg in legs), 0
+    for other in work.subscription.cycles:
+        if other is not cycle and (had := min(left, balance.taken_by(other)[cycle.key])) > 0:
+            forgiven = off_its_lines(work, other, had, account)
+            part = sum(leg.amount for leg in forgiven)
+            legs += [*forgiven, *balance.legs(other, balance.Parts({cycle.key: -part}))]
+            left, spent = left - part, spent + part
+    legs += balance.legs(cycle, balance.Parts({cycle.key: in_balance + spent}))
+    # What is left paid for no line: a debt that was carried, or what a bank took on top.
+    return [*legs, Leg(Account.WRITTEN_OFF, left, cycle.key)]
+
+
+def off_its_lines(
+    work: UnitOfWork, cycle: Cycle, amount: int, account: Account, only: int | None = None
+) -> list[Leg]:
+    """Shares an amount among an order's lines by what is left of each, as far as that goes."""
+    numbers = [only] if only else range(1, len(cycle.bill.lines) + 1)
+    lefts = [left_of(cycle, number) for number in numbers]
+    totals = [left.total for left in lefts]
+    parts = share_out(min(amount, sum(totals)), totals)
+    legs = []
+    for number, left, part in zip(numbers, lefts, parts, strict=True):
+        if part:
+            tax = shared(left.tax, part, left.total)
+            legs += on_a_line(work, cycle, number, part - tax, tax, account)
+    return legs

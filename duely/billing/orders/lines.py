@@ -1,0 +1,147 @@
+"""A bill and its lines. Once they are on an order they never change."""
+
+from datetime import date, datetime
+from decimal import Decimal
+from fractions import Fraction
+from typing import Literal, NamedTuple, assert_never
+
+from duely.billing.books.journal import OrderKey
+from duely.billing.money import Money
+from duely.billing.values import Value
+
+LineKind = Literal["item", "shipping", "fee", "unused_time"]
+
+
+class Traits(NamedTuple):
+    is_prorated: bool
+    """Unless it ships: goods are billed whole."""
+    is_billed_once: bool
+    can_ship: bool
+    in_a_shop: Literal["product", "shipping", "fee"]
+
+
+def traits_of(kind: LineKind) -> Traits:
+    match kind:
+        case "item":
+            return Traits(True, is_billed_once=False, can_ship=True, in_a_shop="product")
+        case "shipping":
+            return Traits(False, is_billed_once=False, can_ship=False, in_a_shop="shipping")
+        case "fee":
+            return Traits(False, is_billed_once=True, can_ship=False, in_a_shop="fee")
+        case "unused_time":
+            return Traits(False, is_billed_once=False, can_ship=False, in_a_shop="fee")
+        case _:
+            assert_never(kind)
+
+
+class LineId(NamedTuple):
+    cycle: int
+    change: int
+    line: int
+    """Counted from 1."""
+
+
+class BillLine(Value):
+    """Amounts are minor units for the whole line."""
+
+    kind: LineKind
+    name: str
+    quantity: int = 1
+    sku: str | None = None
+    product_id: str | None = None
+    ships: bool = False
+    subtotal: int
+    """Before the discount, and with tax only where `tax_inclusive`."""
+    discount: int = 0
+    tax: int = 0
+    tax_rate: Decimal = Decimal(0)
+    tax_inclusive: bool = False
+    period_start: datetime | None = None
+    period_end: datetime | None = None
+    """What it pays for, or credits. A cycle can move until it has its order, so that sets them."""
+    booked_from: date | None = None
+    booked_until: date | None = None
+    """The same in days, for a rental; the last is exclusive."""
+    reverses: LineId | None = None
+
+    @property
+    def total(self) -> int:
+        return self.subtotal - self.discount + (0 if self.tax_inclusive else self.tax)
+
+    @property
+    def net(self) -> int:
+        return self.total - self.tax
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.kind)
+
+    @property
+    def is_prorated(self) -> bool:
+        return self.traits.is_prorated and not self.ships
+
+    def is_for(self, order: OrderKey) -> bool:
+        """Whether it reverses a line of that order."""
+        return self.reverses is not None and self.reverses[:2] == order
+
+    def as_credit(self, of: LineId, start: datetime, end: datetime) -> "BillLine":
+        amounts = {"subtotal": -self.subtotal, "discount": -self.discount, "tax": -self.tax}
+        named = {"kind": "unused_time", "name": f"Unused time: {self.name}", "reverses": of}
+        dates = {
+            "period_start": start,
+            "period_end": end,
+            "booked_from": None,
+            "booked_until": None,
+        }
+        return self.model_copy(update=amounts | named | dates)
+
+
+class Bill(Value):
+    currency: str
+    lines: tuple[BillLine, ...]
+    share: Fraction = Fraction(1)
+    """How many whole periods its services are priced as."""
+    in_turn: bool = True
+    """It counts as a period billed, and so can have the signup fee and a use of the coupon."""
+    set_off: int = 0
+    """What its credits take off other, unpaid orders instead of off this one."""
+    from_balance: int = 0
+    """Negative where it collects a debt, or adds to the balance."""
+
+    @property
+    def lines_total(self) -> int:
+        return sum(line.total for line in self.lines)
+
+    @property
+    def tax(self) -> int:
+        return sum(line.tax for line in self.lines)
+
+    @property
+    def total(self) -> Money:
+        """What is charged."""
+        minor = self.lines_total + self.set_off - self.from_balance
+        return Money(minor=minor, currency=self.currency)
+
+    @property
+    def adjustments(self) -> list[tuple[str, int]]:
+        """What leads from the lines to the total, in words for the customer."""
+        if self.from_balance > 0:
+            name = "Taken from the balance"
+        else:
+            is_credit = any(line.reverses for line in self.lines)
+            name = "Added to the balance" if is_credit else "Carried from earlier cycles"
+        both = [("Taken off an unpaid order", self.set_off), (name, -self.from_balance)]
+        return [(name, amount) for name, amount in both if amount]
+
+    def charging(self, amount: int) -> "Bill":
+        """With the balance making up the difference."""
+        from_balance = self.lines_total + self.set_off - amount
+        return self if from_balance == self.from_balance else self.but(from_balance=from_balance)
+
+    def after_balance(self, balance: int, minimum: int) -> "Bill":
+        """A total under the gateway's minimum is left to the balance too, as a debt."""
+        left = self.lines_total + self.set_off - balance
+        return self.charging(left if left >= minimum else 0)
+
+    def but(self, **changes: object) -> "Bill":
+        return self.model_copy(update=changes)

@@ -1,0 +1,93 @@
+"""Opening a cycle prices it and changes nothing else. It begins once it is ordered or owed."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from duely.billing import calendar
+from duely.billing.calendar import Anchor
+from duely.billing.effects import Kind
+from duely.billing.orders import pricing, progress
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.orders.lines import Bill
+from duely.billing.plans import phases
+from duely.billing.plans.terms import Terms
+from duely.billing.subscriptions import anchors
+from duely.billing.unit_of_work import UnitOfWork
+
+
+class NextPeriod(NamedTuple):
+    terms: Terms
+    anchor: Anchor
+    start: datetime
+    end: datetime
+
+
+def next_period(work: UnitOfWork) -> NextPeriod:
+    subscription = work.subscription
+    terms, anchor = phases.terms_of_next_cycle(subscription), subscription.anchor
+    number, start = subscription.next_cycle, subscription.next_due_at
+    if not terms.keeps_the_calendar_of(subscription.terms):
+        anchor = anchors.starting(work, terms, start, number)
+    end = calendar.due_at(anchor, terms.interval, subscription.timezone, number + 1)
+    return NextPeriod(terms, anchor, start, end)
+
+
+def next_bill(work: UnitOfWork) -> Bill:
+    subscription, (terms, anchor, _, _) = work.subscription, next_period(work)
+    zone, number = subscription.timezone, subscription.next_cycle
+    share = calendar.share_of_cycle(anchor, terms.interval, zone, number)
+    bill = pricing.price_period(terms, subscription.periods_billed, share)
+    return bill.after_balance(subscription.balance, work.minimum)
+
+
+def price_next_cycle(work: UnitOfWork) -> Cycle:
+    """One that was tried ahead of its time keeps its attempts."""
+    subscription, (_, _, start, end) = work.subscription, next_period(work)
+    number, bill = subscription.next_cycle, next_bill(work)
+    if cycle := subscription.cycle(number):
+        cycle.due_at, cycle.period_start, cycle.period_end, cycle.bill = start, start, end, bill
+        return cycle
+    dates = {"due_at": start, "period_start": start, "period_end": end}
+    return subscription.keep(Cycle(number=number, status=CycleStatus.OPEN, bill=bill, **dates))
+
+
+def open_cycle(work: UnitOfWork) -> Cycle:
+    """Fixes the next cycle's lines, so that every retry charges for the same."""
+    cycle, spoken = price_next_cycle(work), work.subscription.spoken
+    period = f"{spoken(cycle.period_start)} to {spoken(cycle.period_end)}"
+    work.note(Kind.CYCLE_OPENED, f"{cycle.label} opened: {cycle.bill.total} for {period}", cycle)
+    return cycle
+
+
+def has_begun(work: UnitOfWork, cycle: Cycle) -> bool:
+    return cycle.ordered if cycle.change else cycle.number < work.subscription.next_cycle
+
+
+def begin(work: UnitOfWork, cycle: Cycle) -> None:
+    """Moves the schedule on, and puts the terms that waited for this cycle in force."""
+    subscription = work.subscription
+    if cycle.change or has_begun(work, cycle):
+        return
+    if cycle.period_start != subscription.next_due_at:
+        # A resume or a recovery has moved the schedule while it was being charged.
+        price_next_cycle(work)
+    terms, subscription.anchor, start, _ = next_period(work)
+    subscription.skips.pop(cycle.number, None)
+    phases.drop_awaited(subscription)
+    if terms is not subscription.terms:
+        phases.begin(work, terms, start)
+    subscription.next_cycle += 1
+
+
+def pass_over(work: UnitOfWork) -> None:
+    """Records the next cycle unbilled: as skipped if it was to be, and otherwise as missed."""
+    subscription, cycle = work.subscription, price_next_cycle(work)
+    counts = subscription.skips.get(cycle.number)
+    begin(work, cycle)
+    if counts is None:
+        progress.miss(work, cycle)
+        return
+    subscription.cycles_skipped += not counts
+    cycle.bill = pricing.out_of_turn(cycle.bill, subscription.terms.coupon)
+    progress.set_status(work, cycle, CycleStatus.SKIPPED)
+    work.note(Kind.CYCLE_SKIPPED, f"{cycle.label} skipped", cycle)

@@ -1,0 +1,51 @@
+"""Placing a cycle's one order. From then on its period and its lines are fixed."""
+
+from duely.billing.books import balance, bookkeeping, credits
+from duely.billing.calendar import local
+from duely.billing.effects import PlaceOrder
+from duely.billing.orders import coverage, opening, progress
+from duely.billing.orders.cycle import Cycle
+from duely.billing.orders.lines import BillLine
+from duely.billing.plans import proration
+from duely.billing.subscriptions import anchors, recovery
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def place_order(work: UnitOfWork, cycle: Cycle, charge: int, *, at_checkout: bool) -> None:
+    """The balance makes up any difference between what it comes to now and what is charged."""
+    opening.begin(work, cycle)
+    progress.use_turn(work, cycle)
+    if cycle.change:
+        credited = coverage.current_orders(work.subscription)
+        # A refund or a bounce can come between the quote and its payment.
+        cycle.bill = proration.with_credits(work, cycle.bill, cycle.period_start, cycle.period_end)
+        proration.begin_phases(work, cycle)
+        if cycle.bill.in_turn:
+            anchors.start_at(work, cycle.period_start, cycle.number)
+        cycle.ordered = True
+    else:
+        credited = [cycle]
+        held_until = recovery.move_to_now(work, cycle)
+        cycle.ordered = True
+        if held_until:
+            held = credits.unused_time(credited, cycle.period_start, held_until)
+            cycle.bill = cycle.bill.but(lines=(*cycle.bill.lines, *held))
+    lines = tuple(_dated(work, cycle, line) for line in cycle.bill.lines)
+    cycle.bill = cycle.bill.but(lines=lines).charging(charge)
+
+    bookkeeping.order(work, cycle)
+    if reversals := [line for line in lines if line.reverses]:
+        for each in credited:
+            credits.book_unused_time(work, each, reversals)
+    balance.use(work, cycle, cycle.owed - charge)
+    work.effects.append(PlaceOrder(work.now, cycle, at_checkout))
+
+
+def _dated(work: UnitOfWork, cycle: Cycle, line: BillLine) -> BillLine:
+    if line.reverses or line.traits.is_billed_once:
+        return line
+    start, end, zone = cycle.period_start, cycle.period_end, work.subscription.timezone
+    dates: dict[str, object] = {"period_start": start, "period_end": end}
+    if work.subscription.terms.rental and line.kind == "item":
+        dates |= {"booked_from": local(start, zone).date(), "booked_until": local(end, zone).date()}
+    return line.model_copy(update=dates)

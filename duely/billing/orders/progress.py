@@ -1,0 +1,50 @@
+"""A cycle's status changes here, together with all that is worked out from it."""
+
+from duely.billing.allowances import plan_grants
+from duely.billing.effects import AlertKind, Kind
+from duely.billing.orders import coverage, pricing
+from duely.billing.orders.cycle import UNSETTLED, Cycle, CycleStatus
+from duely.billing.plans import phases
+from duely.billing.unit_of_work import UnitOfWork
+
+_ALERTS_WHILE_OWED = (AlertKind.MANUAL_OVERDUE, AlertKind.DISPUTE, AlertKind.UNPAID_AFTER_END)
+
+
+def set_status(work: UnitOfWork, cycle: Cycle, status: CycleStatus) -> None:
+    subscription, before = work.subscription, cycle.status
+    if before is CycleStatus.MISSED:
+        work.clear_alert(AlertKind.MISSED_CYCLE, cycle)
+    elif before in (CycleStatus.MANUAL, CycleStatus.UNPAID) and status is not CycleStatus.UNPAID:
+        for kind in _ALERTS_WHILE_OWED:
+            work.clear_alert(kind, cycle)
+    if status is CycleStatus.UNPAID and cycle.ordered and before is not status:
+        cycle.round += 1
+    if status not in UNSETTLED:
+        cycle.dunning = None
+    cycle.status, cycle.chase_at = status, None
+    covered_before = subscription.covered_through
+    coverage.recount(subscription)
+    follows_a_gap = covered_before is None or covered_before < cycle.period_start
+    if cycle.is_covered and follows_a_gap:
+        plan_grants.count_from(subscription, cycle.period_start)
+
+
+def use_turn(work: UnitOfWork, cycle: Cycle) -> None:
+    """Just before it is ordered or waived: no later bill has its fee or its use of the coupon."""
+    if cycle.bill.in_turn and not cycle.uses_its_turn:
+        work.subscription.periods_billed += 1
+
+
+def call_off(work: UnitOfWork, cycle: Cycle) -> None:
+    """Nothing is owed for a cycle that was only tried. A renewal opens again if it falls due."""
+    if cycle.change or work.subscription.has_ended:
+        phases.drop_awaited(work.subscription)
+        set_status(work, cycle, CycleStatus.VOID)
+
+
+def miss(work: UnitOfWork, cycle: Cycle) -> None:
+    cycle.bill = pricing.out_of_turn(cycle.bill, work.subscription.terms.coupon)
+    set_status(work, cycle, CycleStatus.MISSED)
+    work.note(Kind.CYCLE_MISSED, f"{cycle.label} passed whole without being billed", cycle)
+    message = f"{cycle.label.capitalize()} ({cycle.bill.total}) was missed. Bill or waive it."
+    work.alert(AlertKind.MISSED_CYCLE, cycle, message)

@@ -1,0 +1,125 @@
+"""The terms that a change asks for. It alters what it names, and all else carries over."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from duely.billing.commands import CUSTOMER, Change
+from duely.billing.errors import InvalidInput, Refused, checked
+from duely.billing.plans.terms import Line, NewLine, Terms
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.unit_of_work import UnitOfWork
+
+_OF_A_PLAN = {"plan": None, "allowance": None, "rental": None, "customer_commands": None}
+_OWN_UNLESS_A_PLAN_GAVE_THEM = ("max_cycles", "billing_day", "cutoff_days", "dunning")
+
+
+def terms_after(work: UnitOfWork, command: Change) -> tuple[Terms, Terms]:
+    """What the change makes of the terms in force, and of those of the next cycle."""
+    subscription, scheduled = work.subscription, work.subscription.next_terms
+    if command.actor == CUSTOMER:
+        _require_on_offer(work, command)
+    current = subscription.terms
+    now = _changed(work, current, command, _quantity_of(current))
+    if scheduled is None:
+        return now, now
+    if not (command.plan or command.lines):
+        return now, _changed(work, scheduled, command, _quantity_of(scheduled))
+    if now == current:
+        return now, now
+    return now, _changed(work, current, command, _quantity_of(scheduled))
+
+
+def _changed(work: UnitOfWork, old: Terms, command: Change, quantity: int) -> Terms:
+    subscription, current = work.subscription, work.subscription.terms
+    plan = command.plan or (None if command.lines else old.plan)
+    interval = command.interval or old.interval
+    if plan is None or (plan == old.plan and interval.simplest == old.interval.simplest):
+        # Staying on a plan keeps the price that was locked.
+        changes = {"lines": _lines(old, command, quantity), "interval": interval}
+        leaves_its_plan = _OF_A_PLAN | {"renewal_price": "locked"} if plan != old.plan else {}
+        new = old.but(**changes, **leaves_its_plan)
+    else:
+        new = _on_plan(work, old, plan, command.quantity or quantity, command)
+
+    holds = (new.rental.item, new.lines[0].quantity) if new.rental else None
+    if holds != ((current.rental.item, current.rental.quantity) if current.rental else None):
+        raise Refused("rental", "A rental keeps its item and quantity; sign up anew for others")
+    coupon = current.coupon
+    if coupon and coupon.renewals != "all" and not new.keeps_the_interval_of(current):
+        # Two free months must not turn into two free years.
+        coupon = None
+    fee = current.signup_fee if subscription.periods_billed else new.signup_fee
+    return new.model_copy(update={"coupon": coupon, "signup_fee": fee})
+
+
+def _quantity_of(terms: Terms) -> int:
+    return terms.lines[0].quantity if len(terms.lines) == 1 else 1
+
+
+def _lines(old: Terms, command: Change, quantity: int) -> Sequence[Line]:
+    if len(command.lines or old.lines) > 1:
+        if command.quantity:
+            raise InvalidInput("quantity: there are several lines, so give them all")
+        return [_filled_in(old, line, 1) for line in command.lines] if command.lines else old.lines
+    if command.lines:
+        line = _filled_in(old, command.lines[0], quantity)
+        quantity = line.quantity
+    else:
+        line = old.lines[0]
+    return [line.model_copy(update={"quantity": command.quantity or quantity})]
+
+
+def _filled_in(old: Terms, given: NewLine, quantity: int) -> Line:
+    alike = [
+        line
+        for line in old.lines
+        if (line.sku == given.sku if given.sku else line.name == given.name)
+    ] or old.lines
+    if given.tax_rate is None and len({line.tax_rate for line in alike}) > 1:
+        raise InvalidInput("lines: the present lines have several tax rates, so give each its own")
+    carried = {
+        "quantity": alike[0].quantity if len(alike) == 1 < len(old.lines) else quantity,
+        "tax_rate": alike[0].tax_rate,
+        "tax_inclusive": all(line.tax_inclusive for line in alike),
+    }
+    return checked(Line, carried | given.model_dump(exclude_none=True))
+
+
+def _on_plan(work: UnitOfWork, old: Terms, plan: str, quantity: int, command: Change) -> Terms:
+    subscription, catalogue = work.subscription, work.catalogue
+    if plan != old.plan and catalogue.plan(plan).retired:
+        raise Refused("retired", f"Plan {plan} takes no new subscribers")
+    offered = catalogue.terms(
+        plan,
+        currency=old.currency,
+        group=subscription.customer.group,
+        quantity=quantity,
+        interval=command.interval,
+    )
+    old_plan = catalogue.find_plan(old.plan)
+    kept = {"shipping": old.shipping, "end_at": old.end_at} | {
+        name: getattr(old, name)
+        for name in _OWN_UNLESS_A_PLAN_GAVE_THEM
+        if getattr(offered, name) is None and getattr(old_plan, name, None) is None
+    }
+    if offered.interval.unit not in ("month", "year"):
+        kept["billing_day"] = None
+    if plan == old.plan:
+        kept["max_cycles"] = old.max_cycles
+    elif offered.max_cycles:
+        used = subscription.cycles_counted_before(subscription.next_cycle)
+        kept["max_cycles"] = offered.max_cycles + used
+    return offered.taxed_at(_own_tax_rate(subscription)).but(**kept)
+
+
+def _own_tax_rate(subscription: Subscription) -> Decimal | None:
+    """A later change of lines may have named another rate than the one that it came with."""
+    own, present = subscription.own_tax_rate, subscription.terms.tax_rate
+    return own if own is None or present is None else present
+
+
+def _require_on_offer(work: UnitOfWork, command: Change) -> None:
+    current = work.subscription.terms.plan
+    offered = (current, *work.catalogue.plan(current).switch_to) if current else ()
+    if command.lines or command.interval or command.when or command.plan not in offered:
+        raise Refused("not_allowed", "Customers may only change to a plan that is on offer")

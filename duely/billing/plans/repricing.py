@@ -1,0 +1,39 @@
+"""A new price for later renewals, with notice where it rises."""
+
+from duely.billing.commands import Reprice
+from duely.billing.effects import Kind
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.orders.pricing import recurring_total
+from duely.billing.plans import phases
+from duely.billing.subscriptions.subscription import Phase
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def reprice(work: UnitOfWork, command: Reprice) -> None:
+    """A rise first applies to a renewal that comes the full notice after the customer is told."""
+    subscription, terms = work.subscription, work.subscription.terms
+    if command.plan not in (None, terms.plan):
+        raise Refused("wrong_plan", f"The subscription is no longer on plan {command.plan}")
+    if len(command.unit_prices) != len(terms.lines):
+        raise InvalidInput(f"unit_prices: give one for each of the {len(terms.lines)} lines")
+    announced = subscription.phase("repriced")
+    if announced and announced.terms.unit_prices == command.unit_prices:
+        return
+    if command.unit_prices == terms.unit_prices:
+        if announced:
+            phases.replace(subscription, "repriced", None)
+            work.note(Kind.UPDATED, "The announced price change is withdrawn")
+        return
+    new = terms.at_prices(command.unit_prices)
+    total, previous = recurring_total(new), recurring_total(terms)
+    rises = total.minor > previous.minor
+    from_at = subscription.days_after(work.now, work.policy.price_notice_days if rises else 0)
+    phases.replace(subscription, "repriced", Phase(terms=new, start=from_at, kind="repriced"))
+    work.note(
+        Kind.PRICE_SCHEDULED if rises else Kind.UPDATED,
+        f"The price goes from {previous} to {total} for renewals from "
+        + subscription.spoken(from_at),
+        total=total.major,
+        previous_total=previous.major,
+        from_at=from_at,
+    )

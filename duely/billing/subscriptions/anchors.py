@@ -1,0 +1,65 @@
+"""Where periods start: at signup, after a pause or a hold, and on new terms."""
+
+from datetime import datetime
+
+from duely.billing import calendar
+from duely.billing.calendar import Anchor
+from duely.billing.effects import Kind
+from duely.billing.plans.terms import Terms
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def starting(work: UnitOfWork, terms: Terms, moment: datetime, cycle: int) -> Anchor:
+    """The anchor under which this cycle starts then, on these terms."""
+    cutoffs = (terms.cutoff_days, work.policy.cutoff_days, int(terms.interval.mean_days / 2))
+    least_days = next(days for days in cutoffs if days is not None) if terms.ships else 0
+    zone = work.subscription.timezone
+    return calendar.anchor_from(moment, cycle, terms.billing_day, zone, least_days)
+
+
+def start_at(work: UnitOfWork, moment: datetime, cycle: int) -> None:
+    work.subscription.anchor = starting(work, work.subscription.terms, moment, cycle)
+
+
+def resume_at(work: UnitOfWork, moment: datetime) -> None:
+    """Starts the next cycle after a gap. Goods cannot be prorated, so they wait for their day."""
+    subscription, terms = work.subscription, work.subscription.terms
+    use_up_skips(work, moment)
+    if terms.ships and terms.billing_day:
+        at = calendar.next_billing_day(moment, terms.billing_day, subscription.timezone)
+        subscription.anchor = Anchor(at=at, cycle=subscription.next_cycle, day=terms.billing_day)
+    else:
+        start_at(work, moment, subscription.next_cycle)
+
+
+def resume_on_its_day(work: UnitOfWork, moment: datetime) -> None:
+    """As `resume_at`, but with the day of the present anchor in a billing day's place."""
+    subscription = work.subscription
+    use_up_skips(work, moment)
+    number = later = subscription.next_cycle
+    while subscription.due_at(later) < moment:
+        later += 1
+    at, anchor = subscription.due_at(later), subscription.anchor
+    day = anchor.day or calendar.local(anchor.at, subscription.timezone).day
+    if at == moment or subscription.terms.ships:
+        subscription.anchor = Anchor(at=at, cycle=number, day=day)
+    else:
+        subscription.anchor = Anchor(at=at, cycle=number + 1, day=day, stub_from=moment)
+
+
+def slide_past(work: UnitOfWork, moment: datetime) -> None:
+    """Moves the cycles by whole periods until the next one lies ahead, so the due day stays."""
+    subscription = work.subscription
+    use_up_skips(work, moment)
+    while subscription.next_due_at <= moment:
+        anchor = subscription.anchor
+        subscription.anchor = Anchor(at=anchor.at, cycle=anchor.cycle - 1, day=anchor.day)
+
+
+def use_up_skips(work: UnitOfWork, moment: datetime) -> None:
+    """A skip whose date went by unbilled has done its work."""
+    subscription = work.subscription
+    for number in sorted(subscription.skips):
+        if subscription.due_at(number) < moment:
+            del subscription.skips[number]
+            work.note(Kind.UPDATED, f"The skip of cycle {number} is used up: its date has passed")

@@ -1,0 +1,73 @@
+"""Coming back from dunning or a hold. Time for which nothing was given is not billed."""
+
+from datetime import datetime
+
+from duely.billing.answers import DeclineClass
+from duely.billing.effects import Kind
+from duely.billing.orders import opening
+from duely.billing.orders.cycle import Cycle, Dunning
+from duely.billing.subscriptions import anchors
+from duely.billing.subscriptions.status import Status
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def move_to_now(work: UnitOfWork, cycle: Cycle) -> datetime | None:
+    """Moves an overdue cycle that has no order yet, if the customer has had nothing for it.
+
+    Where a billing day keeps it from starting now, gives the end of the time to be credited.
+    """
+    subscription, terms = work.subscription, work.subscription.terms
+    is_latest = cycle.number == subscription.next_cycle - 1
+    if not (cycle.is_overdue and is_latest) or subscription.has_ended:
+        return None
+    keeps_its_day = bool(terms.rental or terms.billing_day)
+    if subscription.hold or not subscription.has_started:
+        moves = cycle.period_start < work.now
+    else:
+        is_over = cycle.period_end <= work.now
+        moves = is_over and not (keeps_its_day or _catches_up(work, cycle.dunning))
+    if not moves:
+        return None
+    if not keeps_its_day:
+        anchors.use_up_skips(work, work.now)
+        anchors.start_at(work, work.now, cycle.number)
+    elif cycle.period_start != subscription.anchor.stub_from:
+        # The price of a short period must not buy a whole one, so that stays where it is.
+        anchors.slide_past(work, work.now)
+    cycle.period_start, cycle.period_end = (
+        subscription.due_at(cycle.number),
+        subscription.next_due_at,
+    )
+    return work.now if terms.billing_day and not terms.rental else None
+
+
+def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
+    """`dunning` is that of the cycle which has just been settled."""
+    subscription, hold = work.subscription, work.subscription.hold
+    if subscription.arrears is None or subscription.overdue_cycle:
+        return
+    is_uncovered = subscription.has_next_cycle and subscription.next_due_at < work.now
+    restarts = is_uncovered and (hold or not _catches_up(work, dunning))
+    is_announced = restarts and hold and hold.after_dispute
+    if restarts:
+        notice = work.policy.renewal_notice_days if is_announced else 0
+        terms, moment = subscription.terms, subscription.days_after(work.now, notice)
+        has_own_day = terms.rental and not terms.billing_day
+        (anchors.resume_on_its_day if has_own_day else anchors.resume_at)(work, moment)
+    pause = subscription.pause
+    text = "Paused again, as it was before" if pause else "Active again: nothing is overdue"
+    with work.moving(text, **({"until": pause.until} if pause else {})):
+        subscription.arrears = None
+        if subscription.stage is Status.TRIALING:
+            subscription.stage = Status.ACTIVE
+    if is_announced and subscription.is_renewing and subscription.has_next_cycle:
+        total, due_at = opening.next_bill(work).total, subscription.next_due_at
+        text = f"Billing starts again: {total} falls due on {subscription.spoken(due_at)}"
+        facts = {"next_cycle": subscription.next_cycle, "due_at": due_at, "total": total.major}
+        work.note(Kind.BILLING_RESUMES, text, **facts)
+
+
+def _catches_up(work: UnitOfWork, dunning: Dunning | None) -> bool:
+    """The fault was the merchant's, who has chosen to bill every period after such a one."""
+    by_config = dunning is not None and dunning.decline.decline_class is DeclineClass.CONFIG
+    return by_config and work.policy.catch_up == "all" and work.subscription.has_started

@@ -1,0 +1,47 @@
+"""When service starts. A first charge that is made at signup has to succeed before it does."""
+
+from datetime import datetime
+
+from duely.billing.subscriptions import anchors
+from duely.billing.subscriptions.status import Status
+from duely.billing.unit_of_work import UnitOfWork
+
+
+def start_on(work: UnitOfWork, start_at: datetime) -> None:
+    subscription = work.subscription
+    subscription.start_at = start_at
+    if subscription.trial_days:
+        subscription.trial_ends_at = subscription.days_after(start_at, subscription.trial_days)
+    anchors.start_at(work, subscription.trial_ends_at or start_at, 1)
+
+
+def start_no_earlier_than_now(work: UnitOfWork) -> None:
+    """The time that a signup waited for its payment method is neither billed nor trial."""
+    subscription = work.subscription
+    is_untouched = not subscription.has_started and subscription.next_cycle == 1
+    if is_untouched and subscription.start_at < work.now:
+        start_on(work, work.now)
+
+
+def start_if_reached(work: UnitOfWork) -> None:
+    subscription = work.subscription
+    if subscription.has_started or subscription.has_ended or subscription.dormant:
+        return
+    if not subscription.may_start or work.now < subscription.start_at:
+        return
+    ends_at = subscription.trial_ends_at
+    if ends_at and not subscription.covered_through:
+        text = f"Trial started; it ends on {subscription.spoken(ends_at)}"
+        with work.moving(text, trial_ends_at=ends_at):
+            subscription.stage = Status.TRIALING
+    else:
+        with work.moving("Started"):
+            subscription.stage = Status.ACTIVE
+
+
+def start_service(work: UnitOfWork) -> None:
+    """Once a cycle is covered."""
+    start_if_reached(work)
+    if work.subscription.stage is Status.TRIALING:
+        with work.moving("Active: the trial is over"):
+            work.subscription.stage = Status.ACTIVE
