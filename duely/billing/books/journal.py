@@ -15,7 +15,7 @@ class Account(StrEnum):
     GATEWAY = auto()
     OUTSIDE = auto()
     REFUNDS_DUE = auto()
-    BALANCE = auto()
+    BALANCE = "customer_balance"
     REVENUE = auto()
     TAX = auto()
     WRITTEN_OFF = auto()

@@ -48,7 +48,7 @@ class Journal:
             self.rows.append(row)
             if row["account"] in ("receivable", "disputed"):
                 self.owed[row["cycle"], row["change"]] += row["amount"]
-            elif row["account"] == "balance":
+            elif row["account"] == "customer_balance":
                 self.balance -= row["amount"]
             elif row["line"]:
                 left = self._left.setdefault((row["cycle"], row["change"], row["line"]), Counter())
@@ -116,7 +116,7 @@ class Journal:
         return self.owed[_key(cycle)]
 
     def _use_balance(self, cycle: Json, at: datetime, amount: int) -> None:
-        legs = [_leg(cycle, "balance", amount), _leg(cycle, "receivable", -amount)]
+        legs = [_leg(cycle, "customer_balance", amount), _leg(cycle, "receivable", -amount)]
         self.book("balance_used", at, legs)
 
     def _book_for_refund(
@@ -162,7 +162,7 @@ def journal_of(history: History) -> Journal:
         offset = _DURATION.validate_python(history.state["clock"]["offset"])
         now = (datetime.now(UTC) + offset).replace(microsecond=0)
         opening = -history.state["carried"] - journal.balance
-        legs = [{"account": "granted", "amount": opening}, {"account": "balance", "amount": -opening}]
+        legs = [{"account": "granted", "amount": opening}, {"account": "customer_balance", "amount": -opening}]
         journal.book("opening_balance", now, legs)
     return journal
 
