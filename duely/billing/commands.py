@@ -1,8 +1,12 @@
-"""What people can ask of a subscription. `type` is the name of each on the wire."""
+"""What people can ask of a subscription, who may ask it, and when.
 
-from typing import Annotated, Any, Literal, Self, get_args
+Each class is the one declaration of its command, which the rules and the interfaces read. `type` is
+its name on the wire, and a field's docstring is its help.
+"""
 
-from pydantic import Field, StrictBool, model_validator
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
+
+from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from duely.billing.calendar import Interval
 from duely.billing.errors import InvalidInput, checked
@@ -18,10 +22,30 @@ CUSTOMER = "customer"
 MADE_UP_KEY = "unkeyed/"
 """Starts the ID that the client gives a command whose sender gave none."""
 
-ChangeNumber = Annotated[int, Field(ge=0, le=MAX_CYCLE, strict=True)]
+INTERNAL = object()
+T = TypeVar("T")
+Internal = Annotated[T, INTERNAL]
+"""A field that only Duely fills in, so no interface offers it."""
+
+ChangeNumber = Annotated[
+    int,
+    Field(ge=0, le=MAX_CYCLE, strict=True),
+    Field(description="Means the charge of this plan change in the cycle."),
+]
 
 
 class BaseCommand(Value):
+    """Unless a command says otherwise, it is for staff, while Duely runs the subscription."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    internal: ClassVar[bool] = False
+    """Only Duely sends it, if need be in someone's name, so no interface offers it."""
+    customers: ClassVar[Literal["never", "if_listed", "by_default", "always"]] = "never"
+    """Whether customers may give it. A merchant's `customer_commands` choose the middle two."""
+    after_the_end: ClassVar[bool] = False
+    while_dormant: ClassVar[bool] = False
+
     id: Text | None = None
     """A command sent again under the same ID is carried out once, and gets the same answer."""
     actor: Text | None = None
@@ -31,28 +55,48 @@ class BaseCommand(Value):
     def has_senders_key(self) -> bool:
         return self.id is not None and not self.id.startswith(MADE_UP_KEY)
 
+    @classmethod
+    def wire_name(cls) -> str:
+        return str(cls.model_fields["type"].default)
+
+    @classmethod
+    def is_open_to_customers(cls, listed: frozenset[str] | None) -> bool:
+        """`listed` is the merchant's `customer_commands`, or None where they have set none."""
+        if cls.customers in ("never", "always"):
+            return cls.customers == "always"
+        return cls.customers == "by_default" if listed is None else cls.wire_name() in listed
+
 
 class SignUp(BaseCommand):
     type: Literal["sign_up"] = "sign_up"
     signup: Signup
+    """Who subscribes to what, and how they pay."""
 
 
 class RenewNow(BaseCommand):
     """Pays the next unpaid cycle early, or retries the overdue one."""
 
+    customers = "if_listed"
+
     type: Literal["renew_now"] = "renew_now"
     cycle: BilledCycle | None = None
+    """The cycle's number. Default: the next."""
 
 
 class Pause(BaseCommand):
     """Stops billing, for good or until a date."""
 
+    customers = "by_default"
+
     type: Literal["pause"] = "pause"
     until: Moment | None = None
+    """When billing starts again. Default: when it is resumed."""
 
 
 class Resume(BaseCommand):
     """Ends a pause."""
+
+    customers = "by_default"
 
     type: Literal["resume"] = "resume"
 
@@ -60,9 +104,14 @@ class Resume(BaseCommand):
 class Cancel(BaseCommand):
     """Cancels at the end of the covered period, or now; or takes a cancellation back."""
 
+    customers = "by_default"
+    while_dormant = True
+
     type: Literal["cancel"] = "cancel"
     now: StrictBool = False
+    """End it at once."""
     undo: StrictBool = False
+    """Take a cancellation back."""
 
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:
@@ -74,52 +123,81 @@ class Cancel(BaseCommand):
 class Skip(BaseCommand):
     """Passes over one cycle unbilled, the next one unless named."""
 
+    customers = "by_default"
+
     type: Literal["skip"] = "skip"
     cycle: CycleNumber | None = None
+    """The cycle's number. Default: the next."""
     undo: StrictBool = False
+    """Take a skip back."""
 
 
 class Reschedule(BaseCommand):
     """Moves the next cycle's due date, and every later one with it."""
 
+    customers = "if_listed"
+
     type: Literal["reschedule"] = "reschedule"
     cycle: CycleNumber | None = None
+    """The cycle's number. Default: the next."""
     to: Moment
+    """The new due date."""
 
 
 class SetMethod(BaseCommand):
     """Replaces the payment method, and tries it at once if a cycle is overdue."""
 
+    customers = "by_default"
+    while_dormant = True
+
     type: Literal["set_method"] = "set_method"
     payment_method: PaymentMethod
-    replaces: tuple[Token | None, ...] | None = None
+    """The gateway, and its token for the saved method."""
+    replaces: Internal[tuple[Token | None, ...] | None] = None
     """Acts only if the method still has one of these tokens, at the same gateway."""
 
 
 class Update(BaseCommand):
     """Changes the details that are given and leaves the rest."""
 
+    customers = "by_default"
+    while_dormant = True
+
     type: Literal["update"] = "update"
     name: Text | None = None
+    """The customer's name."""
     email: Email | None = None
+    """Where the customer's mail goes."""
     locale: LocaleName | None = None
+    """Such as en_GB or de-DE."""
     billing_address: Address | None = None
+    """Replaces the whole address."""
     shipping_address: Address | None = None
+    """Replaces the whole address."""
     metadata: Metadata | None = None
+    """Replaces all of your own keys and values."""
     tax_rates: Annotated[tuple[Percent, ...], Field(max_length=100)] | None = None
     """One rate for each of the subscription's lines, in order."""
     shipping: Line | None = None
+    """The shipping line of later orders."""
 
 
 class Change(BaseCommand):
     """Changes plan, lines, quantity or interval: an upgrade now, a downgrade at period end."""
 
+    customers = "by_default"
+
     type: Literal["change"] = "change"
     plan: Id | None = None
+    """A plan in the catalogue."""
     lines: Lines | None = None
+    """In place of a plan."""
     quantity: Quantity | None = None
+    """Of the plan, or of the one line."""
     interval: Interval | None = None
+    """Such as "3 months"."""
     when: Literal["now", "period_end"] | None = None
+    """Default: now for an upgrade only."""
     prorate_at: Moment | None = None
     """From a preview of the last hour, to be charged exactly what it showed."""
 
@@ -151,65 +229,95 @@ class HandOut(BaseCommand):
 class TakeBack(BaseCommand):
     """Records that a rental's units have come back."""
 
+    after_the_end = True
+
     type: Literal["return"] = "return"
 
 
 class MarkPaid(BaseCommand):
     """Records a payment that came outside any gateway."""
 
+    after_the_end = True
+
     type: Literal["mark_paid"] = "mark_paid"
     cycle: BilledCycle | None = None
+    """The cycle's number. Needed if several await payment."""
     change: ChangeNumber = 0
 
 
 class Waive(BaseCommand):
     """Forgives an unpaid, manual or missed cycle."""
 
+    after_the_end = True
+
     type: Literal["waive"] = "waive"
     cycle: BilledCycle
+    """The cycle's number."""
     change: ChangeNumber = 0
 
 
 class BillMissed(BaseCommand):
     """Charges a cycle that an outage passed over."""
 
+    after_the_end = True
+
     type: Literal["bill_missed"] = "bill_missed"
     cycle: CycleNumber
+    """The cycle's number."""
 
 
 class Settle(BaseCommand):
     """Says how an attempt ended, after staff have found out what the gateway would not tell."""
 
+    after_the_end = True
+
     type: Literal["settle"] = "settle"
     cycle: BilledCycle
+    """The cycle's number."""
     change: ChangeNumber = 0
     attempt: CycleNumber
+    """The attempt's number."""
     outcome: Literal["paid", "not_sent"]
+    """What the gateway's own records show."""
     payment_id: Token | None = None
+    """The gateway's ID of the payment, which a refund needs."""
 
 
 class RefundPayment(BaseCommand):
     """Returns a payment, in full unless `amount` is given."""
 
+    after_the_end = True
+
     type: Literal["refund"] = "refund"
     cycle: BilledCycle
+    """The cycle that was paid."""
     change: ChangeNumber = 0
     attempt: CycleNumber | None = None
+    """Which payment, if the cycle was paid twice."""
     amount: Amount | None = None
+    """Default: all that is left."""
 
 
 class SettleRefund(BaseCommand):
     """Says how a refund ended, after staff have found out what the gateway would not tell."""
 
+    after_the_end = True
+
     type: Literal["settle_refund"] = "settle_refund"
     cycle: BilledCycle
+    """The cycle's number."""
     change: ChangeNumber = 0
     refund: CycleNumber
+    """The refund's number, which its alert gives."""
     outcome: Literal["succeeded", "failed"]
+    """What the gateway's own records show."""
 
 
 class OpenPaymentPage(BaseCommand):
     """Makes a hosted page the one open attempt of the cycle that is owed."""
+
+    internal = True
+    customers = "always"
 
     type: Literal["open_page"] = "open_page"
     cycle: BilledCycle | None = None
@@ -218,11 +326,17 @@ class OpenPaymentPage(BaseCommand):
 class Advance(BaseCommand, ClockMove):
     """Moves a test clock forward through each due instant in turn."""
 
+    after_the_end = True
+    while_dormant = True
+
     type: Literal["advance"] = "advance"
 
 
 class Activate(BaseCommand):
     """Takes over the billing of an imported subscription."""
+
+    after_the_end = True
+    while_dormant = True
 
     type: Literal["activate"] = "activate"
     old_system_stopped: StrictBool = False
@@ -231,14 +345,16 @@ class Activate(BaseCommand):
     """Takes it even if it is due within a day, when the old system may have queued its charge."""
     past_due: Literal["charge", "skip"] | None = None
     """What to do about a next date that has passed: bill from now, or wait for the next one."""
-    payment_method: PaymentMethod | None = None
+    payment_method: Internal[PaymentMethod | None] = None
     """The method as its gateway knows it."""
-    paid_until: Moment | None = None
+    paid_until: Internal[Moment | None] = None
     """How far the old system has been paid, which may have moved since the import."""
 
 
 class Sync(BaseCommand):
     """Applies what waits in the inbox, and answers for the event that has this command's ID."""
+
+    internal = True
 
     type: Literal["sync"] = "sync"
 
@@ -269,15 +385,16 @@ Command = (
     | Sync
 )
 
-_BY_TYPE: dict[str, type[Command]] = {
-    kind.model_fields["type"].default: kind for kind in get_args(Command)
-}
+BY_TYPE: dict[str, type[Command]] = {kind.wire_name(): kind for kind in get_args(Command)}
+PUBLIC = {name: kind for name, kind in BY_TYPE.items() if not kind.internal}
+LISTABLE = [name for name, kind in BY_TYPE.items() if kind.customers in ("if_listed", "by_default")]
+"""What `customer_commands` can hold."""
 
 
 def read_command(raw: Any) -> Command:
     if not isinstance(raw, dict):
         raise InvalidInput("the input must be one JSON object")
     name = raw.get("type")
-    if not isinstance(name, str) or name not in _BY_TYPE:
-        raise InvalidInput(f"type: must be one of {', '.join(_BY_TYPE)}")
-    return checked(_BY_TYPE[name], raw)
+    if not isinstance(name, str) or name not in BY_TYPE:
+        raise InvalidInput(f"type: must be one of {', '.join(BY_TYPE)}")
+    return checked(BY_TYPE[name], raw)

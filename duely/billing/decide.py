@@ -20,6 +20,7 @@ from duely.billing.payments import (
     saved_method,
 )
 from duely.billing.plans import phases, plan_change
+from duely.billing.policy import Policy
 from duely.billing.subscriptions import (
     details,
     ending,
@@ -34,20 +35,6 @@ from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers import steps, time_travel
 from duely.billing.timers.agenda import standing_of
 from duely.billing.unit_of_work import Context, UnitOfWork
-
-_ALLOWED_AFTER_THE_END = {
-    "mark_paid",
-    "bill_missed",
-    "waive",
-    "settle",
-    "refund",
-    "settle_refund",
-    "return",
-    "advance",
-    "activate",
-}
-_ALLOWED_WHILE_DORMANT = {"activate", "advance", "cancel", "set_method", "update"}
-_ALWAYS_THE_CUSTOMERS = {"open_page"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +62,7 @@ def decide(
     renewal.start_if_reached(work)
     plan_grants.grant_what_is_owed(work)
     if isinstance(event, commands.BaseCommand):
-        _require_allowed(work, event)
+        require_allowed(type(event), event.actor, work.subscription, work.policy)
         _obey(work, event)
     else:
         _react(work, event)
@@ -107,14 +94,16 @@ def _decision(work: UnitOfWork) -> Decision:
     return Decision(work.subscription, work.effects, standing, reminder.at if reminder else None)
 
 
-def _require_allowed(work: UnitOfWork, command: commands.Command) -> None:
-    subscription, name = work.subscription, command.type.replace("_", " ")
-    for_customers = work.policy.customer_commands | _ALWAYS_THE_CUSTOMERS
-    if command.actor == commands.CUSTOMER and command.type not in for_customers:
+def require_allowed(
+    kind: type[commands.Command], actor: str | None, subscription: Subscription, policy: Policy
+) -> None:
+    """Holds a command to what its class declares. Its own rule may still refuse it."""
+    name = kind.wire_name().replace("_", " ")
+    if actor == commands.CUSTOMER and not kind.is_open_to_customers(policy.customer_commands):
         raise Refused("not_allowed", f"Customers may not {name} here")
-    if subscription.dormant and command.type not in _ALLOWED_WHILE_DORMANT:
+    if subscription.dormant and not kind.while_dormant:
         raise Refused("dormant", f"Cannot {name}: the subscription is imported and not activated")
-    if subscription.has_ended and command.type not in _ALLOWED_AFTER_THE_END:
+    if subscription.has_ended and not kind.after_the_end:
         raise Refused("wrong_status", f"Cannot {name}: the subscription is {subscription.status}")
 
 

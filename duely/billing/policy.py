@@ -2,16 +2,24 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from duely.billing.values import Value
 
 Days = Annotated[int, Field(ge=1, le=365)]
 Hours = Annotated[int, Field(ge=1, le=8760)]
 
-CustomerCommand = Literal[
-    "pause", "resume", "cancel", "skip", "set_method", "update", "change", "renew_now", "reschedule"
-]
+
+def _listable(name: str) -> str:
+    # Commands hold terms, which hold policy, so this cannot be imported any earlier.
+    from duely.billing.commands import LISTABLE
+
+    if name not in LISTABLE:
+        raise ValueError(f"must be one of {', '.join(LISTABLE)}")
+    return name
+
+
+CustomerCommands = frozenset[Annotated[str, AfterValidator(_listable)]]
 
 
 class DunningPolicy(Value):
@@ -44,6 +52,5 @@ class Policy(Value):
     """Past this many scheduled charges of one subscription, all charging stops."""
     cycle_watch_seconds: Annotated[int, Field(ge=1, le=3600)] = 600
     """How long a subscription waits for its `Cycle` before it reads the ledger instead."""
-    customer_commands: frozenset[CustomerCommand] = frozenset(
-        {"pause", "resume", "cancel", "skip", "set_method", "update", "change"}
-    )
+    customer_commands: CustomerCommands | None = None
+    """If it is not set, customers have the commands that are theirs by default."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from duely.billing.calendar import days_after, spoken
 from duely.billing.errors import InvalidInput
@@ -11,8 +11,12 @@ from duely.billing.values import LATEST, Moment, Value
 
 
 class ClockMove(Value):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     days: Annotated[int, Field(ge=0, le=36_600, strict=True)] | None = None
+    """How far to move the clock."""
     to: Moment | None = None
+    """Where to move it, in place of days."""
 
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage
-from duely.billing.decide import decide
+from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage, SetMethod
+from duely.billing.decide import decide, require_allowed
 from duely.billing.errors import DuelyError
 from duely.billing.forecast import coming_cycles
 from duely.billing.orders.cycle import Cycle
@@ -22,6 +22,14 @@ class Projection:
     services: Services
     subscription: Subscription
     actor: str = CUSTOMER
+
+    def allows(self, kind: type[Command]) -> bool:
+        """For a command whose fields have yet to be filled in."""
+        try:
+            require_allowed(kind, self.actor, self.subscription, self.services.settings.billing)
+        except DuelyError:
+            return False
+        return True
 
     def after(self, command: Command) -> Subscription | None:
         """How things would stand if the actor gave this command; None if they may not."""
@@ -65,10 +73,10 @@ class Projection:
     def may_change_method(self) -> bool:
         subscription = self.subscription
         return (
-            "set_method" in self.services.settings.billing.customer_commands
+            self.allows(SetMethod)
             and self.has_hosted_page
             and self.services.gateways[subscription.method.gateway].pages_save_methods
-            and not (subscription.has_ended or subscription.method.is_missing)
+            and not subscription.method.is_missing
         )
 
     @property
