@@ -4,6 +4,7 @@ Each class is the one declaration of its command, which the rules and the interf
 its name on the wire, and a field's docstring is its help.
 """
 
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, StrictBool, model_validator
@@ -60,7 +61,7 @@ class BaseCommand(Value):
         return str(cls.model_fields["type"].default)
 
     @classmethod
-    def is_open_to_customers(cls, listed: frozenset[str] | None) -> bool:
+    def is_open_to_customers(cls, listed: Collection[str] | None) -> bool:
         """`listed` is the merchant's `customer_commands`, or None where they have set none."""
         if cls.customers in ("never", "always"):
             return cls.customers == "always"
@@ -68,6 +69,8 @@ class BaseCommand(Value):
 
 
 class SignUp(BaseCommand):
+    """Starts a subscription. The same signup again changes nothing."""
+
     type: Literal["sign_up"] = "sign_up"
     signup: Signup
     """Who subscribes to what, and how they pay."""

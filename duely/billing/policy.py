@@ -19,7 +19,7 @@ def _listable(name: str) -> str:
     return name
 
 
-CustomerCommands = frozenset[Annotated[str, AfterValidator(_listable)]]
+CustomerCommands = tuple[Annotated[str, AfterValidator(_listable)], ...]
 
 
 class DunningPolicy(Value):
