@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from duely.cli import commands, output
-from duely.cli.options import Panel
+from duely.cli.options import Panel, make_option
 
 if TYPE_CHECKING:
     from duely.cli.processes import RunningWorker
@@ -58,7 +58,7 @@ def build() -> TyperGroup:
                 command.rich_help_panel = _panel(app)
         root.add_typer(app)
     group = typer.main.get_group(root)
-    _offer(group, _json_option())
+    _offer(group, make_option("json", bool, False, help="Print JSON.", expose_value=False))
     return group
 
 
@@ -71,19 +71,6 @@ def _offer(command: Any, option: object) -> None:
     command.params.append(option)
     for subcommand in getattr(command, "commands", {}).values():
         _offer(subcommand, option)
-
-
-def _json_option() -> object:
-    """Typer makes options only out of signatures, so this one is lifted from a spare command."""
-    spare = typer.Typer(add_completion=False)
-
-    @spare.command()
-    def holder(json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
-        pass
-
-    (option,) = typer.main.get_command(spare).params
-    option.expose_value = False
-    return option
 
 
 def _print_version(asked: bool) -> None:

@@ -1,7 +1,7 @@
 """Sending a command, waiting for its result and printing the subscription."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
@@ -14,43 +14,52 @@ if TYPE_CHECKING:
     from duely.operations.services import Services
     from duely.operations.subscriptions.views import SubscriptionView
 
+T = TypeVar("T")
 
-def send(
+
+def send(id: str, type: str, key: str | None, **fields: Any) -> None:
+    from duely.operations.subscriptions.send_command import send_command
+    from duely.operations.subscriptions.show import show
+
+    async def work(
+        services: "Services", command: "Command"
+    ) -> tuple["SubscriptionView", "Problem | None"]:
+        with output.progress("Waiting for the result") as say:
+            result = await send_command(services, id, command, _telling(say))
+        return await show(services, id), _problem_of(result)
+
+    print_outcome(*run_with_command(work, id, type, key, fields))
+
+
+def run_with_command(
+    work: Callable[["Services", Any], Awaitable[T]],
     id: str,
     type: str,
     key: str | None,
-    *,
-    times: Mapping[str, str | None] | None = None,
-    **fields: Any,
-) -> None:
-    """`times` are fields as they were typed, to be read in the subscription's zone."""
+    fields: dict[str, Any],
+) -> T:
+    """Runs `work(services, command)`, with any time in `fields` in the subscription's zone."""
+    from duely.billing.command_fields import is_time
+    from duely.billing.commands import BY_TYPE, read_command
     from duely.billing.errors import checked_id
     from duely.cli.reading import read_time
-    from duely.operations.subscriptions.send_command import send_command
-    from duely.operations.subscriptions.show import require_subscription, show
+    from duely.operations.subscriptions.show import require_subscription
+
+    declared = BY_TYPE[type].model_fields
+    times = [name for name in fields if is_time(declared[name]) and isinstance(fields[name], str)]
 
     def command_in(zone: str) -> "Command":
-        moments = {name: read_time(name, text, zone) for name, text in (times or {}).items()}
-        return command_of(type, key, **fields, **moments)
+        moments = {name: read_time(name, fields[name], zone) for name in times}
+        return read_command(fields | moments | {"type": type, "id": key, "actor": shell.actor()})
+
+    async def with_command(services: "Services") -> T:
+        zone = (await require_subscription(services, id)).timezone if times else "UTC"
+        return await work(services, command_in(zone))
 
     # Bad input is named as such even while nothing is running.
     checked_id(id)
-    command = command_in("UTC")
-
-    async def work(services: "Services") -> tuple["SubscriptionView", "Problem | None"]:
-        zone = times and (await require_subscription(services, id)).timezone
-        with output.progress("Waiting for the result") as say:
-            sent = command_in(zone) if zone else command
-            result = await send_command(services, id, sent, _telling(say))
-        return await show(services, id), _problem_of(result)
-
-    print_outcome(*shell.run(work))
-
-
-def command_of(type: str, key: str | None, **fields: Any) -> "Command":
-    from duely.billing.commands import read_command
-
-    return read_command(fields | {"type": type, "id": key, "actor": shell.actor()})
+    command_in("UTC")
+    return shell.run(with_command)
 
 
 def print_outcome(view: "SubscriptionView", problem: "Problem | None") -> None:

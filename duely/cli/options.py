@@ -1,7 +1,8 @@
 """The arguments, options and help sections that several commands share."""
 
 from enum import StrEnum
-from typing import Annotated
+from inspect import Parameter, Signature
+from typing import Annotated, Any
 
 import typer
 
@@ -26,3 +27,17 @@ class Panel(StrEnum):
     CATALOGUE = "Plans, rentals and credits"
     SET_UP = "Connect"
     OPERATE = "Operate"
+
+
+def make_option(name: str, annotation: Any, default: Any, **settings: Any) -> Any:
+    """Typer makes options only out of signatures, so this one is lifted from a spare command."""
+
+    def holder() -> None:
+        pass
+
+    option = typer.Option(default, f"--{name.replace('_', '-')}", **settings)
+    parameter = Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
+    holder.__signature__ = Signature([parameter])  # type: ignore[attr-defined]
+    spare = typer.Typer(add_completion=False)
+    spare.command()(holder)
+    return typer.main.get_command(spare).params[0]

@@ -10,6 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from duely.billing import exact_json
+from duely.billing.command_fields import public_fields
 from duely.billing.commands import BaseCommand
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.plans.catalogue import Catalogue
@@ -33,8 +34,7 @@ def read_object(file: str, limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
 def read_fields(file: str, kind: type[BaseCommand]) -> dict[str, Any]:
     """A file says what to change. The command line says which command, and who sends it."""
     given = read_object(file)
-    allowed = kind.model_fields.keys() - {"type", *BaseCommand.model_fields}
-    if unknown := given.keys() - allowed:
+    if unknown := given.keys() - public_fields(kind).keys():
         raise InvalidInput(f"{min(unknown)[:60]!r}: unknown field")
     return given
 

@@ -83,6 +83,8 @@ async def test_each_command_does_what_it_says(duely, stack):
     assert (await after("update", "-", stdin={"name": "Ada L"}))["customer"]["name"] == "Ada L"
     method = await after("set-method", "-", stdin=card("pm_card_mastercard"))
     assert method["payment_method"]["token"] == "pm_card_mastercard"
+    cheaper = await after("set-prices", "--unit-prices", "18.00")
+    assert cheaper["coming_terms"]["lines"][0]["unit_price"] == "18.00"
     assert len((await after("advance", "--to", "2027-04-20"))["cycles"]) == 2
     for _ in range(2):
         assert len((await after("renew-now", "--key", "once"))["cycles"]) == 3

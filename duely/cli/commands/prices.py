@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from duely.cli import output, shell
+from duely.cli.declared import add_command
 from duely.cli.options import Panel, Preview
 
 app = typer.Typer(rich_help_panel=Panel.CATALOGUE)
@@ -31,3 +32,6 @@ def reprice(
     with output.counting_subscriptions() as count:
         repriced = shell.run(lambda services: raise_prices(services, request, shell.actor(), count))
     output.emit(repriced, lambda: describe_repriced(repriced, preview))
+
+
+add_command(app, "reprice", "Set one subscription's prices for later renewals.", name="set-prices")

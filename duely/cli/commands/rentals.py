@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duely.cli import output, shell
-from duely.cli.changing import send
-from duely.cli.options import Key, Limit, Panel, SubscriptionId
+from duely.cli.declared import add_command
+from duely.cli.options import Limit, Panel
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -86,16 +86,8 @@ def reservations(
     output.emit(found, page or "Nothing is reserved.")
 
 
-@app.command()
-def hand_out(id: SubscriptionId, key: Key = None) -> None:
-    """Record that a subscription's units have gone to the customer."""
-    send(id, "hand_out", key)
-
-
-@app.command(name="return")
-def take_back(id: SubscriptionId, key: Key = None) -> None:
-    """Record that a subscription's units have come back."""
-    send(id, "return", key)
+add_command(app, "hand_out", "Record that a subscription's units have gone to the customer.")
+add_command(app, "return", "Record that a subscription's units have come back.")
 
 
 def _listing(found: list["Reservation"]) -> "Table":
