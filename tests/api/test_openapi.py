@@ -1,9 +1,8 @@
 import asyncio
 import os
 from subprocess import PIPE, STDOUT
-from typing import get_args
 
-from duely.billing.commands import Command
+from duely.billing.commands import PUBLIC
 from tests.support.api import open_api
 from tests.support.servers import BIN
 
@@ -31,12 +30,13 @@ parameters = { "path.id" = "nobody" }
 async def test_every_public_command_is_described(api):
     document = (await api.get("/openapi.json")).json()
     paths, schemas = document["paths"], document["components"]["schemas"]
-    names = {kind.model_fields["type"].default for kind in get_args(Command)}
 
-    for name in names - {"sign_up", "sync", "open_page"}:
+    for name in PUBLIC.keys() - {"sign_up"}:
         operation = paths[f"/v1/subscriptions/{{id}}/{name.replace('_', '-')}"]["post"]
         assert operation["description"]
         assert operation["security"] == [{"ApiKey": []}]
+    assert not [path for path in paths if path.endswith(("/sync", "/open-page", "/sign-up"))]
+    assert schemas["Cancel"]["properties"]["now"]["description"] == "End it at once."
     assert schemas["Cancel"]["properties"].keys() == {"now", "undo"}
     assert schemas["SetMethod"]["properties"].keys() == {"payment_method"}
     assert paths["/v1/subscriptions/{id}/refund"]["post"]["requestBody"]["required"]

@@ -1,10 +1,6 @@
 """What the buttons of a subscription's page do."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
-from typing import Any, Literal
-from zoneinfo import ZoneInfo
+from typing import Literal
 
 from fastapi import Response
 
@@ -22,26 +18,23 @@ from duely.operations.support import alert_inbox
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.activation import HOW_TO_CHOOSE
 from duely.web.console.buttons import command_button
+from duely.web.console.forms import read_form
 from duely.web.console.subscription import subscription_page
+from duely.web.plain_commands import PLAIN_COMMANDS
 from duely.web.takeover import Takeover, take_over
-
-_NOT_FOR_STAFF = {"sign_up", "sync", "open_page", "activate"}
-_NUMBERS = {"cycle", "change", "attempt", "refund", "days", "quantity", "credits", "refunds_seen"}
-_FLAGS = {"now", "undo"}
-_LOCAL_TIMES = {"until", "to"}
 
 router = new_router()
 
 
 @router.post("/subscriptions/{id}/commands/{name}")
 async def give_command(visit: WithVisit, id: str, name: str) -> Response:
-    if name in _NOT_FOR_STAFF:
+    if (kind := PLAIN_COMMANDS.get(name)) is None:
         raise NotFound("There is no such page")
     subscription = await require_subscription(visit.services, id)
-    fields = _typed(visit.form, subscription.timezone)
+    fields = read_form(kind, visit.form, subscription.timezone)
     from_inbox, seen = fields.pop("from", None) == "alerts", fields.pop("refunds_seen", None)
     try:
-        command = commands.read_command(fields | {"type": name, "actor": visit.account.actor})
+        command = checked(kind, fields | {"actor": visit.account.actor})
         result = await _send(visit, id, command, seen)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
@@ -50,7 +43,9 @@ async def give_command(visit: WithVisit, id: str, name: str) -> Response:
     return visit.go("/alerts" if from_inbox else f"/subscriptions/{id}", "done")
 
 
-async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: Any) -> Result:
+async def _send(
+    visit: Visit, id: str, command: commands.Command, refunds_seen: str | None
+) -> Result:
     digest = command_digest(command)
     if not isinstance(command, commands.RefundPayment):
         keyed = command.model_copy(update={"id": f"console/{visit.key}/{digest}"})
@@ -59,7 +54,7 @@ async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: 
         raise InvalidInput("amount: give the amount to refund")
     subscription = await require_subscription(visit.services, id, command.cycle)
     cycle = subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
-    if len(cycle.refunds) != refunds_seen:
+    if str(len(cycle.refunds)) != refunds_seen:
         message = f"Not sent: {cycle.label} has had a refund since that page was loaded"
         raise Refused("stale_page", message)
     # Not the page's key: two people who refund the same amount at once mean one refund.
@@ -71,8 +66,8 @@ async def _send(visit: Visit, id: str, command: commands.Command, refunds_seen: 
 async def preview(visit: WithVisit, id: str) -> Response:
     subscription = await require_subscription(visit.services, id)
     try:
-        fields = _typed(visit.asked, subscription.timezone) | {"actor": visit.account.actor}
-        change = checked(commands.Change, fields)
+        fields = read_form(commands.Change, visit.asked, subscription.timezone)
+        change = checked(commands.Change, fields | {"actor": visit.account.actor})
         quote = await preview_change(visit.services, PreviewChange(subscription=id, change=change))
     except DuelyError as error:
         return await subscription_page(visit, id, error)
@@ -102,33 +97,12 @@ async def send_link(
 @router.post("/subscriptions/{id}/credits/{verb}")
 async def change_credits(visit: WithVisit, id: str, verb: Literal["grant", "spend"]) -> Response:
     subscription = await require_subscription(visit.services, id)
-    fields = _typed(visit.form, subscription.timezone) | {"customer": subscription.customer.id}
+    kind: type[Grant | Spend] = Grant if verb == "grant" else Spend
+    fields = read_form(kind, visit.form, subscription.timezone)
+    fields["customer"] = subscription.customer.id
     fields["key"] = f"console/{visit.key}/{digest_of(fields)}"
     try:
-        request = checked(Grant, fields) if verb == "grant" else checked(Spend, fields)
-        await enter_credits(visit.services, request, visit.account.actor)
+        await enter_credits(visit.services, checked(kind, fields), visit.account.actor)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
     return visit.go(f"/subscriptions/{id}", "done")
-
-
-def _typed(form: Mapping[str, str], zone: str) -> dict[str, Any]:
-    """A form's text as a command's JSON. What cannot be read is left for the command to refuse."""
-    fields: dict[str, Any] = {}
-    parts: dict[str, dict[str, str]] = {}
-    for name, text in form.items():
-        group, _, part = name.partition(".")
-        if part:
-            parts.setdefault(group, {})[part] = text
-            continue
-        fields[name] = text
-        with suppress(ValueError):
-            if name in _NUMBERS:
-                fields[name] = int(text)
-            elif name in _FLAGS:
-                fields[name] = text == "True"
-            elif name in _LOCAL_TIMES:
-                fields[name] = datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(zone))
-    if prices := parts.pop("unit_prices", None):
-        fields["unit_prices"] = list(prices.values())
-    return fields | parts

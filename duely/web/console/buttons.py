@@ -34,11 +34,15 @@ class Button:
     method: Literal["post", "get"] = "post"
 
 
+def command_path(id: str, kind: type[commands.Command]) -> str:
+    return f"/subscriptions/{id}/commands/{kind.wire_name()}"
+
+
 def command_button(id: str, label: str, command: commands.Command, **looks: Any) -> Button:
     """An input replaces the command's field of the same name."""
     typed = {each.name for each in looks.get("inputs", ())}
-    hidden = command.model_dump(mode="json", exclude_defaults=True, exclude=typed)
-    return Button(label, f"/subscriptions/{id}/commands/{command.type}", hidden, **looks)
+    hidden = command.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude=typed)
+    return Button(label, command_path(id, type(command)), hidden, **looks)
 
 
 def mark_paid(id: str, ticket: Ticket) -> tuple[commands.Command, Button]:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from duely.billing import commands
 from duely.billing.calendar import local
 from duely.billing.orders.cycle import Cycle, CycleStatus
-from duely.billing.payments.methods import MANUAL
+from duely.billing.payments.methods import MANUAL, Rail
 from duely.billing.subscriptions.status import OVERDUE
 from duely.operations.subscriptions.projection import Projection
 from duely.web.console import buttons
 from duely.web.console.activation import activation_button
-from duely.web.console.buttons import Button, Input, command_button
+from duely.web.console.buttons import Button, Input, command_button, command_path
 from duely.web.console.rendering import day, money
 
 
@@ -36,63 +36,35 @@ class Offers:
             )
 
     def terms(self) -> Iterator[Button]:
-        subscription, terms = self.subscription, self.subscription.terms
-        if subscription.has_ended or subscription.dormant:
-            return
-        plans = {"": "Keep"} | {plan: plan for plan in self.plans}
-        when = {"": "Upgrade now, downgrade later", "now": "Now", "period_end": "At period end"}
-        yield Button(
-            "Change plan",
-            f"/subscriptions/{self.id}/change",
-            explains="Fill in what changes. The next page shows what it would cost.",
-            inputs=(
-                *([Input("plan", "Plan", required=False, choices=plans)] if self.plans else []),
-                Input("quantity", "Quantity", "number", required=False),
-                Input("interval", "Interval, such as 3 months", required=False),
-                Input("when", "When", required=False, choices=when),
-            ),
-            method="get",
-        )
-        yield Button(
-            "Reprice",
-            f"/subscriptions/{self.id}/commands/reprice",
-            explains="For later renewals. The customer gets notice of a rise before it applies.",
-            inputs=tuple(
-                Input(f"unit_prices.{index}", line.name, value=line.unit_price)
-                for index, line in enumerate(terms.lines)
-            ),
-        )
+        if self.projection.allows(commands.Change):
+            yield self._change_plan()
+        if self.projection.allows(commands.Reprice):
+            yield Button(
+                "Reprice",
+                command_path(self.id, commands.Reprice),
+                explains="For later renewals. The customer gets notice of a rise before it "
+                "applies.",
+                inputs=tuple(
+                    Input(f"unit_prices.{index}", line.name, value=line.unit_price)
+                    for index, line in enumerate(self.subscription.terms.lines)
+                ),
+            )
 
     def details(self) -> Iterator[Button]:
-        customer, method = self.subscription.customer, self.subscription.method
-        if self.subscription.has_ended:
-            return
-        yield command_button(
-            self.id,
-            "Edit details",
-            commands.Update(),
-            explains="Later orders and mail use these. Past orders stay as they are.",
-            inputs=(
-                Input("name", "Name", value=customer.name, required=False),
-                Input("email", "E-mail", "email", customer.email),
-            ),
-        )
-        gateways = {name: name for name in (*self.projection.services.settings.gateways, MANUAL)}
-        rails = {rail: rail for rail in ("card", "sepa", "ach", "bacs", "wallet")}
-        yield Button(
-            "Set payment method",
-            f"/subscriptions/{self.id}/commands/set_method",
-            explains="Give the gateway's token, never a card number. An overdue cycle is "
-            "charged to it at once.",
-            inputs=(
-                Input("payment_method.gateway", "Gateway", value=method.gateway, choices=gateways),
-                Input("payment_method.customer", "Customer", value=method.customer, required=False),
-                Input("payment_method.token", "Token", required=False),
-                Input("payment_method.rail", "Kind", value=method.rail, choices=rails),
-                Input("payment_method.mandate", "Mandate", required=False),
-            ),
-        )
-        if not self.subscription.dormant:
+        subscription, customer = self.subscription, self.subscription.customer
+        if self.projection.allows(commands.Update):
+            yield Button(
+                "Edit details",
+                command_path(self.id, commands.Update),
+                explains="Later orders and mail use these. Past orders stay as they are.",
+                inputs=(
+                    Input("name", "Name", value=customer.name, required=False),
+                    Input("email", "E-mail", "email", customer.email),
+                ),
+            )
+        if self.projection.allows(commands.SetMethod):
+            yield self._set_method()
+        if not (subscription.has_ended or subscription.dormant):
             yield self._link("portal")
 
     def custody(self) -> Iterator[Button]:
@@ -184,6 +156,40 @@ class Offers:
             explains="Ends it at once and stops all retries. Nothing is refunded, and this "
             "cannot be undone.",
             tone="danger",
+        )
+
+    def _change_plan(self) -> Button:
+        plans = {"": "Keep"} | {plan: plan for plan in self.plans}
+        when = {"": "Upgrade now, downgrade later", "now": "Now", "period_end": "At period end"}
+        return Button(
+            "Change plan",
+            f"/subscriptions/{self.id}/change",
+            explains="Fill in what changes. The next page shows what it would cost.",
+            inputs=(
+                *([Input("plan", "Plan", required=False, choices=plans)] if self.plans else []),
+                Input("quantity", "Quantity", "number", required=False),
+                Input("interval", "Interval, such as 3 months", required=False),
+                Input("when", "When", required=False, choices=when),
+            ),
+            method="get",
+        )
+
+    def _set_method(self) -> Button:
+        method = self.subscription.method
+        gateways = {name: name for name in (*self.projection.services.settings.gateways, MANUAL)}
+        rails = {rail: rail for rail in get_args(Rail)}
+        return Button(
+            "Set payment method",
+            command_path(self.id, commands.SetMethod),
+            explains="Give the gateway's token, never a card number. An overdue cycle is "
+            "charged to it at once.",
+            inputs=(
+                Input("payment_method.gateway", "Gateway", value=method.gateway, choices=gateways),
+                Input("payment_method.customer", "Customer", value=method.customer, required=False),
+                Input("payment_method.token", "Token", required=False),
+                Input("payment_method.rail", "Kind", value=method.rail, choices=rails),
+                Input("payment_method.mandate", "Mandate", required=False),
+            ),
         )
 
     def _link(self, purpose: str) -> Button:

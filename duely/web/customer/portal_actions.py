@@ -1,6 +1,7 @@
 """The portal's forms and buttons. Each becomes a command from the actor `customer`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
@@ -21,20 +22,33 @@ from duely.web.customer.returning import leave_to_save
 
 router = APIRouter(prefix="/portal/{token}", route_class=CustomerRoute)
 
-Asked = tuple[type[commands.Command], dict[str, Any]]
 
-_ACTIONS: dict[str, Callable[[Visit], Asked]] = {
-    "pause": lambda visit: (commands.Pause, {"until": _day(visit, required=False)}),
-    "resume": lambda visit: (commands.Resume, {}),
-    "cancel": lambda visit: (commands.Cancel, {}),
-    "keep": lambda visit: (commands.Cancel, {"undo": True}),
-    "skip": lambda visit: (commands.Skip, {}),
-    "unskip": lambda visit: (commands.Skip, {"undo": True}),
-    "renew": lambda visit: (commands.RenewNow, {}),
-    "reschedule": lambda visit: (commands.Reschedule, {"to": _day(visit, required=True)}),
-    "address": lambda visit: (commands.Update, {_which_address(visit): read_address(visit.form)}),
+@dataclass(frozen=True)
+class Action:
+    kind: type[commands.Command]
+    fields: Callable[[Visit], dict[str, Any]] = lambda visit: {}
+    has_page: bool = False
+
+
+ACTIONS = {
+    "pause": Action(
+        commands.Pause, lambda visit: {"until": _day(visit, required=False)}, has_page=True
+    ),
+    "resume": Action(commands.Resume),
+    "cancel": Action(commands.Cancel, has_page=True),
+    "keep": Action(commands.Cancel, lambda visit: {"undo": True}),
+    "skip": Action(commands.Skip),
+    "unskip": Action(commands.Skip, lambda visit: {"undo": True}),
+    "renew": Action(commands.RenewNow),
+    "reschedule": Action(
+        commands.Reschedule, lambda visit: {"to": _day(visit, required=True)}, has_page=True
+    ),
+    "address": Action(
+        commands.Update,
+        lambda visit: {_which_address(visit): read_address(visit.form)},
+        has_page=True,
+    ),
 }
-_WITH_A_PAGE = {"pause", "cancel", "reschedule", "address"}
 
 
 @router.get("/method")
@@ -57,7 +71,7 @@ async def change_method(visit: InPortal) -> Response:
 async def ask(
     visit: InPortal, action: str, which: Literal["billing", "shipping"] = "billing"
 ) -> Response:
-    if action not in _WITH_A_PAGE:
+    if not (action in ACTIONS and ACTIONS[action].has_page):
         raise NotFound("There is no such page")
     address = getattr(visit.subscription, f"{which}_address")
     values = dict(address or {"name": visit.subscription.customer.name})
@@ -67,10 +81,10 @@ async def ask(
 @router.post("/{action}")
 async def act(visit: InPortal, action: str) -> Response:
     seen, subscription = visit.form.get("cycle", ""), visit.subscription
-    if action not in _ACTIONS or not (seen.isdecimal() and len(seen) < 10):
+    if action not in ACTIONS or not (seen.isdecimal() and len(seen) < 10):
         raise NotFound("There is no such form")
     try:
-        kind, fields = _ACTIONS[action](visit)
+        kind, fields = ACTIONS[action].kind, ACTIONS[action].fields(visit)
         if "cycle" in kind.model_fields:
             fields["cycle"] = int(seen)
         elif kind is not commands.Update and int(seen) != subscription.next_cycle:
@@ -79,7 +93,7 @@ async def act(visit: InPortal, action: str) -> Response:
         sender = {"id": f"portal/{visit.key}/{action}", "actor": CUSTOMER}
         result = await send_command(visit.services, subscription.id, checked(kind, fields | sender))
     except InvalidInput as error:
-        if action not in _WITH_A_PAGE:
+        if not ACTIONS[action].has_page:
             return visit.back("changed")
         return await _form(visit, action, visit.form, error.message)
     except Refused as error:

@@ -1,12 +1,13 @@
-"""One route for each member of `Command`, so that the API cannot fall behind the rules."""
+"""One route for each command, so that the API cannot fall behind the rules."""
 
 from http import HTTPStatus
-from typing import Any, get_args
+from typing import Any
 
 from fastapi import Body, Response
 from pydantic import create_model
 
-from duely.billing.commands import BaseCommand, Command
+from duely.billing.command_fields import public_fields
+from duely.billing.commands import Command
 from duely.billing.errors import checked
 from duely.billing.subscriptions.imported import Choice
 from duely.billing.values import Id, Value
@@ -17,11 +18,9 @@ from duely.web.api.access import Caller
 from duely.web.api.changes import Sender, answer, declined, outcomes
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
+from duely.web.plain_commands import PLAIN_COMMANDS
 from duely.web.takeover import Takeover, take_over
 
-_INTERNAL = {"sync", "open_page"}
-_WITH_A_ROUTE_OF_ITS_OWN = {"sign_up", "activate"}
-_NOT_FROM_THE_BODY = {"type", "replaces", *BaseCommand.model_fields}
 _HOW_TO_CHOOSE: dict[Choice, str] = {
     "old_system_stopped": 'set old_system to "stopped"',
     "stop_old_system": 'set old_system to "stop"',
@@ -50,9 +49,7 @@ async def activate(
 
 def _add_route(name: str, kind: type[Command]) -> None:
     own: dict[str, Any] = {
-        field_name: (field.annotation, field)
-        for field_name, field in kind.model_fields.items()
-        if field_name not in _NOT_FROM_THE_BODY
+        field_name: (field.annotation, field) for field_name, field in public_fields(kind).items()
     }
     fields = create_model(kind.__name__, __base__=Value, **own)
     needs_body = any(field.is_required() for field in fields.model_fields.values())
@@ -82,6 +79,5 @@ def _add_route(name: str, kind: type[Command]) -> None:
     )(run)
 
 
-for _kind in get_args(Command):
-    if (_name := _kind.model_fields["type"].default) not in _INTERNAL | _WITH_A_ROUTE_OF_ITS_OWN:
-        _add_route(_name, _kind)
+for _name, _kind in PLAIN_COMMANDS.items():
+    _add_route(_name, _kind)
