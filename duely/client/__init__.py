@@ -1,7 +1,7 @@
 """What a shop's Python code imports. It speaks to Temporal alone."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -23,6 +23,8 @@ from duely.billing.errors import (
     checked_id,
 )
 from duely.billing.payments.methods import PaymentMethod
+from duely.billing.plans.terms import Line
+from duely.billing.subscriptions.customer import Address
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.status import Status
 from duely.billing.values import Value
@@ -106,11 +108,59 @@ class Client(Requests):
     ) -> Result:
         return await self._ask(id, commands.SetMethod, options, payment_method=method)
 
+    async def update(
+        self,
+        id: str,
+        *,
+        tax_rates: Sequence[Decimal | str] | None = None,
+        shipping: Line | Mapping[str, Any] | None = None,
+        name: str | None = None,
+        email: str | None = None,
+        locale: str | None = None,
+        billing_address: Address | Mapping[str, Any] | None = None,
+        shipping_address: Address | Mapping[str, Any] | None = None,
+        metadata: Mapping[str, str] | None = None,
+        allow_in_history: bool = False,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Changes what is given. All but `tax_rates` and `shipping` need `allow_in_history`.
+
+        Temporal's history keeps whatever this client sends. The API keeps personal data out of it.
+        """
+        personal = {
+            "name": name,
+            "email": email,
+            "locale": locale,
+            "billing_address": billing_address,
+            "shipping_address": shipping_address,
+            "metadata": metadata,
+        }
+        given = [field for field, value in personal.items() if value is not None]
+        if given and not allow_in_history:
+            raise InvalidInput(
+                f"{', '.join(given)}: would stay in Temporal's history. "
+                "Use the API or `duely update`, or pass allow_in_history=True"
+            )
+        return await self._ask(
+            id, commands.Update, options, tax_rates=tax_rates, shipping=shipping, **personal
+        )
+
     async def change(
         self, id: str, change: Mapping[str, Any], **options: Unpack[Options]
     ) -> Result:
         """`change` holds a plan, lines, a quantity or an interval, as for `preview_change`."""
         return await self._ask(id, commands.Change, options, **change)
+
+    async def set_prices(
+        self,
+        id: str,
+        unit_prices: Sequence[Decimal | str],
+        *,
+        plan: str | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """One price for each line, for later renewals. `reprice` does a whole plan or SKU."""
+        return await self._ask(id, commands.Reprice, options, unit_prices=unit_prices, plan=plan)
 
     async def hand_out(self, id: str, **options: Unpack[Options]) -> Result:
         return await self._ask(id, commands.HandOut, options)
@@ -166,11 +216,12 @@ class Client(Requests):
         cycle: int,
         amount: Decimal | str | None = None,
         *,
+        attempt: int | None = None,
         change: int = 0,
         **options: Unpack[Options],
     ) -> Result:
         """Returns once the refund is recorded; the gateway is asked right after."""
-        fields = {"cycle": cycle, "change": change, "amount": amount}
+        fields = {"cycle": cycle, "change": change, "attempt": attempt, "amount": amount}
         return await self._ask(id, commands.RefundPayment, options, **fields)
 
     async def settle_refund(

@@ -145,6 +145,46 @@ async def test_past_the_signup_no_personal_data_enters_history(stack):
     assert b"@example.com" not in recorded
 
 
+async def test_the_client_updates_tax_and_shipping(stack):
+    story = await stack.subscribe()
+    await story.update(tax_rates=["10"], shipping={"name": "Post", "unit_price": "3.00"})
+    await story.renew_now()
+    assert [str(cycle.total) for cycle in (await story.show()).cycles] == ["20.00", "25.00"]
+
+
+@pytest.mark.parametrize(
+    "personal",
+    [
+        {"name": "Grace"},
+        {"email": "Grace@example.com"},
+        {"billing_address": {"name": "Grace", "country": "GB"}},
+        {"shipping_address": {"name": "Grace", "country": "GB"}},
+        {"metadata": {"for": "Grace"}},
+    ],
+)
+async def test_the_client_puts_personal_data_into_history_only_if_allowed(stack, personal):
+    story = await stack.subscribe()
+
+    async def is_in_history_and_ledger():
+        events = [event for run in await runs_of(story) for event in run.events]
+        recorded = b"".join(event.SerializeToString() for event in events)
+        return b"Grace" in recorded, "Grace" in (await story.show()).model_dump_json()
+
+    with pytest.raises(InvalidInput, match="allow_in_history"):
+        await story.update(tax_rates=["10"], **personal)
+    assert await is_in_history_and_ledger() == (False, False)
+
+    await story.update(**personal, allow_in_history=True)
+    assert await is_in_history_and_ledger() == (True, True)
+
+
+async def test_the_client_sets_one_subscriptions_prices(stack):
+    story = await stack.subscribe()
+    await story.set_prices(["18.00"])
+    await story.advance(days=31)
+    assert [str(cycle.total) for cycle in (await story.show()).cycles] == ["20.00", "18.00"]
+
+
 async def test_no_command_is_lost_across_continue_as_new(stack):
     story = await stack.subscribe()
     cycles = list(range(2, 82))
