@@ -1,0 +1,152 @@
+"""No interface, and no manual, lacks a command or a field that `billing/commands.py` declares."""
+
+import inspect
+import re
+from collections import defaultdict
+from datetime import UTC, datetime
+from unittest.mock import AsyncMock
+
+import pytest
+import typer
+
+from duely.billing import commands
+from duely.billing.command_fields import public_fields
+from duely.billing.commands import LISTABLE, PUBLIC
+from duely.billing.orders.cycle import Ticket
+from duely.cli.app import build
+from duely.client import Client
+from duely.operations.subscriptions.projection import Projection
+from duely.web.console import buttons
+from duely.web.console.offers import Offers
+from duely.web.customer.portal_actions import ACTIONS
+from duely.web.plain_commands import PLAIN_COMMANDS
+from tests.support.catalogue import scenario
+from tests.support.processes import ROOT
+from tests.support.rules import Scenario
+
+CLIENT_METHODS = {"sign_up": "subscribe", "reprice": "set_prices", "return": "take_back"}
+CLIENT_ARGUMENTS = {"payment_method": "method"}
+CLI_COMMANDS = {"reprice": "set-prices", "hand_out": "rentals hand-out", "return": "rentals return"}
+FROM_A_FILE = {
+    "set_method": {"payment_method"},
+    "update": public_fields(commands.Update).keys(),
+    "change": {"lines"},
+}
+NOT_IN_THE_CONSOLE = {
+    "update": {
+        "locale",
+        "billing_address",
+        "shipping_address",
+        "metadata",
+        "tax_rates",
+        "shipping",
+    },
+    "change": {"lines", "prorate_at"},
+    "reprice": {"plan"},
+    "advance": {"to"},
+}
+
+
+def manual(page):
+    return (ROOT / "docs" / page).read_text()
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_command_and_each_of_its_fields_have_help(name):
+    fields = public_fields(PUBLIC[name])
+    assert PUBLIC[name].__doc__
+    assert [field for field in fields if not fields[field].description] == []
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name != "sign_up"])
+async def test_the_client_passes_every_field_on(name):
+    client = Client(None)
+    client._ask = AsyncMock()
+    method = getattr(client, CLIENT_METHODS.get(name, name))
+    given = {field: object() for field in public_fields(PUBLIC[name])}
+    arguments = {CLIENT_ARGUMENTS.get(field, field): value for field, value in given.items()}
+    if name == "change":
+        arguments = {"change": given}
+    if name == "update":
+        arguments["allow_in_history"] = True
+
+    await method("sub_1", **arguments, key="once")
+
+    client._ask.assert_awaited_once_with("sub_1", PUBLIC[name], {"key": "once"}, **given)
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name != "change"])
+def test_the_client_has_the_commands_defaults(name):
+    parameters = inspect.signature(getattr(Client, CLIENT_METHODS.get(name, name))).parameters
+    for field, declared in public_fields(PUBLIC[name]).items():
+        default = inspect.Parameter.empty if declared.is_required() else declared.default
+        assert parameters[CLIENT_ARGUMENTS.get(field, field)].default == default, field
+
+
+@pytest.fixture(scope="module")
+def command_line():
+    return build()
+
+
+@pytest.mark.parametrize("name", PLAIN_COMMANDS)
+def test_the_command_line_takes_every_field(command_line, name):
+    command = command_line
+    for word in CLI_COMMANDS.get(name, name.replace("_", "-")).split():
+        command = command.commands[word]
+
+    taken = {each.name for each in command.get_params(typer.Context(command))}
+
+    assert taken >= {"id", "key"}
+    assert public_fields(PUBLIC[name]).keys() - taken == FROM_A_FILE.get(name, set())
+
+
+def console_buttons(services):
+    """The pages of a few subscriptions, and the buttons that only trouble brings up."""
+    now = datetime.now(UTC)
+    for story in (
+        Scenario(start_at=now, test_clock=True),
+        Scenario(start_at=now).command("pause"),
+        Scenario(start_at=now).command("skip").command("cancel"),
+        scenario("bike", start_at=now),
+        scenario("bike", start_at=now).command("hand_out"),
+    ):
+        offers = Offers(Projection(services, story.subscription, "staff:sam"), ["ten"])
+        for section in (offers.main, offers.terms, offers.details, offers.custody):
+            yield from section()
+        yield from offers.of_cycle(story.subscription.cycles[0])
+    ticket = Ticket(cycle=1)
+    for make in (buttons.mark_paid, buttons.waive, buttons.bill_missed):
+        yield make("sub_1", ticket)[1]
+    yield from buttons.settle("sub_1", ticket, 1)
+    yield from buttons.settle_refund("sub_1", ticket, 1)
+
+
+def test_the_console_has_a_button_for_every_command_and_field(stack):
+    sent = defaultdict(set)
+    for button in console_buttons(stack.services):
+        names = [*button.hidden, *(each.name.partition(".")[0] for each in button.inputs)]
+        sent[button.path.rpartition("/")[2]].update(set(names) - {"refunds_seen"})
+
+    assert {name: sent.get(name) for name in PLAIN_COMMANDS} == {
+        name: public_fields(kind).keys() - NOT_IN_THE_CONSOLE.get(name, set())
+        for name, kind in PLAIN_COMMANDS.items()
+    }
+
+
+def test_the_portal_has_every_command_that_a_merchant_can_allow():
+    with_pages_of_their_own = {commands.SetMethod, commands.Change}
+    offered = {action.kind for action in ACTIONS.values()} | with_pages_of_their_own
+    assert {kind.wire_name() for kind in offered} == set(LISTABLE)
+
+
+def test_the_manuals_name_every_method_and_customer_command():
+    methods = [CLIENT_METHODS.get(name, name) for name in PUBLIC]
+    assert [name for name in methods if f"`{name}`" not in manual("clients.md")] == []
+    assert [name for name in LISTABLE if f"`{name}`" not in manual("portal.md")] == []
+
+
+@pytest.mark.parametrize("name", PLAIN_COMMANDS)
+def test_the_apis_manual_lists_every_field(name):
+    row = re.search(rf"^\|[^|]*`{name.replace('_', '-')}`[^|]*\|([^|]*)\|", manual("api.md"), re.M)
+    assert row
+    assert set(re.findall(r"`(\w+)`", row[1])) == public_fields(PUBLIC[name]).keys()
