@@ -24,7 +24,7 @@ from duely.billing.plans.terms import (
     minor_of,
     require_monthly,
 )
-from duely.billing.policy import CustomerCommand, DunningPolicy
+from duely.billing.policy import CustomerCommands, DunningPolicy
 from duely.billing.values import CycleNumber, Id, Text, Value
 
 MAX_ENTRIES = 10_000
@@ -113,7 +113,7 @@ class Plan(Value):
     max_cycles: CycleNumber | None = None
     billing_day: BillingDay | None = None
     cutoff_days: CutoffDays | None = None
-    customer_commands: tuple[CustomerCommand, ...] | None = None
+    customer_commands: CustomerCommands | None = None
     """Replaces the installation's list."""
     dunning: DunningPolicy | None = None
     rental: RentalRule | None = None

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from duely.billing.calendar import Interval
 from duely.billing.errors import checked
 from duely.billing.money import Amount, Currency, to_minor
-from duely.billing.policy import CustomerCommand, DunningPolicy
+from duely.billing.policy import CustomerCommands, DunningPolicy
 from duely.billing.values import BilledCycle, Id, Moment, Text, Value
 
 MAX_LINES = 100
@@ -106,7 +106,7 @@ class Terms(Value):
     signup_fee: Line | None = None
     billing_day: BillingDay | None = None
     cutoff_days: CutoffDays | None = None
-    customer_commands: tuple[CustomerCommand, ...] | None = None
+    customer_commands: CustomerCommands | None = None
     plan: Id | None = None
     renewal_price: Literal["locked", "current"] = "locked"
     rental: Rental | None = None
