@@ -4,7 +4,7 @@ import secrets
 from collections import defaultdict
 from dataclasses import asdict, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from duely.sandbox.cards import Card, card_named
 from duely.sandbox.store import Row, Store
@@ -78,6 +78,25 @@ class Bank:
 
     def charges_of(self, subscription: str) -> list[Row]:
         return self._charges_of.get(subscription, [])
+
+    def open_case(self, charge: Row, stage: Literal["inquiry", "open"] | None) -> Row:
+        """With no stage, a bounce. An inquiry and the dispute that it becomes are one case."""
+        escalates = stage == "open" and charge.get("dispute") == "inquiry"
+        case = charge["case"] if escalates else new_id()
+        return self.charges.change(
+            charge,
+            case=case,
+            escalated=escalates,
+            dispute=stage,
+            rulings=[],
+            disputed=stage == "open",
+        )
+
+    def rule(self, charge: Row, outcome: Literal["won", "lost"]) -> Row:
+        rulings = [*charge["rulings"], outcome]
+        return self.charges.change(
+            charge, dispute=outcome, rulings=rulings, disputed=outcome == "lost"
+        )
 
     def refundable(self, charge: Row) -> Decimal:
         if charge["outcome"] != "paid" or charge.get("disputed"):

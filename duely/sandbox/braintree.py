@@ -11,7 +11,6 @@ from xml.sax.saxutils import escape
 from starlette.requests import Request
 from starlette.routing import Route
 
-from duely.sandbox.bank import new_id
 from duely.sandbox.card_field import script_route
 from duely.sandbox.cards import Card, card_named
 from duely.sandbox.processor import Processor, card_of
@@ -211,9 +210,25 @@ class Braintree(Processor):
         self._notify("refund_failed", transaction=self._transaction(refund))
 
     def reversed(self, charge: Row, bounce: Card | None) -> None:
-        sale = {"id": charge["id"], "amount": charge["amount"]}
-        dispute = {"id": new_id(), "kind": "chargeback", "transaction": sale}
-        self._notify("dispute_opened", dispute=dispute)
+        self._notify_of_dispute(charge, "chargeback", ["open"])
+
+    def inquiry_changed(self, charge: Row) -> None:
+        history = ["open"] if charge["dispute"] == "inquiry" else ["open", "expired"]
+        self._notify_of_dispute(charge, "retrieval", history)
+
+    def dispute_closed(self, charge: Row) -> None:
+        self._notify_of_dispute(charge, "chargeback", ["open", *charge["rulings"]])
+
+    def _notify_of_dispute(self, charge: Row, kind: str, history: list[str]) -> None:
+        status = history[-1]
+        dispute = {
+            "id": f"{kind}_{charge['case']}",
+            "kind": kind,
+            "status": status,
+            "status_history": [{"status": each} for each in history],
+            "transaction": {"id": charge["id"], "amount": charge["amount"]},
+        }
+        self._notify(f"dispute_{'opened' if status == 'open' else status}", dispute=dispute)
 
     def card_revoked(self, token: str, card: Card) -> None:
         account = {"token": token, "customer_id": "sandbox"}

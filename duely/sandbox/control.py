@@ -1,6 +1,6 @@
 """The routes by which tests read the record and play the bank, the customer and bad luck."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -60,6 +60,10 @@ class _Settle(_Failure):
     outcome: Literal["paid", "declined"] = "paid"
 
 
+class _Ruling(_Cycle):
+    outcome: Literal["won", "lost"]
+
+
 class _Refund(_Cycle):
     amount: Annotated[Decimal, Field(gt=0)] | None = None
 
@@ -93,7 +97,10 @@ class Control:
             ("POST", "/_config", Config, self._configure),
             ("POST", "/_settle", _Settle, self._settle),
             ("POST", "/_bounce", _Failure, self._bounce),
+            ("POST", "/_inquiry", _Cycle, self._inquiry),
+            ("POST", "/_close_inquiry", _Cycle, self._close_inquiry),
             ("POST", "/_dispute", _Cycle, self._dispute),
+            ("POST", "/_close_dispute", _Ruling, self._close_dispute),
             ("POST", "/_dashboard_refund", _Refund, self._dashboard_refund),
             ("POST", "/_fail_refund", _Cycle, self._fail_refund),
             ("POST", "/_update_card", _CardUpdate, self._update_card),
@@ -104,12 +111,17 @@ class Control:
     def _charges(self, query: _Charges) -> list[Row]:
         bank, whose = self._bank, query.subscription
         charges = bank.charges_of(whose) if whose else bank.charges.values()
-        return _public(charges, "id") if query.ids else _public(charges)
+        also = ("id",) if query.ids else ()
+        return [_public(charge, *also) | self._standing(charge) for charge in charges]
+
+    def _standing(self, charge: Row) -> Row:
+        held = self._bank.refundable(charge).quantize(Decimal(charge["amount"]))
+        return {"dispute": charge.get("dispute"), "held": str(held)}
 
     def _refunds(self, whose: Whose) -> list[Row]:
         if whose.subscription:
-            return _public(self._refunds_of(whose.subscription))
-        return _public(self._bank.refunds.values())
+            return [_public(refund) for refund in self._refunds_of(whose.subscription)]
+        return [_public(refund) for refund in self._bank.refunds.values()]
 
     def _refunds_of(self, subscription: str) -> list[Row]:
         return self._bank.refunds_of(self._bank.charges_of(subscription))
@@ -134,11 +146,26 @@ class Control:
 
     def _bounce(self, order: _Failure) -> None:
         charge = self._bank.charges.change(self._paid(order), outcome="declined")
+        self._bank.open_case(charge, None)
         self._gateway(charge["gateway"]).reversed(charge, _card(order.token))
 
+    def _inquiry(self, order: _Cycle) -> None:
+        charge = self._at_stage(order, (None, "inquiry_closed", "won"), "undisputed payment")
+        self._gateway(charge["gateway"]).inquiry_changed(self._bank.open_case(charge, "inquiry"))
+
+    def _close_inquiry(self, order: _Cycle) -> None:
+        charge = self._at_stage(order, ("inquiry",), "open inquiry")
+        self._bank.charges.change(charge, dispute="inquiry_closed")
+        self._gateway(charge["gateway"]).inquiry_changed(charge)
+
     def _dispute(self, order: _Cycle) -> None:
-        charge = self._bank.charges.change(self._paid(order), disputed=True)
+        charge = self._bank.open_case(self._paid(order), "open")
         self._gateway(charge["gateway"]).reversed(charge, None)
+
+    def _close_dispute(self, order: _Ruling) -> None:
+        stages = {"open", "won", "lost"} - {order.outcome}
+        charge = self._at_stage(order, stages, f"dispute that can be {order.outcome}")
+        self._gateway(charge["gateway"]).dispute_closed(self._bank.rule(charge, order.outcome))
 
     def _dashboard_refund(self, order: _Refund) -> None:
         charge = self._paid(order)
@@ -167,6 +194,13 @@ class Control:
     def _paid(self, order: _Cycle) -> Row:
         return _latest(self._bank.charges_of(order.subscription), order, "paid")
 
+    def _at_stage(self, order: _Cycle, stages: Container[str | None], what: str) -> Row:
+        charges = self._bank.charges_of(order.subscription)
+        try:
+            return _latest([row for row in charges if row.get("dispute") in stages], order, "paid")
+        except Missing:
+            raise Missing(f"that cycle of {order.subscription} has no {what}") from None
+
     def _saved_card(self, order: _Token) -> Card:
         if card := self._bank.card(self._gateway(order.gateway).name, order.token):
             return card
@@ -185,5 +219,5 @@ def _latest(rows: list[Row], order: _Cycle, outcome: str) -> Row:
     raise Missing(f"that cycle of {order.subscription} has nothing with the outcome {outcome}")
 
 
-def _public(rows: Iterable[Row], *also: str) -> list[Row]:
-    return [{field: row[field] for field in (*_PUBLIC_FIELDS, *also)} for row in rows]
+def _public(row: Row, *also: str) -> Row:
+    return {field: row[field] for field in (*_PUBLIC_FIELDS, *also)}

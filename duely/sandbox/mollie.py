@@ -1,7 +1,8 @@
 """Stands in for Mollie's Payments, Customers, Mandates and Refunds APIs."""
 
+import hmac
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from duely.sandbox.bank import new_id
@@ -172,8 +173,39 @@ class Mollie(Processor):
 
     def reversed(self, charge: Row, bounce: Card | None) -> None:
         reason = {"code": _RETURNS.get(bounce.result, "AC04")} if bounce else None
-        chargeback = {"id": new_id("chb_"), "reason": reason, "reversedAt": None}
-        self.changed(self.bank.charges.change(charge, chargebacks=[chargeback]))
+        chargeback = {
+            "resource": "chargeback",
+            "id": new_id("chb_"),
+            "paymentId": charge["id"],
+            "amount": {"value": charge["amount"], "currency": charge["currency"]},
+            "reason": reason,
+            "reversedAt": None,
+        }
+        earlier = [each for each in charge.get("chargebacks", ()) if each["reversedAt"]]
+        self.changed(self.bank.charges.change(charge, chargebacks=[*earlier, chargeback]))
+
+    def dispute_closed(self, charge: Row) -> None:
+        """A lost chargeback just stands, and a loss after a win is a new chargeback."""
+        *earlier, latest = charge["chargebacks"]
+        if charge["dispute"] == "won":
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            latest = latest | {"reversedAt": now}
+            self.bank.charges.change(charge, chargebacks=[*earlier, latest])
+            event = {
+                "resource": "event",
+                "id": new_id("event_"),
+                "type": "chargeback.reversed",
+                "entityId": latest["id"],
+                "createdAt": now,
+                "_embedded": {"entity": latest},
+            }
+            self.world.webhooks.queue(self.name, event, _signature)
+        elif latest["reversedAt"]:
+            self.reversed(charge, None)
+
+
+def _signature(body: bytes) -> dict[str, str]:
+    return {"x-mollie-signature": f"sha256={hmac.digest(b'sandbox', body, 'sha256').hex()}"}
 
 
 def _list(name: str, rows: list[Row]) -> Reply:

@@ -36,6 +36,12 @@ _WALLET_ISSUES = {
     "config": "PAYEE_ACCOUNT_RESTRICTED",
 }
 _STATUSES = {"paid": "COMPLETED", "pending": "PENDING", "declined": "DECLINED"}
+_STAGES = ("CHARGEBACK", "PRE_ARBITRATION", "ARBITRATION")
+_OUTCOMES = {
+    "inquiry_closed": "CANCELED_BY_BUYER",
+    "won": "RESOLVED_SELLER_FAVOUR",
+    "lost": "RESOLVED_BUYER_FAVOUR",
+}
 
 
 class PayPal(Processor):
@@ -196,9 +202,30 @@ class PayPal(Processor):
 
     def reversed(self, charge: Row, bounce: Card | None) -> None:
         if bounce is None:
-            disputed = [{"seller_transaction_id": charge["id"]}]
-            self._notify("CUSTOMER.DISPUTE.CREATED", {"disputed_transactions": disputed})
+            action = "UPDATED" if charge["escalated"] else "CREATED"
+            self._notify_of_dispute(charge, action, "CHARGEBACK")
         self._notify("PAYMENT.CAPTURE.REVERSED", {"id": new_id(), "links": _up(charge["id"])})
+
+    def inquiry_changed(self, charge: Row) -> None:
+        action = "CREATED" if charge["dispute"] == "inquiry" else "RESOLVED"
+        self._notify_of_dispute(charge, action, "INQUIRY")
+
+    def dispute_closed(self, charge: Row) -> None:
+        self._notify_of_dispute(charge, "RESOLVED", _STAGES[: len(charge["rulings"])][-1])
+
+    def _notify_of_dispute(self, charge: Row, action: str, stage: str) -> None:
+        dispute: Row = {
+            "dispute_id": f"PP-D-{charge['case']}",
+            "disputed_transactions": [{"seller_transaction_id": charge["id"]}],
+            "dispute_amount": _amount(charge),
+            "dispute_channel": "INTERNAL",
+            "dispute_life_cycle_stage": stage,
+            "status": "WAITING_FOR_SELLER_RESPONSE",
+        }
+        if action == "RESOLVED":
+            outcome = {"outcome_code": _OUTCOMES[charge["dispute"]]}
+            dispute |= {"status": "RESOLVED", "dispute_outcome": outcome}
+        self._notify(f"CUSTOMER.DISPUTE.{action}", dispute)
 
     def card_revoked(self, token: str, card: Card) -> None:
         self._notify("VAULT.PAYMENT-TOKEN.DELETED", {"id": token})

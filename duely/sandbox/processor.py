@@ -155,6 +155,12 @@ class Processor(StandIn):
     def reversed(self, charge: Row, bounce: Card | None) -> None:
         pass
 
+    def inquiry_changed(self, charge: Row) -> None:
+        pass
+
+    def dispute_closed(self, charge: Row) -> None:
+        pass
+
     def card_updated(self, token: str, card: Card) -> None:
         pass
 

@@ -115,6 +115,14 @@ class StandIn(ABC):
         """The bank returned a paid debit; without `bounce`, the customer disputed the charge."""
 
     @abstractmethod
+    def inquiry_changed(self, charge: Row) -> None:
+        """The charge's `dispute` has become `inquiry` or `inquiry_closed`."""
+
+    @abstractmethod
+    def dispute_closed(self, charge: Row) -> None:
+        """The charge's `dispute` has become `won` or `lost`, the last of its `rulings`."""
+
+    @abstractmethod
     def refund_in_dashboard(self, charge: Row, amount: Decimal) -> None:
         """Makes the refund and announces it."""
 

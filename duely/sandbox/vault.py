@@ -112,7 +112,12 @@ class Vault(Processor):
 
     def reversed(self, charge: Row, bounce: Card | None) -> None:
         decline = _decline(bounce) if bounce and bounce.result != "revoked" else None
-        self._notify("charge.reversed", id=charge["id"], decline=decline)
+        dispute_id = None if bounce else charge["case"]
+        self._notify("charge.reversed", id=charge["id"], decline=decline, dispute_id=dispute_id)
+
+    def dispute_closed(self, charge: Row) -> None:
+        ruling = {"outcome": charge["dispute"], "dispute_id": charge["case"]}
+        self._notify("charge.dispute_closed", id=charge["id"], **ruling)
 
     def card_updated(self, token: str, card: Card) -> None:
         self._notify("method.updated", token=token, card=_card(card))

@@ -27,6 +27,11 @@ EVENT_SCHEMAS = {
     "REFUND_FAILED": "RefundCaptureFailedNotificationRequest",
     "CHARGEBACK": "ChargebackNotificationRequest",
     "NOTIFICATION_OF_CHARGEBACK": "NotificationOfChargebackNotificationRequest",
+    "REQUEST_FOR_INFORMATION": "RequestForInformationNotificationRequest",
+    "CHARGEBACK_REVERSED": "ChargebackReversedNotificationRequest",
+    "SECOND_CHARGEBACK": "SecondChargebackNotificationRequest",
+    "DISPUTE_DEFENSE_PERIOD_ENDED": "DisputeDefensePeriodEndedNotificationRequest",
+    "PREARBITRATION_WON": "PrearbitrationWonNotificationRequest",
 }
 
 pytestmark = pytest.mark.skipif(
@@ -75,6 +80,12 @@ async def every_kind_of_call(rig):
     await rig.event("bounce")
     await rig.gateway.refund(rig.refund(await rig.send(), 500))
     await rig.event("fail_refund")
+    for outcomes in (("won", "lost"), ("lost", "won")):
+        await rig.send()
+        await rig.event("inquiry")
+        await rig.event("dispute")
+        for outcome in outcomes:
+            await rig.event("close_dispute", outcome=outcome)
     page, opened = await rig.open_page()
     await rig.pay(opened, "pays")
     await rig.gateway.read_page(page, opened.id)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from duely.sandbox.adyen import cards, wire
+from duely.sandbox.adyen import cards, disputes, wire
 from duely.sandbox.adyen.links import Links
 from duely.sandbox.adyen.payments import Payments
 from duely.sandbox.cards import Card
@@ -74,12 +74,13 @@ class Adyen(StandIn):
         self._payments.announce_result(charge, ending)
 
     def reversed(self, charge: Row, bounce: Card | None) -> None:
-        # A debit that fails after it was authorised arrives as a chargeback too.
-        code = cards.return_code(charge["method"], bounce) if bounce else "10.4"
-        dispute = {"pspReference": wire.new_reference(), "originalReference": charge["id"]}
-        for event_code in ("NOTIFICATION_OF_CHARGEBACK", "CHARGEBACK"):
-            details = {"chargebackReasonCode": code}
-            wire.notify(self.world, event_code, charge, additionalData=details, **dispute)
+        disputes.opened(self.world, charge, bounce)
+
+    def inquiry_changed(self, charge: Row) -> None:
+        disputes.inquiry_changed(self.world, charge)
+
+    def dispute_closed(self, charge: Row) -> None:
+        disputes.closed(self.world, charge)
 
     def refund_in_dashboard(self, charge: Row, amount: Decimal) -> None:
         self._payments.add_refund(charge, amount, None, charge["reference"])

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from duely.sandbox.cards import Card
 from duely.sandbox.stand_in import Call, Endpoint, Reply, StandIn, Trouble
 from duely.sandbox.store import Row
-from duely.sandbox.stripe import cards, wire
+from duely.sandbox.stripe import cards, disputes, wire
 from duely.sandbox.stripe.billing import Billing
 from duely.sandbox.stripe.checkout import Checkout
 from duely.sandbox.stripe.customers import Customers
@@ -92,23 +92,16 @@ class Stripe(StandIn):
         self._checkout.settled(self._intents.settle(charge["id"], card))
 
     def reversed(self, charge: Row, bounce: Card | None) -> None:
-        # A debit that fails after it succeeded arrives as a dispute too.
-        reason = "fraudulent"
         if bounce:
-            reasons = {"soft": "insufficient_funds", "revoked": "debit_not_authorized"}
-            reason = reasons.get(bounce.result, "incorrect_account_details")
-        dispute = wire.new_object(
-            "dispute",
-            "du_",
-            amount=wire.UNITS.minor(charge["amount"], charge["currency"]),
-            currency=charge["currency"].lower(),
-            charge=charge["id"],
-            payment_intent=charge["intent"],
-            reason=reason,
-            status="lost" if bounce else "needs_response",
-        )
-        wire.announce(self.world, "charge.dispute.created", dispute)
-        wire.announce(self.world, "charge.dispute.funds_withdrawn", dispute)
+            disputes.bounced(self.world, charge, bounce)
+        else:
+            disputes.opened(self.world, charge)
+
+    def inquiry_changed(self, charge: Row) -> None:
+        disputes.inquiry_changed(self.world, charge)
+
+    def dispute_closed(self, charge: Row) -> None:
+        disputes.closed(self.world, charge)
 
     def refund_in_dashboard(self, charge: Row, amount: Decimal) -> None:
         self._refunds.add(charge, amount, key=None, metadata={})
