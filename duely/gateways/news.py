@@ -9,6 +9,8 @@ from duely.billing.money import Money
 from duely.billing.payments.methods import Card
 from duely.billing.values import Value
 
+DisputeOutcome = Literal["won", "lost"]
+
 
 class _News(Value):
     id: str
@@ -35,6 +37,16 @@ class PaymentReversed(_AboutPayment):
     """Why the bank returned a debit. None where the customer disputed or reclaimed it."""
     cause: str | None = None
     """The gateway's code, where it was the gateway or staff that undid the payment."""
+    dispute_id: str | None = None
+    """The gateway's ID of the dispute, where it has one."""
+
+
+class DisputeClosed(_AboutPayment):
+    """Never of an inquiry or a bounce. A later ruling can repeat or overturn it."""
+
+    kind: Literal["dispute_closed"] = "dispute_closed"
+    outcome: DisputeOutcome
+    dispute_id: str | None = None
 
 
 class RefundChanged(_AboutPayment):
@@ -60,6 +72,11 @@ class MethodRevoked(_News):
 
 
 News = Annotated[
-    PaymentChanged | PaymentReversed | RefundChanged | MethodUpdated | MethodRevoked,
+    PaymentChanged
+    | PaymentReversed
+    | DisputeClosed
+    | RefundChanged
+    | MethodUpdated
+    | MethodRevoked,
     Field(discriminator="kind"),
 ]

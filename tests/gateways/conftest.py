@@ -36,7 +36,8 @@ LACKS = {
     "braintree": {"payment_news", "refund_news", "dashboard_refund_news", "update_news", *_DEBITS},
     "cybersource": {"card", "payment_news", "dispute_news", "update_news", "revoke_news"}
     | {*_REFUND_NEWS, *_DEBITS},
-    "mollie": {"ach", "bacs_return_codes", "update_news", "revoke_news", "signature", *_ADVICE},
+    "mollie": {"ach", "bacs_return_codes", "update_news", "revoke_news", "signature", *_ADVICE}
+    | {"lost_dispute_news"},
     "paypal": {"update_news", "listed_declines", *_DEBITS},
     "woopayments": {"decline_codes", "refund_record", *_ADVICE, *_DEBITS},
 }

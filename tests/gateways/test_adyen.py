@@ -145,6 +145,41 @@ def test_a_bacs_return_is_a_bounce_unless_it_could_be_a_claim(rig, method, code,
 
 
 @pytest.mark.parametrize(
+    ("event", "method", "code", "status", "expected"),
+    [
+        ("NOTIFICATION_OF_FRAUD", "visa", None, None, []),
+        ("DISPUTE_OPENED_WITH_CHARGEBACK", "visa", "10.4", "Undefended", ["reversal"]),
+        ("CHARGEBACK", "visa", "10.4", "Accepted", ["reversal", "lost"]),
+        ("CHARGEBACK_REVERSED", "mc", None, None, ["won"]),
+        ("PREARBITRATION_OPEN", "visa", "10.4", "Undefended", []),
+        ("PREARBITRATION_LOST", "visa", None, None, ["lost"]),
+        ("ISSUER_RESPONSE_TIMEFRAME_EXPIRED", "visa", "13.1", "Won", ["won"]),
+        ("ISSUER_RESPONSE_TIMEFRAME_EXPIRED", "amex", None, "Won", []),
+        ("DISPUTE_DEFENSE_PERIOD_ENDED", "visa", "10.4", None, ["lost"]),
+        ("DISPUTE_DEFENSE_PERIOD_ENDED", "visa", "10.4", "Expired", []),
+        ("DISPUTE_DEFENSE_PERIOD_ENDED", "sepadirectdebit", "MD06", "Lost", ["lost"]),
+        ("DISPUTE_DEFENSE_PERIOD_ENDED", "sepadirectdebit", "AM04", "Lost", []),
+        ("SECOND_CHARGEBACK", "ach", "R01", "Lost", []),
+        ("SECOND_CHARGEBACK", "ach", None, "Lost", []),
+    ],
+)
+def test_only_a_real_chargeback_has_an_end(rig, event, method, code, status, expected):
+    given = {"chargebackReasonCode": code, "disputeStatus": status}
+    details = {name: value for name, value in given.items() if value}
+    item = signed_item(rig, event, details=details, paymentMethod=method)
+
+    told = rig.gateway.read_webhook(LOGIN, batch(item))
+
+    assert [getattr(news, "outcome", news.kind) for news in told] == expected
+
+
+def test_a_reversal_that_did_not_succeed_is_no_win(rig):
+    item = signed_item(rig, "CHARGEBACK_REVERSED", success="false")
+
+    assert rig.gateway.read_webhook(LOGIN, batch(item)) == []
+
+
+@pytest.mark.parametrize(
     ("status", "body", "headers", "expected"),
     [
         (200, {"resultCode": "RedirectShopper"}, {}, "action_required"),

@@ -40,6 +40,7 @@ async def test_a_bounced_debit_says_why(rig, rail, decline_class):
 
     [news] = set(rig.news("reversal"))
     assert (news.payment_id, news.bounce.decline_class) == (pending.gateway_id, decline_class)
+    assert rig.news("dispute_closed") == []
 
 
 @pytest.mark.parametrize(
@@ -51,8 +52,8 @@ async def test_money_that_the_customer_took_back_is_not_a_bounce(rig, event, det
 
     await rig.event(event, cycle=1, **details)
 
-    [news] = set(rig.news("reversal"))
-    assert (news.payment_id, news.bounce) == (paid.gateway_id, None)
+    told = {(news.payment_id, news.bounce) for news in rig.news("reversal")}
+    assert told == {(paid.gateway_id, None)}
 
 
 async def test_an_updated_card_is_news_and_pays_again(rig):

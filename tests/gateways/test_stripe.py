@@ -228,6 +228,7 @@ def test_without_a_secret_no_webhook_is_believed(rig):
     [
         event("payment_intent.succeeded", {"id": "pi_1", "metadata": {}}),
         event("invoice.paid", {"id": "in_1"}),
+        event("radar.early_fraud_warning.created", {"id": "issfr_1", "payment_intent": "pi_1"}),
         event("payment_method.detached", {"id": "pm_1"}, livemode=True),
         event("mandate.updated", {"status": "inactive", "type": "single_use"}),
         event(
@@ -238,6 +239,27 @@ def test_without_a_secret_no_webhook_is_believed(rig):
 )
 def test_events_that_are_not_our_news_are_ignored(rig, irrelevant):
     assert rig.gateway.read_webhook(*signed(irrelevant)) == []
+
+
+@pytest.mark.parametrize(
+    ("action", "status", "reason", "expected"),
+    [
+        ("created", "prevented", "fraudulent", []),
+        ("closed", "prevented", "fraudulent", []),
+        ("funds_withdrawn", "prevented", "fraudulent", ["reversal", "lost"]),
+        ("created", "lost", "debit_not_authorized", ["reversal", "lost"]),
+        ("created", "lost", "insufficient_funds", ["reversal"]),
+        ("closed", "lost", "bank_cannot_process", []),
+        ("updated", "appeal_under_review", "fraudulent", []),
+        ("funds_reinstated", "lost", "fraudulent", ["lost"]),
+    ],
+)
+def test_a_disputes_status_says_how_it_ended(rig, action, status, reason, expected):
+    dispute = {"id": "du_1", "payment_intent": "pi_1", "status": status, "reason": reason}
+
+    told = rig.gateway.read_webhook(*signed(event(f"charge.dispute.{action}", dispute)))
+
+    assert [getattr(news, "outcome", news.kind) for news in told] == expected
 
 
 def test_importing_the_adapters_loads_no_sdk():

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from duely.billing.answers import Declined, Paid, RefundStatus
 from duely.billing.money import Money
 from duely.billing.payments.methods import PaymentMethod
-from duely.gateways.adyen import declines, objects
+from duely.gateways.adyen import declines, disputes, objects
 from duely.gateways.adyen.options import AdyenOptions
 from duely.gateways.news import (
     MethodRevoked,
@@ -25,9 +25,8 @@ from duely.gateways.replies import Json
 
 _REFUND_EVENTS = ("REFUND", "CANCEL_OR_REFUND")
 _REFUND_FAILURES = ("REFUND_FAILED", "REFUNDED_REVERSED")
-_CHARGEBACKS = ("NOTIFICATION_OF_CHARGEBACK", "CHARGEBACK")
 # The money is gone, but staff meant that or Adyen may yet capture it: a person must decide.
-_UNDONE = ("CANCELLATION", "TECHNICAL_CANCEL", "CAPTURE_FAILED", "EXPIRE", "SECOND_CHARGEBACK")
+_UNDONE = ("CANCELLATION", "TECHNICAL_CANCEL", "CAPTURE_FAILED", "EXPIRE")
 
 
 def read(options: AdyenOptions, headers: Mapping[str, str], body: bytes) -> list[News]:
@@ -38,10 +37,10 @@ def read(options: AdyenOptions, headers: Mapping[str, str], body: bytes) -> list
 
     if signature := headers.get("hmacsignature"):
         key = options.token_webhook_hmac_key or options.webhook_hmac_key
-        news = [_token_news(_verified_event(key, signature, body))]
-    else:
-        news = [_news(item) for item in _verified_items(options.webhook_hmac_key, body)]
-    return [piece for piece in news if piece]
+        news = _token_news(_verified_event(key, signature, body))
+        return [news] if news else []
+    items = _verified_items(options.webhook_hmac_key, body)
+    return [piece for item in items for piece in _news(item)]
 
 
 def _expect(right: bytes, given: str | None, what: str) -> None:
@@ -81,7 +80,7 @@ def _token_news(event: Json) -> News | None:
     return None
 
 
-def _news(item: Json) -> News | None:
+def _news(item: Json) -> list[News]:
     event, psp, worked = item["eventCode"], item["pspReference"], item["success"] == "true"
     id = f"{event}:{psp}:{item['success']}"
     reference, purpose = objects.split_reference(item.get("merchantReference", ""))
@@ -92,16 +91,17 @@ def _news(item: Json) -> News | None:
     if event in ("AUTHORISATION", "OFFER_CLOSED") and reference:
         on_page = purpose == "page"
         paid = worked and event == "AUTHORISATION"
-        return PaymentChanged(
+        changed = PaymentChanged(
             id=id,
             reference=reference,
             payment_id=psp,
             amount=_money(item),
             answer=_paid(item, on_page) if paid else _refused(item, on_page),
         )
+        return [changed]
     if event in _REFUND_EVENTS + _REFUND_FAILURES:
         refunded = worked and event in _REFUND_EVENTS
-        return RefundChanged(
+        refund = RefundChanged(
             id=id,
             reference=of_payment,
             payment_id=payment_id,
@@ -110,17 +110,13 @@ def _news(item: Json) -> News | None:
             amount=_money(item),
             status=RefundStatus.SUCCEEDED if refunded else RefundStatus.FAILED,
         )
-    if event in _CHARGEBACKS:
-        return PaymentReversed(
-            id=f"CHARGEBACK:{psp}",  # Two events tell of one dispute.
-            reference=of_payment,
-            payment_id=payment_id,
-            bounce=declines.from_chargeback(item.get("paymentMethod"), item["additionalData"]),
-        )
+        return [refund]
+    if event in disputes.EVENTS:
+        return disputes.news_of(item, of_payment, payment_id)
     if event in _UNDONE and worked:
-        cause = None if event == "SECOND_CHARGEBACK" else event.lower()
-        return PaymentReversed(id=id, reference=of_payment, payment_id=payment_id, cause=cause)
-    return None
+        cause = event.lower()
+        return [PaymentReversed(id=id, reference=of_payment, payment_id=payment_id, cause=cause)]
+    return []
 
 
 def _money(item: Json) -> Money:

@@ -16,7 +16,15 @@ from duely.billing.answers import (
 from duely.billing.payments.methods import Card, PaymentMethod, Rail
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import advised, classes, decline
-from duely.gateways.news import MethodRevoked, News, PaymentChanged, PaymentReversed, RefundChanged
+from duely.gateways.news import (
+    DisputeClosed,
+    DisputeOutcome,
+    MethodRevoked,
+    News,
+    PaymentChanged,
+    PaymentReversed,
+    RefundChanged,
+)
 from duely.gateways.offer import money
 from duely.gateways.protocol import RefundAnswer
 
@@ -40,6 +48,13 @@ _RAILS: dict[str, Rail] = {
     "venmo_account": "wallet",
     "us_bank_account": "ach",
     "sepa_debit_account": "sepa",
+}
+_DISPUTE_ENDS: dict[str, DisputeOutcome] = {
+    "dispute_won": "won",
+    "dispute_lost": "lost",
+    "dispute_accepted": "lost",
+    "dispute_auto_accepted": "lost",
+    "dispute_expired": "lost",
 }
 
 
@@ -97,13 +112,23 @@ def news_of(notification: Any) -> list[News]:
                 status=RefundStatus.FAILED,
             )
             return [failed]
-        case "dispute_opened" if notification.dispute.kind != "retrieval":
-            dispute = notification.dispute
-            return [PaymentReversed(id=dispute.id, payment_id=dispute.transaction.id)]
+        case _ if kind == "dispute_opened" or kind in _DISPUTE_ENDS:
+            return _dispute_news(notification.dispute, _DISPUTE_ENDS.get(kind))
         case "payment_method_revoked_by_customer":
             token = notification.revoked_payment_method_metadata.token
             return [MethodRevoked(id=f"{token}/{kind}", token=token)]
     return []
+
+
+def _dispute_news(dispute: Any, outcome: DisputeOutcome | None) -> list[News]:
+    if dispute.kind == "retrieval":
+        return []
+    id, payment = dispute.id, dispute.transaction.id
+    if outcome is None:
+        return [PaymentReversed(id=id, payment_id=payment, dispute_id=id)]
+    # The history tells a ruling from an earlier one that went the same way.
+    ruling = f"{id}/{outcome}/{len(getattr(dispute, 'status_history', None) or ())}"
+    return [DisputeClosed(id=ruling, payment_id=payment, outcome=outcome, dispute_id=id)]
 
 
 def _reference(transaction: Any) -> str | None:

@@ -102,10 +102,25 @@ class ChargeReversed(BaseModel):
     type: Literal["charge.reversed"]
     id: Text
     decline: Refusal | None = None
+    dispute_id: Text | None = None
 
     def told(self, id: str) -> news.News:
         bounce = self.decline.sorted() if self.decline else None
-        return news.PaymentReversed(id=id, payment_id=self.id, bounce=bounce)
+        return news.PaymentReversed(
+            id=id, payment_id=self.id, bounce=bounce, dispute_id=self.dispute_id
+        )
+
+
+class DisputeClosed(BaseModel):
+    type: Literal["charge.dispute_closed"]
+    id: Text
+    outcome: news.DisputeOutcome
+    dispute_id: Text | None = None
+
+    def told(self, id: str) -> news.News:
+        return news.DisputeClosed(
+            id=id, payment_id=self.id, outcome=self.outcome, dispute_id=self.dispute_id
+        )
 
 
 class RefundChanged(BaseModel):
@@ -140,7 +155,7 @@ class MethodChanged(BaseModel):
 
 
 _Result = Taken | Refused | Untaken
-_Event = ChargeChanged | ChargeReversed | RefundChanged | MethodChanged
+_Event = ChargeChanged | ChargeReversed | DisputeClosed | RefundChanged | MethodChanged
 RESULT: TypeAdapter[_Result] = TypeAdapter(Annotated[_Result, Field(discriminator="outcome")])
 EVENT: TypeAdapter[_Event] = TypeAdapter(Annotated[_Event, Field(discriminator="type")])
 REFUND = TypeAdapter(Refund)

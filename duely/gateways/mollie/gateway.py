@@ -1,6 +1,5 @@
 """Mollie behind the gateway protocol."""
 
-import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any
@@ -12,12 +11,11 @@ from duely.billing.money import Money
 from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.adapter import NOT_FOUND, Adapter
 from duely.gateways.declines import decline, misconfigured
-from duely.gateways.mollie import objects
+from duely.gateways.mollie import objects, webhooks
 from duely.gateways.news import News
 from duely.gateways.offer import Offer
 from duely.gateways.options import GatewayOptions, Secret
 from duely.gateways.protocol import (
-    BadSignature,
     Charge,
     GatewayError,
     OpenPage,
@@ -36,7 +34,6 @@ from duely.gateways.replies import (
 )
 from duely.gateways.wire import Wire, segment
 
-_WEBHOOK = re.compile(rb"id=(tr_[A-Za-z0-9]{1,64})")
 _NEWEST = {"limit": 250}
 
 
@@ -179,9 +176,9 @@ class MollieGateway(Adapter):
 
     async def receive_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
         """Anyone can send this, so it is believed in nothing but which payment to read."""
-        if not (named := _WEBHOOK.fullmatch(body)):
-            raise BadSignature("this is not a Mollie payment's webhook")
-        reply = await self._get(f"/payments/{named[1].decode()}", embed="refunds,chargebacks")
+        if not (id := webhooks.payment_named(body)):
+            return []
+        reply = await self._get(f"/payments/{id}", embed="refunds,chargebacks")
         return [] if reply.status == 404 else objects.news_of(read_first(reply))
 
     async def close(self) -> None:

@@ -13,7 +13,7 @@ from duely.billing.answers import (
 from duely.billing.payments.methods import Card, PaymentMethod, Rail
 from duely.gateways.cards import card_or_none
 from duely.gateways.declines import classes, decline
-from duely.gateways.news import News, PaymentChanged, PaymentReversed, RefundChanged
+from duely.gateways.news import DisputeClosed, News, PaymentChanged, PaymentReversed, RefundChanged
 from duely.gateways.offer import money
 from duely.gateways.protocol import RefundAnswer, Request
 from duely.gateways.replies import Json
@@ -108,11 +108,22 @@ def news_of(payment: Json) -> list[News]:
                 status=status,
             )
         )
-    for chargeback in embedded.get("chargebacks", ()):
+    return news + _chargeback_news(id, embedded.get("chargebacks", []))
+
+
+def _chargeback_news(payment: str, chargebacks: list[Json]) -> list[News]:
+    """Mollie has no word for a loss: the chargeback just stands."""
+    # While another chargeback stands, a reversed one has not restored the payment.
+    is_restored = all(chargeback.get("reversedAt") for chargeback in chargebacks)
+    news: list[News] = []
+    for chargeback in chargebacks:
+        id, code = chargeback["id"], (chargeback.get("reason") or {}).get("code")
+        bounce = _decline(code) if code and code not in _RECLAIMED else None
+        about = {"payment_id": payment, "dispute_id": id}
         if not chargeback.get("reversedAt"):
-            code = (chargeback.get("reason") or {}).get("code")
-            bounce = _decline(code) if code and code not in _RECLAIMED else None
-            news.append(PaymentReversed(id=chargeback["id"], payment_id=id, bounce=bounce))
+            news.append(PaymentReversed(id=id, bounce=bounce, **about))
+        elif is_restored and not bounce:
+            news.append(DisputeClosed(id=f"{id}/won", outcome="won", **about))
     return news
 
 

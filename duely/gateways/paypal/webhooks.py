@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
-from duely.gateways.news import MethodRevoked, News, PaymentChanged, PaymentReversed, RefundChanged
+from duely.gateways.news import MethodRevoked, News, PaymentChanged, RefundChanged
 from duely.gateways.offer import money
-from duely.gateways.paypal import objects
+from duely.gateways.paypal import disputes, objects
 from duely.gateways.paypal.api import Api
 from duely.gateways.protocol import BadSignature
 from duely.gateways.replies import Json, read_first
@@ -57,18 +57,12 @@ def news_of(event: Json) -> list[News]:
             )
             return [refunded]
         case ["PAYMENT", "CAPTURE", "REVERSED"]:
-            return [_reversed(_capture_of(subject))]
-        case ["CUSTOMER", "DISPUTE", "CREATED"]:
-            disputed = subject["disputed_transactions"]
-            return [_reversed(each["seller_transaction_id"]) for each in disputed]
+            return [disputes.reversal(_capture_of(subject))]
+        case ["CUSTOMER", "DISPUTE", "CREATED" | "UPDATED" | "RESOLVED" as action]:
+            return disputes.news_of(id, action, subject)
         case ["VAULT", "PAYMENT-TOKEN", "DELETED"]:
             return [MethodRevoked(id=id, token=subject["id"])]
     return []
-
-
-def _reversed(capture: str) -> PaymentReversed:
-    # A dispute and the reversal that follows it are one piece of news.
-    return PaymentReversed(id=f"{capture}/reversed", payment_id=capture)
 
 
 def _capture_of(refund: Json) -> str:

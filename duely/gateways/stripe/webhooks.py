@@ -2,28 +2,15 @@
 
 import json
 
-from duely.billing.answers import DeclineClass, Paid
-from duely.gateways.declines import classes, decline
-from duely.gateways.news import (
-    MethodRevoked,
-    MethodUpdated,
-    News,
-    PaymentChanged,
-    PaymentReversed,
-    RefundChanged,
-)
+from duely.billing.answers import Paid
+from duely.gateways.news import MethodRevoked, MethodUpdated, News, PaymentChanged, RefundChanged
 from duely.gateways.protocol import BadSignature
 from duely.gateways.replies import Json
-from duely.gateways.stripe import objects
+from duely.gateways.stripe import disputes, objects
 from duely.gateways.stripe.money import UNITS
 from duely.gateways.stripe.options import StripeOptions
 
 _TOLERANCE_SECONDS = 300
-# A debit that fails after it succeeded comes as a dispute. These reasons are the bank's, and any
-# other is the customer's.
-_BOUNCES: dict[str, DeclineClass] = classes(
-    soft="insufficient_funds", hard="incorrect_account_details bank_cannot_process check_returned"
-)
 
 
 def read(options: StripeOptions, signature: str | None, body: bytes) -> list[News]:
@@ -40,7 +27,10 @@ def read(options: StripeOptions, signature: str | None, body: bytes) -> list[New
         raise BadSignature("the Stripe-Signature header is missing, wrong or stale") from None
     if "data" not in event or event.get("livemode") != options.live:
         return []
-    news = _news(event["id"], event["type"], event["data"]["object"])
+    event_type, subject = event["type"], event["data"]["object"]
+    if event_type.startswith("charge.dispute."):
+        return disputes.news_of(event_type.removeprefix("charge.dispute."), subject)
+    news = _news(event["id"], event_type, subject)
     return [news] if news else []
 
 
@@ -60,8 +50,6 @@ def _news(id: str, event_type: str, subject: Json) -> News | None:
                 amount=UNITS.money(subject["amount"], subject["currency"]),
                 status=objects.refund_status(subject),
             )
-        case ["charge", "dispute", "created" | "funds_withdrawn"]:
-            return _reversal(subject)
         case ["payment_method", "automatically_updated" | "updated"]:
             return MethodUpdated(id=id, token=subject["id"], card=objects.card_of(subject))
         case ["payment_method", "detached"]:
@@ -83,16 +71,4 @@ def _payment(id: str, reference: str, intent: Json) -> PaymentChanged:
         payment_id=intent["id"],
         answer=Paid(gateway_id=intent["id"]) if is_final else None,
         amount=UNITS.money(intent["amount"], intent["currency"]),
-    )
-
-
-def _reversal(dispute: Json) -> PaymentReversed | None:
-    is_only_an_inquiry = dispute["status"].startswith("warning_")
-    if is_only_an_inquiry or not dispute.get("payment_intent"):
-        return None
-    reason = dispute["reason"]
-    return PaymentReversed(
-        id=dispute["id"],  # Two events tell of one dispute.
-        payment_id=dispute["payment_intent"],
-        bounce=decline(_BOUNCES[reason], reason) if reason in _BOUNCES else None,
     )
