@@ -1,4 +1,7 @@
-"""Connections and transactions. Only this module knows which database it is."""
+"""Connections and transactions. Only this module knows which database it is.
+
+The layers above import no SQLAlchemy, and take `AsyncConnection` and `AnyRow` from here.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -14,13 +17,17 @@ from typing import Any
 
 import asyncpg
 import pydantic_core
-from sqlalchemy import URL, Connection, Insert, Table, event, make_url, text
+from sqlalchemy import URL, Connection, Insert, Row, Select, Table, event, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolIsFull
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection as AsyncConnection
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from duely.billing.errors import InvalidInput, Unavailable
+
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
 
 CONNECT_TIMEOUT_SECONDS = 4
 BUSY_TIMEOUT_SECONDS = 15
@@ -69,6 +76,10 @@ class Ledger:
             else:
                 await connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
+
+    async def ping(self) -> None:
+        async with self.reading() as connection:
+            await connection.execute(select(1))
 
     async def close(self) -> None:
         await self._engine.dispose()

@@ -6,8 +6,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
-    Row,
-    Select,
     and_,
     case,
     cast,
@@ -22,11 +20,10 @@ from duely.billing.answers import Outcome
 from duely.billing.effects import MoveRevenue
 from duely.billing.orders.cycle import CycleStatus
 from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger.engine import AnyRow as AnyRow
+from duely.ledger.engine import AnySelect as AnySelect
 from duely.ledger.tables.reports import mrr_changes
 from duely.ledger.tables.subscriptions import attempts, cycles
-
-AnySelect = Select[*tuple[Any, ...]]
-AnyRow = Row[*tuple[Any, ...]]
 
 
 async def move_revenue(

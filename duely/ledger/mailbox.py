@@ -1,10 +1,9 @@
 """Where a test ledger with no SMTP server keeps its latest mail."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Row, delete, insert, select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.ledger.tables.customer_pages import test_mailbox
@@ -14,17 +13,31 @@ KEPT = 500
 _NEW = insert(test_mailbox).returning(test_mailbox.c.id)
 
 
+class Heading(NamedTuple):
+    id: int
+    at: datetime
+    recipient: str
+    subject: str
+
+
+class Mail(NamedTuple):
+    subject: str
+    text: str
+    html: str
+
+
 async def keep(connection: AsyncConnection, **letter: str) -> None:
     id = (await connection.execute(_NEW, letter | {"at": datetime.now(UTC)})).scalar_one()
     if id % KEPT == 0:
         await connection.execute(delete(test_mailbox).where(test_mailbox.c.id <= id - KEPT))
 
 
-async def latest(connection: AsyncConnection) -> Sequence[Row[Any, Any, Any, Any]]:
-    mail = test_mailbox.c
-    query = select(mail.id, mail.at, mail.recipient, mail.subject).order_by(mail.id.desc())
-    return (await connection.execute(query.limit(KEPT))).all()
+async def latest(connection: AsyncConnection) -> list[Heading]:
+    query = select(*test_mailbox.c[Heading._fields]).order_by(test_mailbox.c.id.desc())
+    return [Heading(*row) for row in await connection.execute(query.limit(KEPT))]
 
 
-async def read(connection: AsyncConnection, id: int) -> Row[Any] | None:
-    return (await connection.execute(select(test_mailbox).where(test_mailbox.c.id == id))).first()
+async def read(connection: AsyncConnection, id: int) -> Mail | None:
+    query = select(*test_mailbox.c[Mail._fields]).where(test_mailbox.c.id == id)
+    row = (await connection.execute(query)).first()
+    return Mail(*row) if row else None

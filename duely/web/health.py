@@ -5,7 +5,6 @@ from collections.abc import Awaitable
 from typing import Literal
 
 from fastapi import APIRouter, Response
-from sqlalchemy import select
 from temporalio.service import RPCError
 
 from duely.billing.errors import DuelyError
@@ -38,7 +37,7 @@ async def healthz() -> Alive:
 async def readyz(services: WithServices, response: Response) -> Readiness:
     """The ledger and Temporal both answer."""
     ledger, temporal = await asyncio.gather(
-        _answers(_ask_ledger(services)), _answers(_ask_temporal(services))
+        _answers(services.ledger.ping()), _answers(_ask_temporal(services))
     )
     ready = ledger and temporal
     response.status_code = 200 if ready else 503
@@ -52,11 +51,6 @@ async def _answers(probe: Awaitable[None]) -> bool:
     except (DuelyError, RPCError, TimeoutError):
         return False
     return True
-
-
-async def _ask_ledger(services: Services) -> None:
-    async with services.ledger.reading() as connection:
-        await connection.execute(select(1))
 
 
 async def _ask_temporal(services: Services) -> None:

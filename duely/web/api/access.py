@@ -8,7 +8,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from duely.billing.errors import Refused, Unavailable
-from duely.operations.access.api_keys import ApiKey, find_key
+from duely.ledger.api_keys import ApiKey
+from duely.operations.access.api_keys import find_key
 from duely.web.errors import expected_failure, failure, is_for_api
 from duely.web.rate_limit import count_wrong_guess
 

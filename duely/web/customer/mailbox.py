@@ -1,11 +1,10 @@
 """Shows the mail of a test ledger that has no SMTP server, to the developer's own machine."""
 
 from ipaddress import ip_address
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import HTMLResponse
-from sqlalchemy import Row
 
 from duely.billing.errors import NotFound
 from duely.ledger import mailbox
@@ -34,7 +33,7 @@ def _is_loopback(host: str | None) -> bool:
         return False
 
 
-async def _letter(services: WithServices, id: Annotated[int, Path(ge=1, lt=2**63)]) -> Row[Any]:
+async def _letter(services: WithServices, id: Annotated[int, Path(ge=1, lt=2**63)]) -> mailbox.Mail:
     async with services.ledger.reading() as connection:
         letter = await mailbox.read(connection, id)
     if letter is None:
@@ -42,7 +41,7 @@ async def _letter(services: WithServices, id: Annotated[int, Path(ge=1, lt=2**63
     return letter
 
 
-Letter = Annotated[Row[Any], Depends(_letter)]
+Letter = Annotated[mailbox.Mail, Depends(_letter)]
 
 router = APIRouter(
     prefix="/mail", route_class=CustomerRoute, dependencies=[Depends(_require_local)]
