@@ -62,3 +62,9 @@ async def uncount_send(ledger: Ledger, sending: RefundSending) -> None:
     this = update(refunds).filter_by(reference=sending.reference)
     async with ledger.statement() as connection:
         await connection.execute(this.values(sends=refunds.c.sends - 1))
+
+
+async def count_unsent_as_sent(ledger: Ledger) -> None:
+    unsent = (refunds.c.status == RefundStatus.PENDING) & (refunds.c.sends == 0)
+    async with ledger.statement() as connection:
+        await connection.execute(update(refunds).where(unsent).values(sends=1))

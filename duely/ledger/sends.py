@@ -5,14 +5,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Select, Text, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Text, bindparam, func, select, update
 
 from duely.billing.answers import Known, Outcome, TaggedAnswer
 from duely.billing.money import Money
 from duely.billing.orders.cycle import Attempt, Ticket
 from duely.ledger.brake import IS_STOPPED
 from duely.ledger.columns import Utc
-from duely.ledger.engine import Ledger
+from duely.ledger.engine import AnyRow, Ledger
+from duely.ledger.paging import Scan
 from duely.ledger.tables.subscriptions import attempts
 
 _ANSWER: TypeAdapter[Known | None] = TypeAdapter(TaggedAnswer | None)
@@ -72,26 +73,27 @@ class Sending:
 async def by_ticket(ledger: Ledger, subscription: str, ticket: Ticket) -> Sending | None:
     async with ledger.reading() as connection:
         row = (await connection.execute(_BY_TICKET, {"id": subscription, **dict(ticket)})).first()
-    return sending_of(row) if row else None
+    return _sending_of(row) if row else None
 
 
 async def find(ledger: Ledger, *conditions: ColumnElement[bool]) -> Sending | None:
     async with ledger.reading() as connection:
         row = (await connection.execute(_SENDINGS.where(*conditions))).first()
-    return sending_of(row) if row else None
+    return _sending_of(row) if row else None
 
 
-def answered_since(moment: datetime) -> Select[Any]:
+def answered_since(ledger: Ledger, moment: datetime) -> Scan[Sending]:
     """Attempts that a gateway can be asked about: sent, and neither open nor taken back."""
-    return _SENDINGS.where(
+    query = _SENDINGS.where(
         attempts.c.opened_at >= moment,
         attempts.c.outcome != Outcome.UNKNOWN,
         attempts.c.reversal.is_(None),
         attempts.c.payment_id.is_not(None) | ((attempts.c.sends > 0) & ~attempts.c.on_page),
     )
+    return Scan(ledger, query, attempts.c.reference, _sending_of)
 
 
-def sending_of(row: Any) -> Sending:
+def _sending_of(row: AnyRow) -> Sending:
     return Sending(
         subscription=row.subscription_id,
         ticket=Ticket(cycle=row.cycle, change=row.change, attempt=row.number),

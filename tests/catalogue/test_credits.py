@@ -13,6 +13,7 @@ from temporalio.service import RPCError
 from duely.billing.allowances.standalone import GrantCall, NewAllowance
 from duely.billing.requests import AdvanceAllowance, ListEntries
 from duely.client import Client, InvalidInput, Refused, Unavailable
+from duely.ledger import allowances as stored
 from duely.operations.credits import allowances
 from duely.operations.credits.entries import list_entries
 from tests.support.api import error_of
@@ -73,10 +74,10 @@ async def until_waiting(stack, id, summary):
 async def let_time_pass(stack, id, days):
     """Moves the test clock and nothing else, as real time does in an outage."""
     async with stack.services.ledger.transaction() as connection:
-        state = await allowances._load(connection, id)
+        state = await stored.load(connection, id)
         offset = state.clock.offset + timedelta(days=days)
         state.clock = state.clock.model_copy(update={"offset": offset})
-        await allowances._save(connection, state)
+        await stored.save(connection, state)
 
 
 async def test_50_for_july_july_again_and_august_is_committed_duplicate_committed_and_100(stack):

@@ -4,12 +4,13 @@ from sqlalchemy import select, update
 from temporalio.client import WorkflowExecutionStatus
 
 from duely.billing.allowances.standalone import AllowanceState, NewAllowance
+from duely.ledger.allowances import CHANNEL
 from duely.ledger.tables.catalogue import allowances
 from duely.ledger.tables.timeline import outbox
 from duely.operations.audit import runs
 from duely.operations.audit.verify import verify
 from duely.operations.audit.verify_payments import Auditor
-from duely.operations.credits.allowances import CHANNEL, start_allowance
+from duely.operations.credits.allowances import start_allowance
 from tests.support.cli import run_cli
 from tests.support.servers import eventually
 from tests.support.signups import card

@@ -1,21 +1,18 @@
 """Bringing a restored ledger up to what workflows remember and gateways have taken."""
 
 from datetime import UTC, datetime
-from typing import Any
-
-from sqlalchemy import update
 
 from duely.billing import commands
-from duely.billing.answers import RefundStatus
 from duely.billing.events import Event, InDoubt
 from duely.billing.subscriptions.status import Status
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers import steps
-from duely.ledger.tables.subscriptions import refunds, subscriptions
+from duely.ledger import refund_sends, subscription_scans
+from duely.ledger.subscription_scans import Schedule
 from duely.operations.audit import runs
 from duely.operations.audit.tally import Tally
 from duely.operations.audit.verify_payments import Auditor
-from duely.operations.audit.verify_workflows import BOOK, needs_workflow
+from duely.operations.audit.verify_workflows import needs_workflow
 from duely.operations.batches import Progress
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import Envelope, apply_event, digest_of
@@ -32,20 +29,18 @@ def event_id_of(event: Event) -> str:
 
 async def reconcile_all(services: Services, progress: Progress) -> None:
     # A refund that the backup has as unsent may have gone out since, so it is only looked up.
-    unsent = (refunds.c.status == RefundStatus.PENDING) & (refunds.c.sends == 0)
-    async with services.ledger.statement() as connection:
-        await connection.execute(update(refunds).where(unsent).values(sends=1))
+    await refund_sends.count_unsent_as_sent(services.ledger)
     auditor = Auditor(services)
 
-    async def reconcile(row: Any) -> None:
+    async def reconcile(row: Schedule) -> None:
         if needs_workflow(row):
             await _reconcile(services, auditor, row)
 
     tally = Tally(progress, "Reconciling")
-    await tally.for_each_row(services.ledger, BOOK, subscriptions.c.id, reconcile)
+    await tally.for_each_in(subscription_scans.schedules(services.ledger), reconcile)
 
 
-async def _reconcile(services: Services, auditor: Auditor, row: Any) -> None:
+async def _reconcile(services: Services, auditor: Auditor, row: Schedule) -> None:
     """With its workflow ended, nothing else applies events to this subscription."""
     client = await services.client()
     standing = await runs.remembered(client.temporal, row.id)

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import update
-
-from duely.ledger.tables.installation import installation
+from duely.ledger import installation
 from duely.operations.audit import runs
 from duely.operations.audit.differences import Difference, Fix
 from duely.operations.audit.reconcile import ACTOR, WHY_ENDED, event_id_of, reconcile_all
@@ -52,8 +50,8 @@ async def repair(services: Services, planned: Sequence[Difference], progress: Pr
     if reconciling:
         await reconcile_all(services, progress)
     if Fix.ADOPT in fixes:
-        adopted = update(installation).values(namespace_id=await namespace_id(services))
+        adopted = await namespace_id(services)
         async with services.ledger.statement() as connection:
-            await connection.execute(adopted)
+            await installation.adopt_namespace(connection, adopted)
     if reconciling or Fix.ADOPT in fixes:
         await charging.release(services, ("restored", "foreign"), ACTOR)

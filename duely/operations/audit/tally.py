@@ -2,12 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import Column, func, select
-
-from duely.ledger.engine import Ledger
-from duely.ledger.figures import AnySelect
+from duely.ledger.paging import Scan
 from duely.operations import batches
 
 Item = TypeVar("Item")
@@ -32,15 +29,9 @@ class Tally:
 
         await batches.for_each(items, counted)
 
-    async def for_each_row(
-        self,
-        ledger: Ledger,
-        query: AnySelect,
-        key: Column[Any],
-        work: Callable[[Any], Awaitable[object]],
+    async def for_each_in(
+        self, scan: Scan[Item], work: Callable[[Item], Awaitable[object]]
     ) -> None:
-        count = select(func.count()).select_from(query.subquery())
-        async with ledger.reading() as connection:
-            self.total = await connection.scalar(count) or 0
-        async for rows in batches.pages(ledger, query, key):
-            await self.for_each(rows, work)
+        self.total = await scan.count()
+        async for page in scan.pages():
+            await self.for_each(page, work)

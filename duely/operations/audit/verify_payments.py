@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Collection
 from datetime import UTC, datetime
-from typing import Any
 
 from duely.billing.answers import Outcome, Paid, Pending, Unknown, supersedes
 from duely.billing.events import Answered, PaymentFound
@@ -13,7 +12,6 @@ from duely.billing.orders.cycle import COVERED, Ticket
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import Charge, Gateway, TryLater
 from duely.ledger import sends
-from duely.ledger.tables.subscriptions import attempts
 from duely.operations.audit.differences import Difference, Fix
 from duely.operations.audit.tally import Tally
 from duely.operations.batches import Progress
@@ -39,8 +37,7 @@ class Auditor:
     async def compare_attempts(self, since: datetime, progress: Progress) -> list[Difference]:
         ledger, found = self._services.ledger, []
 
-        async def compare(row: Any) -> None:
-            sending = sends.sending_of(row)
+        async def compare(sending: sends.Sending) -> None:
             if difference := await self._compare(sending):
                 # The news may have been booked while the gateway was asked.
                 again = await sends.by_ticket(ledger, sending.subscription, sending.ticket)
@@ -48,7 +45,7 @@ class Auditor:
                     found.append(difference)
 
         tally = Tally(progress, "Asking the gateways about attempts")
-        await tally.for_each_row(ledger, sends.answered_since(since), attempts.c.reference, compare)
+        await tally.for_each_in(sends.answered_since(ledger, since), compare)
         return found
 
     async def look_for_payments(self, ids: Collection[str], progress: Progress) -> list[Difference]:

@@ -1,24 +1,16 @@
 """Compares the ledger's subscriptions with their workflows."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
-
-from sqlalchemy import bindparam, select
 
 from duely import messages
 from duely.billing.subscriptions.status import ENDED
-from duely.ledger.tables.subscriptions import subscriptions
+from duely.ledger import subscription_scans
+from duely.ledger.subscription_scans import Schedule, current_revision
 from duely.operations.audit import runs
 from duely.operations.audit.differences import Difference, Fix
 from duely.operations.audit.tally import Tally
 from duely.operations.batches import Progress
 from duely.operations.services import Services
-
-BOOK = select(
-    *subscriptions.c["id", "state", "status", "revision"],
-    *subscriptions.c["wake_at", "next_action_at", "next_action"],
-)
-_REVISION = select(subscriptions.c.revision).where(subscriptions.c.id == bindparam("id"))
 
 Labels = tuple[str | None, datetime | None]
 """The status and next action that a workflow last published."""
@@ -29,12 +21,12 @@ async def compare_workflows(services: Services, progress: Progress) -> tuple[int
     temporal = (await services.client()).temporal
     running, found = await _running(services, progress), []
 
-    async def compare(row: Any) -> None:
+    async def compare(row: Schedule) -> None:
         if difference := await _compare(services, row, running.pop(row.id, None)):
             found.append(difference)
 
     async def account_for(id: str) -> None:
-        if await runs.remembered(temporal, id) and not await _revision_now(services, id):
+        if await runs.remembered(temporal, id) and not await current_revision(services.ledger, id):
             message = "A workflow is running, and the ledger has no such subscription"
             found.append(
                 Difference(
@@ -43,14 +35,13 @@ async def compare_workflows(services: Services, progress: Progress) -> tuple[int
             )
 
     tally = Tally(progress, "Comparing subscriptions with Temporal")
-    await tally.for_each_row(services.ledger, BOOK, subscriptions.c.id, compare)
+    await tally.for_each_in(subscription_scans.schedules(services.ledger), compare)
     await Tally(progress, "Asking workflows that the ledger lacks").for_each(running, account_for)
     return tally.done, found
 
 
-def needs_workflow(row: Any) -> bool:
-    """Takes a row of `BOOK`."""
-    return not row.state.get("dormant") and (row.status not in ENDED or row.wake_at is not None)
+def needs_workflow(row: Schedule) -> bool:
+    return not row.dormant and (row.status not in ENDED or row.wake_at is not None)
 
 
 def overdue_before(services: Services) -> datetime:
@@ -67,14 +58,15 @@ async def _running(services: Services, progress: Progress) -> dict[str, Labels]:
     return running
 
 
-async def _compare(services: Services, row: Any, listed: Labels | None) -> Difference | None:
+async def _compare(services: Services, row: Schedule, listed: Labels | None) -> Difference | None:
     if not needs_workflow(row) and listed is None:
         return None
     if listed != (row.status, row.next_action_at):
         temporal = (await services.client()).temporal
         run = await runs.described(temporal, messages.subscription_workflow_id(row.id))
         standing = await runs.remembered(temporal, row.id) if run else None
-        revision = await _revision_now(services, row.id)
+        # Read again, since the subscription may have moved on while Temporal was asked.
+        revision = await current_revision(services.ledger, row.id)
         if standing and standing.revision > revision:
             message = (
                 f"Its workflow has seen revision {standing.revision}; the ledger is at {revision}"
@@ -93,9 +85,3 @@ async def _compare(services: Services, row: Any, listed: Labels | None) -> Diffe
         message = f"Overdue since {row.wake_at:%Y-%m-%d %H:%M} UTC: {row.next_action}"
         return Difference(kind="overdue", subscription=row.id, message=message, fix=Fix.WAKE)
     return None
-
-
-async def _revision_now(services: Services, id: str) -> int:
-    """Read again, since the subscription may have moved on while Temporal was asked."""
-    async with services.ledger.reading() as connection:
-        return await connection.scalar(_REVISION, {"id": id}) or 0

@@ -3,9 +3,6 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import select, update
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from duely.billing import calendar
 from duely.billing.allowances.standalone import (
     AllowanceState,
@@ -16,16 +13,14 @@ from duely.billing.allowances.standalone import (
     begin,
     grant_key,
 )
-from duely.billing.errors import InvalidInput, NotFound, Refused
+from duely.billing.errors import InvalidInput, Refused
 from duely.billing.requests import AdvanceAllowance, ListAllowances, ShowAllowance, StopAllowance
 from duely.billing.subscriptions.subscription import Clock
-from duely.ledger import credits, outbox
-from duely.ledger.engine import insert_new
-from duely.ledger.tables.catalogue import allowances
+from duely.ledger import allowances, credits, outbox
+from duely.ledger.engine import AsyncConnection
 from duely.operations.outbox.relay import Channel
 from duely.operations.services import Services
 
-CHANNEL = "allowance"
 SWEEP_BATCH = 200
 
 
@@ -35,10 +30,8 @@ async def start_allowance(services: Services, terms: NewAllowance, actor: str) -
         raise InvalidInput("test_clock: only a test ledger has test clocks")
     now = datetime.now(UTC)
     async with services.ledger.transaction() as connection:
-        fresh = begin(terms, now)
-        row = {"id": terms.id, "customer_id": terms.customer, "state": fresh}
-        is_new = (await connection.execute(insert_new(connection, allowances), row)).rowcount
-        state = await _load(connection, terms.id, lock=True)
+        is_new = await allowances.add(connection, begin(terms, now))
+        state = await allowances.load(connection, terms.id, lock=True)
         if state.terms != terms:
             raise Refused("id_taken", f"Allowance {terms.id} was started with different details")
         if is_new:
@@ -49,7 +42,7 @@ async def start_allowance(services: Services, terms: NewAllowance, actor: str) -
 async def stop_allowance(services: Services, request: StopAllowance, actor: str) -> AllowanceView:
     now = datetime.now(UTC)
     async with services.ledger.transaction() as connection:
-        state = await _load(connection, request.id, lock=True)
+        state = await allowances.load(connection, request.id, lock=True)
         while state.is_owed(now):
             await _grant_owed(connection, state, now, actor)
         state.stopped_at = state.stopped_at or state.clock.reading(now)
@@ -61,7 +54,7 @@ async def advance_allowance(
 ) -> AllowanceView:
     now = datetime.now(UTC)
     async with services.ledger.transaction() as connection:
-        state = await _load(connection, request.id, lock=True)
+        state = await allowances.load(connection, request.id, lock=True)
         if request.key is None or request.key != state.last_advance:
             state.clock, state.last_advance = _moved_clock(state, request, now), request.key
             if not state.stopped_at:
@@ -78,24 +71,22 @@ def _moved_clock(state: AllowanceState, request: AdvanceAllowance, real_now: dat
 
 async def show_allowance(services: Services, request: ShowAllowance) -> AllowanceView:
     async with services.ledger.reading() as connection:
-        return (await _load(connection, request.id)).view(datetime.now(UTC))
+        return (await allowances.load(connection, request.id)).view(datetime.now(UTC))
 
 
 async def list_allowances(services: Services, request: ListAllowances) -> list[AllowanceView]:
-    query = select(allowances.c.state).where(allowances.c.id > (request.after or ""))
-    if request.customer:
-        query = query.where(allowances.c.customer_id == request.customer)
-    async with services.ledger.reading() as connection:
-        states = await connection.scalars(query.order_by(allowances.c.id).limit(request.limit))
-    return [AllowanceState.model_validate(state).view(datetime.now(UTC)) for state in states]
+    states = await allowances.page(
+        services.ledger, customer=request.customer, after=request.after, limit=request.limit
+    )
+    return [state.view(datetime.now(UTC)) for state in states]
 
 
 async def grant_allowance(services: Services, call: GrantCall) -> NextGrant:
     """What the workflow does each time that it wakes. Running it twice grants nothing twice."""
     async with services.ledger.transaction() as connection:
-        state = await _load(connection, call.allowance, lock=True)
+        state = await allowances.load(connection, call.allowance, lock=True)
         await _grant_owed(connection, state, call.now, "duely")
-        await _save(connection, state)
+        await allowances.save(connection, state)
     if state.stopped_at:
         return NextGrant(wake_at=None, summary="Stopped")
     terms = state.terms
@@ -111,29 +102,11 @@ async def grant_allowance(services: Services, call: GrantCall) -> NextGrant:
 
 async def wake_overdue(services: Services, late_by: timedelta) -> None:
     """Restarts lost workflows. Each is then left alone a while, so that the others get a turn."""
-    now, table = datetime.now(UTC), allowances.c
-    overdue = select(table.id).where(table.wake_at < now - late_by).order_by(table.wake_at)
-    async with services.ledger.reading() as connection:
-        ids = list(await connection.scalars(overdue.limit(SWEEP_BATCH)))
-    for id in ids:
-        still_overdue = (table.id == id) & (table.wake_at < now)
+    now = datetime.now(UTC)
+    for id in await allowances.due_before(services.ledger, now - late_by, SWEEP_BATCH):
         async with services.ledger.transaction() as connection:
-            await connection.execute(
-                update(allowances).where(still_overdue).values(wake_at=now + 4 * late_by)
-            )
+            await allowances.put_off(connection, id, now, until=now + 4 * late_by)
             await _queue_wake_up(services, connection, id)
-
-
-async def _load(connection: AsyncConnection, id: str, *, lock: bool = False) -> AllowanceState:
-    query = select(allowances.c.state).where(allowances.c.id == id)
-    if state := await connection.scalar(query.with_for_update() if lock else query):
-        return AllowanceState.model_validate(state)
-    raise NotFound(f"There is no allowance {id}")
-
-
-async def _save(connection: AsyncConnection, state: AllowanceState) -> None:
-    this = update(allowances).where(allowances.c.id == state.terms.id)
-    await connection.execute(this.values(state=state, wake_at=state.wake_at))
 
 
 async def _grant_owed(
@@ -162,13 +135,13 @@ async def _save_and_wake(
     actor: str,
 ) -> AllowanceView:
     await _grant_owed(connection, state, real_now, actor)
-    await _save(connection, state)
+    await allowances.save(connection, state)
     await _queue_wake_up(services, connection, state.terms.id)
     return state.view(real_now)
 
 
 async def _queue_wake_up(services: Services, connection: AsyncConnection, id: str) -> None:
-    await outbox.add(connection, [outbox.Outgoing(CHANNEL, None, {"allowance": id})])
+    await outbox.add(connection, [allowances.wake_up(id)])
     services.outbox_filled.set()
 
 
@@ -176,4 +149,4 @@ async def _wake(services: Services, message: outbox.Leased) -> None:
     await (await services.client()).wake_allowance(message.payload["allowance"])
 
 
-WAKE_UPS = Channel(CHANNEL, _wake, at_once=50, longest_wait=timedelta(seconds=10))
+WAKE_UPS = Channel(allowances.CHANNEL, _wake, at_once=50, longest_wait=timedelta(seconds=10))

@@ -5,7 +5,7 @@ from typing import Literal, TextIO
 from duely.billing.subscriptions.imported import record_of
 from duely.imports import native
 from duely.ledger import imports
-from duely.operations.batches import PAGE, Progress
+from duely.operations.batches import Progress
 from duely.operations.services import Services
 
 Format = Literal["csv", "jsonl"]
@@ -19,6 +19,6 @@ async def export(
     async for subscription in imports.every(services.ledger):
         write(record_of(subscription))
         count += 1
-        if progress and count % PAGE == 0:
+        if progress and count % imports.PAGE == 0:
             progress(f"Exported {count:,} so far")
     return count

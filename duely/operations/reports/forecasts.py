@@ -10,17 +10,13 @@ from decimal import Decimal
 from itertools import takewhile
 
 import structlog
-from sqlalchemy import func, select, update
 
 from duely.billing.errors import Unavailable
 from duely.billing.money import to_major
-from duely.billing.subscriptions.status import RUNNING, Status
 from duely.billing.subscriptions.subscription import Subscription
-from duely.billing.values import EARLIEST, Value
-from duely.ledger.engine import insert_new
-from duely.ledger.tables.reports import forecast
-from duely.ledger.tables.subscriptions import subscriptions
-from duely.operations.batches import Progress, pages
+from duely.billing.values import Value
+from duely.ledger import forecast, subscription_scans
+from duely.operations.batches import Progress
 from duely.operations.services import Services
 from duely.operations.subscriptions.projection import Projection
 
@@ -31,8 +27,6 @@ FRESH_FOR = timedelta(hours=6)
 _CHECK_SECONDS = 600
 _REST_SECONDS = 0.004
 """After each subscription, so that a worker's renewals keep most of its time."""
-
-WILL_RENEW = subscriptions.c.status.in_(sorted(RUNNING | {Status.SCHEDULED}))
 
 log = structlog.get_logger()
 
@@ -58,19 +52,18 @@ async def current(services: Services) -> Forecast | None:
     """None for a large book that nobody has worked through yet."""
     if await _is_small(services):
         return await _compute(services)
-    async with services.ledger.reading() as connection:
-        stored = await connection.scalar(select(forecast.c.figures))
+    stored = await forecast.load(services.ledger)
     return Forecast.model_validate(stored) if stored else None
 
 
 async def refresh(services: Services, progress: Progress | None = None) -> None:
-    await _claim(services, timedelta(0))
-    await _store(services, await _compute(services, progress=progress))
+    await forecast.claim(services.ledger, timedelta(0))
+    await forecast.store(services.ledger, await _compute(services, progress=progress))
 
 
 async def refresh_if_stale(services: Services) -> None:
-    if not await _is_small(services) and await _claim(services, FRESH_FOR):
-        await _store(services, await _compute(services, _REST_SECONDS))
+    if not await _is_small(services) and await forecast.claim(services.ledger, FRESH_FOR):
+        await forecast.store(services.ledger, await _compute(services, _REST_SECONDS))
 
 
 async def run_forecaster(services: Services) -> None:
@@ -86,24 +79,7 @@ async def run_forecaster(services: Services) -> None:
 
 
 async def _is_small(services: Services) -> bool:
-    some = select(subscriptions.c.id).where(WILL_RENEW).limit(SMALL_BOOK + 1).subquery()
-    async with services.ledger.reading() as connection:
-        return (await connection.scalar(select(func.count()).select_from(some)) or 0) <= SMALL_BOOK
-
-
-async def _claim(services: Services, age: timedelta) -> bool:
-    """True for the one worker that finds the last run this old."""
-    now = datetime.now(UTC)
-    async with services.ledger.transaction() as connection:
-        first = {"only_row": 1, "started_at": EARLIEST}
-        await connection.execute(insert_new(connection, forecast), first)
-        claim = update(forecast).where(forecast.c.started_at <= now - age).values(started_at=now)
-        return bool((await connection.execute(claim)).rowcount)
-
-
-async def _store(services: Services, figures: Forecast) -> None:
-    async with services.ledger.statement() as connection:
-        await connection.execute(update(forecast).values(figures=figures))
+    return await subscription_scans.count_renewing(services.ledger, SMALL_BOOK + 1) <= SMALL_BOOK
 
 
 async def _compute(
@@ -113,17 +89,15 @@ async def _compute(
     starts = [now.date() + timedelta(days=day) for day in range(0, HORIZON.days + 1, 7)]
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
     amounts: dict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
-    query = select(subscriptions.c.id, subscriptions.c.state).where(WILL_RENEW)
     seen = 0
-    async for rows in pages(services.ledger, query, subscriptions.c.id):
-        for row in rows:
-            subscription = Subscription.model_validate(row.state)
+    async for page in subscription_scans.renewing(services.ledger).pages():
+        for subscription in page:
             for day, amount in _payments(services, subscription, now):
                 week = max((day - starts[0]).days // 7, 0)
                 counts[subscription.terms.currency][week] += 1
                 amounts[subscription.terms.currency][week] += amount
             await asyncio.sleep(rest_seconds)
-        seen += len(rows)
+        seen += len(page)
         if progress:
             progress(f"Forecasting: {seen:,} subscriptions so far")
     expected = {

@@ -3,17 +3,12 @@
 from collections.abc import Collection
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, select
-
-from duely.billing.answers import DeclineClass, Outcome
 from duely.billing.effects import AlertKind
 from duely.billing.errors import Refused
 from duely.billing.events import AskAgain
-from duely.billing.subscriptions.status import Status
 from duely.billing.values import Value
-from duely.ledger import brake, inbox, timeline
-from duely.ledger.tables.subscriptions import attempts, subscriptions
-from duely.operations.batches import pages
+from duely.ledger import brake, inbox, subscription_scans, timeline
+from duely.ledger.paging import Scan
 from duely.operations.safeguards.guards import stop_charging
 from duely.operations.services import Services
 
@@ -49,26 +44,20 @@ async def release(services: Services, causes: Collection[brake.Cause], actor: st
         await brake.release(connection, causes)
         for cause in causes:
             await timeline.clear_alert(connection, f"{AlertKind.CHARGING_STOPPED}/{cause}")
-    await _ask_again(services, attempts.c.outcome == Outcome.UNKNOWN, actor)
+    await _ask_again(services, subscription_scans.with_unknown_attempts(services.ledger), actor)
 
 
 async def retry_config_declines(services: Services, actor: str) -> int:
     """For when the gateway's settings are mended. Says how many subscriptions it woke."""
-    waiting = (attempts.c.decline_class == DeclineClass.CONFIG) & (
-        subscriptions.c.status == Status.PAST_DUE
-    )
+    waiting = subscription_scans.past_due_with_config_declines(services.ledger)
     return await _ask_again(services, waiting, actor)
 
 
-async def _ask_again(services: Services, has_attempt: ColumnElement[bool], actor: str) -> int:
-    own = select(attempts.c.number).where(
-        attempts.c.subscription_id == subscriptions.c.id, has_attempt
-    )
+async def _ask_again(services: Services, subscriptions: Scan[str], actor: str) -> int:
     posted, count = inbox.Posted(f"ask_again/{uuid4().hex}", AskAgain(), actor), 0
-    query = select(subscriptions.c.id).where(own.exists())
-    async for rows in pages(services.ledger, query, subscriptions.c.id):
+    async for ids in subscriptions.pages():
         async with services.ledger.transaction() as connection:
-            await inbox.post_each(connection, {row.id: posted for row in rows})
-        count += len(rows)
+            await inbox.post_each(connection, dict.fromkeys(ids, posted))
+        count += len(ids)
     services.outbox_filled.set()
     return count

@@ -3,15 +3,13 @@
 from datetime import UTC, datetime
 
 import structlog
-from sqlalchemy import select, update
-from sqlalchemy.ext.asyncio import AsyncConnection
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.service import RPCError
 
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import Unavailable
-from duely.ledger import brake
-from duely.ledger.tables.installation import installation
+from duely.ledger import brake, installation
+from duely.ledger.engine import AsyncConnection
 from duely.operations.notifications.announce import announce
 from duely.operations.services import Services
 
@@ -59,13 +57,10 @@ async def namespace_id(services: Services) -> str:
 
 async def require_own_namespace(services: Services) -> None:
     """The first namespace to serve a ledger is its own. Under any other, nothing goes out."""
-    current, recorded = await namespace_id(services), installation.c.namespace_id
+    current = await namespace_id(services)
     async with services.ledger.reading() as connection:
-        if await connection.scalar(select(recorded)) == current:
+        if await installation.namespace(connection) == current:
             return
     async with services.ledger.transaction() as connection:
-        await connection.execute(
-            update(installation).where(recorded.is_(None)).values(namespace_id=current)
-        )
-        if await connection.scalar(select(recorded)) != current:
+        if not await installation.claim_namespace(connection, current):
             await stop_charging(services, connection, "foreign", _FOREIGN, "duely")

@@ -16,11 +16,11 @@ from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Day, Id, Text, Value
 from duely.ledger import figures
 from duely.ledger.figures import AnyRow, AnySelect
+from duely.ledger.subscription_scans import WILL_RENEW
 from duely.ledger.tables.reports import NOT_PAID
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import attempts, cycles, orders, refunds, subscriptions
 from duely.ledger.tables.timeline import alerts
-from duely.operations.reports.forecasts import WILL_RENEW
 from duely.operations.reports.periods import midnight
 from duely.operations.services import Services
 from duely.operations.subscriptions.projection import Projection

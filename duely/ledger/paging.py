@@ -1,0 +1,48 @@
+"""Reading a long result a part at a time."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import Column, func, select
+
+from duely.ledger.engine import AnyRow, AnySelect, Ledger
+
+Item = TypeVar("Item")
+
+PAGE = 500
+
+
+class Window(NamedTuple):
+    """One page of a list that people leaf through."""
+
+    offset: int
+    limit: int
+
+
+def within(window: Window, query: AnySelect) -> AnySelect:
+    return query.offset(window.offset).limit(window.limit)
+
+
+class Scan(Generic[Item]):
+    """Walks any number of rows in constant memory, and holds no connection between pages."""
+
+    def __init__(
+        self, ledger: Ledger, query: AnySelect, key: Column[Any], read: Callable[[AnyRow], Item]
+    ) -> None:
+        """In order of `key`, which must be unique and among the query's columns."""
+        self._ledger, self._query, self._key, self._read = ledger, query, key, read
+
+    async def count(self) -> int:
+        query = select(func.count()).select_from(self._query.subquery())
+        async with self._ledger.reading() as connection:
+            return await connection.scalar(query) or 0
+
+    async def pages(self) -> AsyncIterator[list[Item]]:
+        page = first = self._query.order_by(self._key).limit(PAGE)
+        while True:
+            async with self._ledger.reading() as connection:
+                rows = (await connection.execute(page)).all()
+            if not rows:
+                return
+            yield [self._read(row) for row in rows]
+            page = first.where(self._key > rows[-1]._mapping[self._key])

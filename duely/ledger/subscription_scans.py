@@ -1,0 +1,78 @@
+"""Walks over every subscription of a kind, for audits, the forecast and the brake."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, bindparam, func, select
+
+from duely.billing.answers import DeclineClass, Outcome
+from duely.billing.subscriptions.status import RUNNING, Status
+from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger.engine import AnyRow, Ledger
+from duely.ledger.paging import Scan
+from duely.ledger.tables.subscriptions import attempts, subscriptions
+
+WILL_RENEW = subscriptions.c.status.in_(sorted(RUNNING | {Status.SCHEDULED}))
+
+_SCHEDULES = select(
+    *subscriptions.c["id", "state", "status", "revision"],
+    *subscriptions.c["wake_at", "next_action_at", "next_action"],
+)
+_REVISION = select(subscriptions.c.revision).where(subscriptions.c.id == bindparam("id"))
+
+
+class Schedule(NamedTuple):
+    """What a subscription's workflow should be doing."""
+
+    id: str
+    dormant: bool
+    status: str
+    revision: int
+    wake_at: datetime | None
+    next_action_at: datetime | None
+    next_action: str
+
+
+def schedules(ledger: Ledger) -> Scan[Schedule]:
+    def read(row: AnyRow) -> Schedule:
+        id, state, *rest = row
+        return Schedule(id, bool(state.get("dormant")), *rest)
+
+    return Scan(ledger, _SCHEDULES, subscriptions.c.id, read)
+
+
+async def current_revision(ledger: Ledger, id: str) -> int:
+    """It may have moved on since its page was read. 0 if there is no such subscription."""
+    async with ledger.reading() as connection:
+        return await connection.scalar(_REVISION, {"id": id}) or 0
+
+
+def renewing(ledger: Ledger) -> Scan[Subscription]:
+    """Without their cycles."""
+    query = select(subscriptions.c.id, subscriptions.c.state).where(WILL_RENEW)
+    return Scan(
+        ledger, query, subscriptions.c.id, lambda row: Subscription.model_validate(row.state)
+    )
+
+
+async def count_renewing(ledger: Ledger, up_to: int) -> int:
+    some = select(subscriptions.c.id).where(WILL_RENEW).limit(up_to).subquery()
+    async with ledger.reading() as connection:
+        return await connection.scalar(select(func.count()).select_from(some)) or 0
+
+
+def with_unknown_attempts(ledger: Ledger) -> Scan[str]:
+    return _with_attempt(ledger, attempts.c.outcome == Outcome.UNKNOWN)
+
+
+def past_due_with_config_declines(ledger: Ledger) -> Scan[str]:
+    declined = attempts.c.decline_class == DeclineClass.CONFIG
+    return _with_attempt(ledger, declined & (subscriptions.c.status == Status.PAST_DUE))
+
+
+def _with_attempt(ledger: Ledger, condition: ColumnElement[bool]) -> Scan[str]:
+    own = select(attempts.c.number).where(
+        attempts.c.subscription_id == subscriptions.c.id, condition
+    )
+    query = select(subscriptions.c.id).where(own.exists())
+    return Scan(ledger, query, subscriptions.c.id, lambda row: row.id)
