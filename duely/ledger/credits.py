@@ -8,6 +8,7 @@ from sqlalchemy import insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.errors import Refused
+from duely.billing.requests import CreditEntryView
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.catalogue import credit_balances, credit_entries
 
@@ -51,3 +52,15 @@ async def enter(
 async def balance_of(connection: AsyncConnection, customer: str) -> int:
     own = credit_balances.c.customer_id == customer
     return await connection.scalar(select(credit_balances.c.balance).where(own)) or 0
+
+
+async def latest(
+    connection: AsyncConnection, customer: str, *, before: int | None, limit: int
+) -> list[CreditEntryView]:
+    """Newest first."""
+    entries = credit_entries.c
+    query = select(credit_entries).where(entries.customer_id == customer)
+    if before is not None:
+        query = query.where(entries.id < before)
+    rows = await connection.execute(query.order_by(entries.id.desc()).limit(limit))
+    return [CreditEntryView.model_validate(row, from_attributes=True) for row in rows]

@@ -7,6 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import Reserve
 from duely.billing.errors import Refused
+from duely.billing.requests import Reservation
 from duely.ledger import catalogue
 from duely.ledger.tables.catalogue import reservations, units_taken
 
@@ -72,3 +73,21 @@ async def reserve(connection: AsyncConnection, subscription: str, wanted: Reserv
             insert(reservations), row | {"ends_on": ends_on, "subscription_id": subscription}
         )
     return ends_on
+
+
+async def of_subscription(connection: AsyncConnection, subscription: str) -> Reservation | None:
+    query = select(reservations).where(reservations.c.subscription_id == subscription)
+    row = (await connection.execute(query)).first()
+    return Reservation.model_validate(row, from_attributes=True) if row else None
+
+
+async def page(
+    connection: AsyncConnection, *, item: str | None, after: int, limit: int
+) -> list[Reservation]:
+    """Oldest first, without the cancelled ones."""
+    held = reservations.c
+    query = select(reservations).where(held.id > after, held.cancelled_at.is_(None))
+    if item:
+        query = query.where(held.item == item)
+    rows = await connection.execute(query.order_by(held.id).limit(limit))
+    return [Reservation.model_validate(row, from_attributes=True) for row in rows]

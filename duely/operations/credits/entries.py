@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import select
-
 from duely.billing.requests import (
     Balance,
     CreditEntryView,
@@ -14,7 +12,6 @@ from duely.billing.requests import (
     Spend,
 )
 from duely.ledger import credits
-from duely.ledger.tables.catalogue import credit_entries
 from duely.operations.services import Services
 
 
@@ -40,10 +37,7 @@ async def read_balance(services: Services, request: ReadBalance) -> Balance:
 
 
 async def list_entries(services: Services, request: ListEntries) -> list[CreditEntryView]:
-    entries = credit_entries.c
-    query = select(credit_entries).where(entries.customer_id == request.customer)
-    if request.before is not None:
-        query = query.where(entries.id < request.before)
     async with services.ledger.reading() as connection:
-        rows = await connection.execute(query.order_by(entries.id.desc()).limit(request.limit))
-    return [CreditEntryView.model_validate(row, from_attributes=True) for row in rows]
+        return await credits.latest(
+            connection, request.customer, before=request.before, limit=request.limit
+        )
