@@ -1,6 +1,7 @@
-"""What is waiting, for the metrics. Each query can use a partial index, and so skips history."""
+"""How much is waiting. Each query can use a partial index, and so skips history."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -8,6 +9,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from duely.billing.answers import Outcome
 from duely.ledger.tables.subscriptions import IS_OPEN, attempts
 from duely.ledger.tables.timeline import alerts, outbox
+
+
+class Backlog(NamedTuple):
+    undelivered: int
+    oldest_at: datetime | None
+    last_error: str | None
 
 
 async def unknown_attempts(connection: AsyncConnection, opened_before: datetime) -> dict[str, int]:
@@ -30,6 +37,16 @@ async def oldest_undelivered(connection: AsyncConnection, now: datetime) -> dict
         row.delivered_at.is_(None), (row.tries > 0) | (row.available_at <= now)
     )
     return dict((await connection.execute(query.group_by(row.channel))).all())
+
+
+async def of_channel(connection: AsyncConnection, channel: str) -> Backlog:
+    row = outbox.c
+    undelivered = (row.channel == channel) & row.delivered_at.is_(None)
+    owed = select(func.count(), func.min(row.created_at)).where(undelivered)
+    count, oldest_at = (await connection.execute(owed)).one()
+    errors = select(row.last_error).where(undelivered, row.last_error.is_not(None))
+    last_error = await connection.scalar(errors.order_by(row.id.desc()).limit(1))
+    return Backlog(count, oldest_at, last_error)
 
 
 async def open_alerts(connection: AsyncConnection) -> dict[str, int]:

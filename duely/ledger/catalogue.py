@@ -36,6 +36,11 @@ async def whole(connection: AsyncConnection) -> Catalogue:
     )
 
 
+async def plan_ids(connection: AsyncConnection) -> list[str]:
+    query = select(catalogue.c.id).where(catalogue.c.section == "plans").order_by(catalogue.c.id)
+    return list(await connection.scalars(query))
+
+
 async def lock_whole(connection: AsyncConnection) -> Catalogue:
     """One editor at a time. The lock is on a row of its own, so that signups need not wait."""
     await connection.execute(insert_new(connection, catalogue), _EDITORS_LOCK)

@@ -1,7 +1,7 @@
 """The sums behind the reports. Amounts are minor units, and every row names its currency."""
 
-from datetime import UTC, datetime
-from typing import Any
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -22,8 +22,49 @@ from duely.billing.orders.cycle import CycleStatus
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import AnyRow as AnyRow
 from duely.ledger.engine import AnySelect as AnySelect
+from duely.ledger.engine import Ledger
 from duely.ledger.tables.reports import mrr_changes
 from duely.ledger.tables.subscriptions import attempts, cycles
+
+
+class Revenue(NamedTuple):
+    currency: str
+    amount: int
+    subscribers: int
+
+
+class RevenueChange(NamedTuple):
+    currency: str
+    day: date
+    movement: str
+    amount: int
+    subscribers: int
+
+
+class GatewayAnswers(NamedTuple):
+    currency: str
+    gateway: str
+    decline_class: str | None
+    """None for attempts that were paid."""
+    attempts: int
+
+
+class ClassRecovery(NamedTuple):
+    currency: str
+    decline_class: str
+    cycles: int
+    amount: int
+    recovered: int
+    recovered_amount: int
+
+
+class RetryRecovery(NamedTuple):
+    currency: str
+    retry: int
+    """0 stands for the attempts that customers and staff asked for."""
+    attempts: int
+    recovered: int
+    recovered_amount: int
 
 
 async def move_revenue(
@@ -46,27 +87,31 @@ def total(column: ColumnElement[Any], only: ColumnElement[bool] | None = None) -
     return cast(func.coalesce(summed, 0), BigInteger)
 
 
-def revenue_by(*names: str) -> AnySelect:
-    keys = [mrr_changes.c[name] for name in names]
-    return select(
-        *keys,
-        total(mrr_changes.c.amount).label("amount"),
-        total(mrr_changes.c.subscribers).label("subscribers"),
-    ).group_by(*keys)
+async def revenue(connection: AsyncConnection) -> list[Revenue]:
+    """As it stands now."""
+    rows = await connection.execute(_revenue_by("currency").order_by("currency"))
+    return [Revenue(*row) for row in rows]
 
 
-def answers_by_gateway(start: datetime, end: datetime) -> AnySelect:
-    """The class is None for attempts that were paid."""
+async def revenue_changes(ledger: Ledger) -> list[RevenueChange]:
+    query = _revenue_by("currency", "day", "movement")
+    return [RevenueChange(*row) for row in await _rows(ledger, query)]
+
+
+async def answers_by_gateway(
+    ledger: Ledger, start: datetime, end: datetime
+) -> list[GatewayAnswers]:
     keys = (attempts.c.currency, attempts.c.gateway, attempts.c.decline_class)
-    return (
+    query = (
         select(*keys, func.count().label("attempts"))
         .where(attempts.c.at >= start, attempts.c.at < end)
         .where(attempts.c.outcome.in_([Outcome.PAID, Outcome.DECLINED]))
         .group_by(*keys)
     )
+    return [GatewayAnswers(*row) for row in await _rows(ledger, query)]
 
 
-def recovery_by_class(start: datetime, end: datetime) -> AnySelect:
+async def recovery_by_class(ledger: Ledger, start: datetime, end: datetime) -> list[ClassRecovery]:
     first = _first_declines(start, end)
     is_paid = cycles.c.status == CycleStatus.PAID
     of_cycle = and_(
@@ -75,7 +120,7 @@ def recovery_by_class(start: datetime, end: datetime) -> AnySelect:
         cycles.c.change == 0,
     )
     keys = (cycles.c.currency, first.c.decline_class)
-    return (
+    query = (
         select(
             *keys,
             func.count().label("cycles"),
@@ -86,10 +131,10 @@ def recovery_by_class(start: datetime, end: datetime) -> AnySelect:
         .select_from(first.join(cycles, of_cycle))
         .group_by(*keys)
     )
+    return [ClassRecovery(*row) for row in await _rows(ledger, query)]
 
 
-def recovery_by_retry(start: datetime, end: datetime) -> AnySelect:
-    """Retry 0 stands for the attempts that customers and staff asked for."""
+async def recovery_by_retry(ledger: Ledger, start: datetime, end: datetime) -> list[RetryRecovery]:
     first, later = _first_declines(start, end), attempts.c
     is_scheduled = (later.trigger == "schedule") & ~later.on_page
     place = (
@@ -114,13 +159,29 @@ def recovery_by_retry(start: datetime, end: datetime) -> AnySelect:
         .where(later.outcome != Outcome.NOT_SENT)
         .subquery()
     )
-    return select(
+    query = select(
         tries.c.currency,
         tries.c.retry,
         func.count().label("attempts"),
         func.count().filter(tries.c.is_paid).label("recovered"),
         total(tries.c.amount, tries.c.is_paid).label("recovered_amount"),
     ).group_by(tries.c.currency, tries.c.retry)
+    return [RetryRecovery(*row) for row in await _rows(ledger, query)]
+
+
+async def _rows(ledger: Ledger, query: AnySelect) -> list[AnyRow]:
+    """On a connection of its own, so that a report's sums can run side by side."""
+    async with ledger.reading() as connection:
+        return list(await connection.execute(query))
+
+
+def _revenue_by(*names: str) -> AnySelect:
+    keys = [mrr_changes.c[name] for name in names]
+    return select(
+        *keys,
+        total(mrr_changes.c.amount).label("amount"),
+        total(mrr_changes.c.subscribers).label("subscribers"),
+    ).group_by(*keys)
 
 
 def _first_declines(start: datetime, end: datetime) -> FromClause:

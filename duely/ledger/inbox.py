@@ -44,6 +44,11 @@ async def waiting(connection: AsyncConnection, subscription: str) -> list[Posted
     return [Posted(row.event_id, _EVENT.validate_python(row.event), row.actor) for row in rows]
 
 
+async def has_waiting(connection: AsyncConnection, subscription: str) -> bool:
+    query = select(inbox.c.id).filter_by(subscription_id=subscription)
+    return await connection.scalar(query) is not None
+
+
 async def remove(connection: AsyncConnection, subscription: str, event_id: str) -> None:
     this = (inbox.c.subscription_id == subscription) & (inbox.c.event_id == event_id)
     await connection.execute(delete(inbox).where(this))

@@ -1,6 +1,6 @@
 """Work that is committed with its cause and delivered afterwards, at least once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -102,6 +102,19 @@ async def put_off(ledger: Ledger, message: Leased, wait: timedelta, error: str) 
     later = update(outbox).values(available_at=datetime.now(UTC) + wait, last_error=error[:500])
     async with ledger.statement() as connection:
         await connection.execute(later.where(outbox.c.id == message.id))
+
+
+async def retry_now(connection: AsyncConnection, channel: str) -> int:
+    """Makes the channel's undelivered messages ready, as if never tried. Says how many."""
+    afresh = update(outbox).values(available_at=datetime.now(UTC), tries=0)
+    return (await connection.execute(afresh.filter_by(channel=channel, delivered_at=None))).rowcount
+
+
+async def has_undelivered(
+    connection: AsyncConnection, subscription: str, channels: Collection[str]
+) -> bool:
+    waiting = select(outbox.c.id).filter_by(subscription_id=subscription, delivered_at=None)
+    return await connection.scalar(waiting.where(outbox.c.channel.in_(channels))) is not None
 
 
 @lru_cache

@@ -8,7 +8,6 @@ from typing import Any
 from sqlalchemy import Row, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.orders.cycle import Ticket
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.shops import shop_orders, shop_polls
@@ -31,13 +30,6 @@ class Link:
     trouble: str | None
     turn: int
     held_until: datetime | None
-
-
-async def order_for(connection: AsyncConnection, subscription: str, ticket: Ticket) -> Row[Any]:
-    query = select(orders).filter_by(
-        subscription_id=subscription, cycle=ticket.cycle, change=ticket.change
-    )
-    return (await connection.execute(query)).one()
 
 
 async def take_turn(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import structlog
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import Entry, RaiseAlert
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import outbox, timeline
+from duely.ledger.engine import AsyncConnection
 from duely.operations.notifications import mail, webhooks
 from duely.operations.services import Services
 from duely.operations.shop import shop_orders

@@ -6,8 +6,6 @@ from typing import Any
 
 import structlog
 from jinja2 import TemplateError
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.errors import Unavailable
@@ -16,7 +14,7 @@ from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import mailbox, order_history, subscriptions, timeline
 from duely.ledger.outbox import Leased
-from duely.ledger.tables import timeline as tables
+from duely.ledger.timeline_entries import mail_was_sent
 from duely.notify import formats, smtp
 from duely.notify.letters import Letter, stationery
 from duely.operations.access import links
@@ -41,7 +39,10 @@ async def deliver(services: Services, message: Leased) -> None:
     id, ledger = message.subscription_id or "", services.ledger
     async with ledger.reading() as connection:
         subscription = await subscriptions.load(connection, id, mail.cycle)
-        if subscription is None or (message.tries > 1 and await _was_sent(connection, id, mail)):
+        if subscription is None:
+            return
+        # A worker may have died between sending a mail and taking it out of the outbox.
+        if message.tries > 1 and await mail_was_sent(connection, id, mail.id):
             return
         cycle = subscription.cycle(mail.cycle or 0, mail.change)
         order = cycle and await order_history.of_cycle(connection, id, cycle.number, cycle.change)
@@ -156,15 +157,6 @@ def _written(
         # A merchant's template can raise anything, and only Jinja's own words are safe to log.
         cause = error if isinstance(error, TemplateError) else type(error).__name__
         raise NotYet(f"The template {mail.name}.j2 fails: {cause}") from None
-
-
-async def _was_sent(connection: AsyncConnection, subscription: str, mail: Queued) -> bool:
-    """A worker may have died between sending a mail and taking it out of the outbox."""
-    entry = tables.timeline.c
-    sent = select(entry.data).where(
-        entry.subscription_id == subscription, entry.kind == Kind.MAIL_SENT
-    )
-    return any(data["id"] == mail.id for data in await connection.scalars(sent))
 
 
 async def _record_sent(services: Services, subscription: Subscription, mail: Queued) -> None:

@@ -5,15 +5,14 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import Row, select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.calendar import local
 from duely.billing.effects import Entry, Kind
-from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger.tables.subscriptions import orders, subscriptions
-from duely.operations.subscriptions.orders import OrderView, find_orders
+from duely.ledger import orders, subscription_lists
+from duely.ledger.engine import AsyncConnection
+from duely.ledger.timeline_entries import StoredEntry
+from duely.operations.subscriptions.orders import OrderView, order_view
 from duely.operations.subscriptions.show import summary_of
 from duely.operations.subscriptions.views import SubscriptionSummary
 
@@ -58,17 +57,16 @@ def installation_event(id: str, entry: Entry, actor: str) -> PublicEvent:
 
 
 async def public_events(
-    connection: AsyncConnection, entries: Sequence[Row[Any]]
+    connection: AsyncConnection, entries: Sequence[StoredEntry]
 ) -> list[PublicEvent]:
-    """Takes rows of the timeline."""
     if not entries:
         return []
     about = await _subscriptions(connection, {entry.subscription_id for entry in entries})
-    placed = await _orders(connection, [entry for entry in entries if entry.cycle is not None])
+    placed = await _orders(connection, entries)
     return [
         PublicEvent(
             id=entry.uid,
-            type=entry.kind,
+            type=Kind(entry.kind),
             timestamp=local(entry.at, about[entry.subscription_id].timezone),
             data=EventData(
                 text=entry.text,
@@ -87,11 +85,8 @@ async def public_events(
 async def _subscriptions(
     connection: AsyncConnection, ids: set[str]
 ) -> dict[str, EventSubscription]:
-    table = subscriptions.c
-    query = select(table.state, table.next_action_at, table.next_action).where(table.id.in_(ids))
     found = {}
-    for state, at, next_action in await connection.execute(query):
-        subscription = Subscription.model_validate(state)
+    for subscription, at, next_action in await subscription_lists.by_ids(connection, ids):
         found[subscription.id] = EventSubscription(
             **summary_of(subscription, at, next_action),
             metadata=subscription.metadata,
@@ -101,13 +96,13 @@ async def _subscriptions(
 
 
 async def _orders(
-    connection: AsyncConnection, entries: Sequence[Row[Any]]
-) -> dict[tuple[str, int, int], OrderView]:
-    if not entries:
+    connection: AsyncConnection, entries: Sequence[StoredEntry]
+) -> dict[tuple[str, int | None, int], OrderView]:
+    cycles = {(entry.subscription_id, entry.cycle) for entry in entries if entry.cycle is not None}
+    if not cycles:
         return {}
-    conditions = [
-        orders.c.subscription_id.in_({entry.subscription_id for entry in entries}),
-        orders.c.cycle.in_({entry.cycle for entry in entries}),
-    ]
-    found = await find_orders(connection, conditions)
-    return {(order.subscription_id, order.cycle, order.change): order for order in found}
+    ids, numbers = {id for id, _ in cycles}, {number for _, number in cycles}
+    return {
+        (order.subscription_id, order.cycle, order.change): order_view(order)
+        for order in await orders.of_cycles(connection, ids, numbers)
+    }

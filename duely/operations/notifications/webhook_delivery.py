@@ -3,12 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from sqlalchemy import bindparam, select
-
 from duely.billing.effects import AlertKind, Entry, RaiseAlert
-from duely.ledger import timeline
+from duely.ledger import timeline, timeline_entries
 from duely.ledger.outbox import Leased
-from duely.ledger.tables import timeline as tables
 from duely.notify.webhooks import NotTaken, WebhookSender
 from duely.operations.notifications.announce import announce
 from duely.operations.notifications.public_events import (
@@ -22,10 +19,6 @@ from duely.operations.services import Services
 from duely.settings import Settings
 
 _WAIT_AFTER_ALERT = timedelta(days=1)
-_ENTRY = select(tables.timeline).where(
-    tables.timeline.c.subscription_id == bindparam("subscription"),
-    tables.timeline.c.uid == bindparam("event"),
-)
 
 
 def channels(settings: Settings) -> list[Channel]:
@@ -60,8 +53,8 @@ async def _event(services: Services, message: Leased) -> PublicEvent:
         entry = Entry.model_validate(queued["entry"])
         return installation_event(queued["event"], entry, queued["actor"])
     async with services.ledger.reading() as connection:
-        which = {"subscription": message.subscription_id, "event": queued["event"]}
-        [event] = await public_events(connection, (await connection.execute(_ENTRY, which)).all())
+        stored = await timeline_entries.by_uid(connection, message.subscription_id, queued["event"])
+        [event] = await public_events(connection, [stored])
     return event
 
 

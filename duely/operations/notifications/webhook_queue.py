@@ -1,15 +1,13 @@
 """Looking at what each webhook endpoint is owed, and sending events to it again."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Self
 
 from pydantic import model_validator
-from sqlalchemy import ColumnElement, func, select, update
 
 from duely.billing.errors import InvalidInput, NotFound
 from duely.billing.values import Id, Moment, Value
-from duely.ledger import outbox, timeline
-from duely.ledger.tables import timeline as tables
+from duely.ledger import backlogs, outbox, timeline, timeline_entries
 from duely.operations.notifications.webhooks import channel_of, webhook
 from duely.operations.services import Services
 from duely.settings.webhooks import Endpoint
@@ -46,50 +44,36 @@ class Replay(Value):
 
 async def list_endpoints(services: Services) -> list[EndpointView]:
     """Only the host is shown, because the rest of an address can hold a password."""
-    row, views = tables.outbox.c, []
+    views = []
     async with services.ledger.reading() as connection:
         for name, endpoint in services.settings.webhooks.endpoints.items():
-            owed = select(func.count(), func.min(row.created_at)).where(_undelivered(name))
-            count, oldest_at = (await connection.execute(owed)).one()
-            errors = select(row.last_error).where(_undelivered(name), row.last_error.is_not(None))
-            views.append(
-                EndpointView(
-                    name=name,
-                    host=endpoint.url.host,
-                    undelivered=count,
-                    oldest_at=oldest_at,
-                    last_error=await connection.scalar(errors.order_by(row.id.desc()).limit(1)),
-                )
-            )
+            backlog = await backlogs.of_channel(connection, channel_of(name))
+            views.append(EndpointView(name=name, host=endpoint.url.host, **backlog._asdict()))
     return views
 
 
 async def retry(services: Services, name: str) -> Queued:
     """Everything undelivered goes out now, with all its tries ahead of it."""
     _endpoint(services, name)
-    afresh = update(tables.outbox).values(available_at=datetime.now(UTC), tries=0)
     async with services.ledger.transaction() as connection:
-        retried = await connection.execute(afresh.where(_undelivered(name)))
+        retried = await outbox.retry_now(connection, channel_of(name))
         await timeline.clear_alert(connection, channel_of(name))
     services.outbox_filled.set()
-    return Queued(queued=retried.rowcount)
+    return Queued(queued=retried)
 
 
 async def replay(services: Services, name: str, which: Replay) -> Queued:
-    entry = tables.timeline.c
-    query = select(entry.subscription_id, entry.uid).where(
-        entry.kind.in_(_endpoint(services, name).events)
-    )
-    if which.event:
-        query = query.where(entry.uid == which.event)
-    if which.subscription:
-        query = query.where(entry.subscription_id == which.subscription)
-    if which.since:
-        query = query.where(entry.recorded_at >= which.since)
-    if which.until:
-        query = query.where(entry.recorded_at < which.until)
+    kinds = _endpoint(services, name).events
     async with services.ledger.reading() as connection:
-        found = (await connection.execute(query.order_by(entry.id).limit(MAX_REPLAYED + 1))).all()
+        found = await timeline_entries.matching(
+            connection,
+            kinds,
+            uid=which.event,
+            subscription=which.subscription,
+            since=which.since,
+            until=which.until,
+            limit=MAX_REPLAYED + 1,
+        )
     if which.event and not found:
         raise NotFound(f"There is no event {which.event} for the endpoint {name}")
     if len(found) > MAX_REPLAYED:
@@ -104,7 +88,3 @@ def _endpoint(services: Services, name: str) -> Endpoint:
     if endpoint := services.settings.webhooks.endpoints.get(name):
         return endpoint
     raise NotFound(f"There is no webhook endpoint {name} in the settings")
-
-
-def _undelivered(name: str) -> ColumnElement[bool]:
-    return (tables.outbox.c.channel == channel_of(name)) & tables.outbox.c.delivered_at.is_(None)

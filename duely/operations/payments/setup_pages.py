@@ -6,8 +6,6 @@ The customer's return, the gateway's webhook and polling all race to settle a pa
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from duely.billing.answers import Answer, Paid, Pending, Unknown
 from duely.billing.commands import SetMethod, Sync
 from duely.billing.errors import Unavailable
@@ -18,6 +16,7 @@ from duely.client import Result
 from duely.gateways.news import PaymentChanged
 from duely.gateways.protocol import GatewayError, Page, TryLater
 from duely.ledger import inbox, outbox, setup_pages, subscriptions
+from duely.ledger.engine import AsyncConnection
 from duely.ledger.outbox import Leased, Outgoing
 from duely.ledger.setup_pages import SetupOutcome, SetupPage
 from duely.operations.outbox.relay import Channel, NotYet

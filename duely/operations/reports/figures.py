@@ -5,25 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from typing import TypeVar
 
 from dateutil.relativedelta import relativedelta
-from sqlalchemy import func, select
 
 from duely.billing.answers import DeclineClass
 from duely.billing.effects import Movement
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import to_major
 from duely.billing.values import Day, Value
-from duely.ledger import figures
-from duely.ledger.figures import AnyRow, AnySelect
-from duely.ledger.tables.subscriptions import cycles
+from duely.ledger import cycles, figures
+from duely.ledger.figures import ClassRecovery, GatewayAnswers, RetryRecovery, RevenueChange
 from duely.operations.reports import forecasts
 from duely.operations.reports.periods import Period
 from duely.operations.services import Services
 
 MOST_YEARS = 10
 
-Rows = Sequence[AnyRow]
+Figure = TypeVar("Figure", RevenueChange, ClassRecovery, RetryRecovery, GatewayAnswers)
 
 
 class Dates(Value):
@@ -94,26 +93,27 @@ class Report(Value):
 
 async def report(services: Services, dates: Dates) -> Report:
     period = await _period(services, dates)
-    queries = (
-        figures.revenue_by("currency", "day", "movement"),
-        figures.recovery_by_class(period.start, period.end),
-        figures.recovery_by_retry(period.start, period.end),
-        figures.answers_by_gateway(period.start, period.end),
+    ledger, start, end = services.ledger, period.start, period.end
+    found = await asyncio.gather(
+        figures.revenue_changes(ledger),
+        figures.recovery_by_class(ledger, start, end),
+        figures.recovery_by_retry(ledger, start, end),
+        figures.answers_by_gateway(ledger, start, end),
     )
-    found = await asyncio.gather(*(_by_currency(services, query) for query in queries))
-    changes, classes, retries, answers = found
-    currencies = sorted({currency for each in found for currency in each})
+    changes, classes = _by_currency(found[0]), _by_currency(found[1])
+    retries, answers = _by_currency(found[2]), _by_currency(found[3])
+    currencies = sorted({*changes, *classes, *retries, *answers})
     return Report(
         since=period.since,
         until=period.until,
-        mrr={c: to_major(_sum(changes[c], "amount"), c) for c in currencies},
-        subscribers={c: _sum(changes[c], "subscribers") for c in currencies},
+        mrr={c: to_major(sum(row.amount for row in changes[c]), c) for c in currencies},
+        subscribers={c: sum(row.subscribers for row in changes[c]) for c in currencies},
         currencies={
             c: CurrencyReport(
                 months=_months(c, changes[c], period),
                 recovery=_recovery(c, classes[c]),
                 recovery_by_class={
-                    row.decline_class: _recovery(c, [row])
+                    DeclineClass(row.decline_class): _recovery(c, [row])
                     for row in sorted(classes[c], key=lambda row: -row.cycles)
                 },
                 recovery_by_retry=_retries(c, retries[c]),
@@ -131,7 +131,7 @@ async def today(services: Services) -> date:
     if services.settings.mode == "live":
         return now.date()
     async with services.ledger.reading() as connection:
-        latest: datetime | None = await connection.scalar(select(func.max(cycles.c.due_at)))
+        latest = await cycles.latest_due_at(connection)
     if latest is None or latest <= now:
         return now.date()
     return latest.date() + relativedelta(day=31)
@@ -145,17 +145,16 @@ async def _period(services: Services, dates: Dates) -> Period:
     return checked(Period, {"since": since, "until": until})
 
 
-async def _by_currency(services: Services, query: AnySelect) -> dict[str, list[AnyRow]]:
+def _by_currency(rows: Iterable[Figure]) -> dict[str, list[Figure]]:
     found = defaultdict(list)
-    async with services.ledger.reading() as connection:
-        for row in await connection.execute(query):
-            found[row.currency].append(row)
+    for row in rows:
+        found[row.currency].append(row)
     return found
 
 
-def _months(currency: str, changes: Rows, period: Period) -> list[Month]:
+def _months(currency: str, changes: Sequence[RevenueChange], period: Period) -> list[Month]:
     earlier = [row for row in changes if row.day < period.since]
-    mrr, subscribers = _sum(earlier, "amount"), _sum(earlier, "subscribers")
+    mrr, subscribers = sum(row.amount for row in earlier), sum(row.subscribers for row in earlier)
     amounts: dict[date, Counter[str]] = defaultdict(Counter)
     heads: dict[date, Counter[str]] = defaultdict(Counter)
     for row in changes:
@@ -187,18 +186,18 @@ def _churn(left: int, opening: int) -> Churn:
     return Churn(subscribers=left, percent=_percent(left, opening))
 
 
-def _recovery(currency: str, rows: Rows) -> Recovery:
-    failed, recovered = _sum(rows, "cycles"), _sum(rows, "recovered")
+def _recovery(currency: str, rows: Sequence[ClassRecovery]) -> Recovery:
+    failed, recovered = sum(row.cycles for row in rows), sum(row.recovered for row in rows)
     return Recovery(
         cycles=failed,
-        amount=to_major(_sum(rows, "amount"), currency),
+        amount=to_major(sum(row.amount for row in rows), currency),
         recovered=recovered,
-        recovered_amount=to_major(_sum(rows, "recovered_amount"), currency),
+        recovered_amount=to_major(sum(row.recovered_amount for row in rows), currency),
         percent=_percent(recovered, failed),
     )
 
 
-def _retries(currency: str, rows: Rows) -> list[Retry]:
+def _retries(currency: str, rows: Sequence[RetryRecovery]) -> list[Retry]:
     return [
         Retry(
             retry=row.retry or None,
@@ -211,7 +210,7 @@ def _retries(currency: str, rows: Rows) -> list[Retry]:
     ]
 
 
-def _declines(rows: Rows) -> dict[str, Declines]:
+def _declines(rows: Sequence[GatewayAnswers]) -> dict[str, Declines]:
     found = {}
     for gateway in sorted({row.gateway for row in rows}):
         own = {row.decline_class: row.attempts for row in rows if row.gateway == gateway}
@@ -224,10 +223,6 @@ def _declines(rows: Rows) -> dict[str, Declines]:
             by_class=by_class,
         )
     return found
-
-
-def _sum(rows: Iterable[AnyRow], column: str) -> int:
-    return sum(getattr(row, column) for row in rows)
 
 
 def _percent(part: int, whole: int) -> Decimal | None:

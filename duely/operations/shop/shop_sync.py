@@ -10,7 +10,7 @@ from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.events import Event, RefundReported
 from duely.billing.orders.cycle import Ticket
 from duely.billing.payments.refunds import refundable
-from duely.ledger import shop_orders, subscriptions, timeline
+from duely.ledger import orders, shop_orders, subscriptions, timeline
 from duely.ledger.outbox import Leased
 from duely.operations.notifications.announce import announce
 from duely.operations.outbox.relay import NotYet
@@ -62,7 +62,7 @@ async def _take_turn(services: Services, message: Leased) -> Turn | None:
     id, ticket = message.subscription_id or "", Ticket.model_validate(message.payload["ticket"])
     ledger, is_new = services.ledger, message.payload["is_new"]
     async with ledger.reading() as connection:
-        placed = await shop_orders.order_for(connection, id, ticket)
+        placed = await orders.placed_for(connection, id, ticket)
     link = await shop_orders.take_turn(ledger, placed.number, SHOP_ORDERS.timeout, is_new=is_new)
     if link is None:
         return None

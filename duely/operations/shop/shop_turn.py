@@ -7,16 +7,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Row
-
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.events import Event
 from duely.billing.orders.cycle import Cycle
-from duely.billing.orders.pricing import Bill
 from duely.billing.payments.methods import MANUAL
-from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import inbox, shop_orders, timeline
+from duely.ledger.orders import PlacedOrder
 from duely.ledger.shop_orders import Link
 from duely.ledger.subscriptions import reference_of
 from duely.operations.notifications.announce import announce
@@ -38,8 +35,7 @@ class Turn:
     link: Link
     subscription: Subscription
     cycle: Cycle
-    placed: Row[Any]
-    """The order's row."""
+    placed: PlacedOrder
     _unanswered: bool = False
     _entries: list[Entry] = field(default_factory=list)
     _alerts: list[RaiseAlert] = field(default_factory=list)
@@ -47,12 +43,12 @@ class Turn:
 
     def order(self) -> Order:
         subscription, cycle, placed = self.subscription, self.cycle, self.placed
-        bill, payment = Bill.model_validate(placed.bill), payment_of(cycle)
+        bill, payment = placed.bill, payment_of(cycle)
         otherwise = MANUAL if cycle.paid_outside_at else subscription.method.gateway
         gateway = payment.method.gateway if payment else otherwise
         payment_id = payment.payment_id if payment else None
         through_shop = gateway == _CHARGED_THROUGH_THE_SHOP
-        shipping = _address(placed.shipping_address)
+        shipping = placed.shipping_address
         zone, period = ZoneInfo(subscription.timezone), placed.period_end - placed.period_start
         earliest = min(datetime.now(UTC), placed.placed_at, cycle.due_at)
         return Order(
@@ -67,8 +63,8 @@ class Turn:
             ships=shipping is not None
             or any(line.kind == "shipping" for line in bill.lines)
             or any(line.ships for line in subscription.terms.lines),
-            customer=Customer.model_validate(placed.customer),
-            billing_address=_address(placed.billing_address) or subscription.billing_address,
+            customer=placed.customer,
+            billing_address=placed.billing_address or subscription.billing_address,
             shipping_address=shipping,
             gateway=gateway,
             transaction_id=None if through_shop else payment_id,
@@ -165,7 +161,3 @@ class Turn:
     @property
     def _now(self) -> datetime:
         return self.subscription.clock.reading(datetime.now(UTC))
-
-
-def _address(stored: Any) -> Address | None:
-    return Address.model_validate(stored) if stored else None

@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Self
 
 import pydantic_core
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing import commands, events
 from duely.billing.decide import Decision, decide, record_refusal
@@ -16,6 +15,7 @@ from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.agenda import standing_of
 from duely.billing.unit_of_work import Context
 from duely.ledger import brake, catalogue, subscriptions, timeline
+from duely.ledger.engine import AsyncConnection
 from duely.messages import Call, Receipt, Reply
 from duely.operations.monitoring.metrics import report_outcomes
 from duely.operations.notifications.announce import SYSTEM

@@ -1,29 +1,18 @@
 """Reading orders."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
-
-from sqlalchemy import ColumnElement, Row, select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.calendar import local
 from duely.billing.errors import NotFound
 from duely.billing.money import to_major
 from duely.billing.orders.cycle import CycleStatus
-from duely.billing.orders.pricing import Bill
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.values import Value
-from duely.ledger.tables.subscriptions import cycles, orders, subscriptions
+from duely.ledger import orders
+from duely.ledger.orders import ListedOrder
 from duely.operations.services import Services
 from duely.operations.subscriptions.views import LineView, line_views
-
-_ORDERS = (
-    select(orders, cycles.c.status, subscriptions.c.state["timezone"].as_string().label("zone"))
-    .select_from(orders.join(cycles).join(subscriptions))
-    .order_by(orders.c.number)
-)
 
 
 class OrderView(Value):
@@ -55,46 +44,38 @@ async def list_orders(
     after: int = 0,
     limit: int = 1000,
 ) -> list[OrderView]:
-    conditions = [orders.c.number > after]
-    if subscription:
-        conditions.append(orders.c.subscription_id == subscription)
-    if customer:
-        conditions.append(subscriptions.c.customer_id == customer)
     async with services.ledger.reading() as connection:
-        return await find_orders(connection, conditions, limit)
+        found = await orders.page(
+            connection, subscription=subscription, customer=customer, after=after, limit=limit
+        )
+    return [order_view(order) for order in found]
 
 
 async def show_order(services: Services, id: int) -> OrderView:
     async with services.ledger.reading() as connection:
-        found = await find_orders(connection, [orders.c.number == id])
-    if not found:
+        order = await orders.by_number(connection, id)
+    if order is None:
         raise NotFound(f"There is no order {id}")
-    return found[0]
+    return order_view(order)
 
 
-async def find_orders(
-    connection: AsyncConnection, conditions: Sequence[ColumnElement[bool]], limit: int | None = None
-) -> list[OrderView]:
-    return [_view(row) for row in await connection.execute(_ORDERS.where(*conditions).limit(limit))]
-
-
-def _view(row: Row[Any]) -> OrderView:
-    bill = Bill.model_validate(row.bill)
+def order_view(order: ListedOrder) -> OrderView:
+    bill = order.bill
     return OrderView(
-        id=row.number,
-        subscription_id=row.subscription_id,
-        cycle=row.cycle,
-        change=row.change,
-        status=row.status,
-        at_checkout=row.at_checkout,
-        placed_at=local(row.placed_at, row.zone),
-        period_start=local(row.period_start, row.zone),
-        period_end=local(row.period_end, row.zone),
+        id=order.number,
+        subscription_id=order.subscription_id,
+        cycle=order.cycle,
+        change=order.change,
+        status=order.status,
+        at_checkout=order.at_checkout,
+        placed_at=local(order.placed_at, order.zone),
+        period_start=local(order.period_start, order.zone),
+        period_end=local(order.period_end, order.zone),
         currency=bill.currency,
         total=bill.total.major,
         tax=to_major(bill.tax, bill.currency),
         lines=line_views(bill),
-        customer=row.customer,
-        billing_address=row.billing_address,
-        shipping_address=row.shipping_address,
+        customer=order.customer,
+        billing_address=order.billing_address,
+        shipping_address=order.shipping_address,
     )

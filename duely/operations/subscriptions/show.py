@@ -3,9 +3,6 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from duely.billing.calendar import local
 from duely.billing.errors import NotFound, checked_id
 from duely.billing.money import to_major
@@ -13,10 +10,16 @@ from duely.billing.plans.phases import repriced
 from duely.billing.subscriptions.status import Status
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.agenda import standing_of
-from duely.ledger import subscriptions as stored
-from duely.ledger.tables.catalogue import reservations
-from duely.ledger.tables.subscriptions import orders, subscriptions
-from duely.ledger.tables.timeline import alerts, timeline
+from duely.ledger import (
+    alerts,
+    orders,
+    reservations,
+    subscription_lists,
+    subscriptions,
+    timeline_entries,
+)
+from duely.ledger.alerts import OpenAlert
+from duely.ledger.engine import AsyncConnection
 from duely.operations.services import Services
 from duely.operations.subscriptions.views import (
     AlertView,
@@ -29,39 +32,24 @@ from duely.operations.subscriptions.views import (
     in_zone,
 )
 
-_OPEN_ALERTS = (
-    select(*(alerts.c[name] for name in AlertView.model_fields))
-    .where(alerts.c.cleared_at.is_(None))
-    .order_by(alerts.c.id)
-)
-
 
 async def require_subscription(
     services: Services, id: str, cycle: int | None = None
 ) -> Subscription:
     """With its live cycles, and the one named."""
     async with services.ledger.snapshot() as connection:
-        return _found(id, await stored.load(connection, checked_id(id), cycle))
+        return _found(id, await subscriptions.load(connection, checked_id(id), cycle))
 
 
 async def show(services: Services, id: str) -> SubscriptionView:
     async with services.ledger.snapshot() as connection:
-        subscription = _found(id, await stored.load_whole(connection, checked_id(id)))
-        placed = await connection.execute(
-            select(orders.c.cycle, orders.c.change, orders.c.number).where(
-                orders.c.subscription_id == id
-            )
-        )
-        entries = await connection.execute(
-            select(*(timeline.c[name] for name in EntryView.model_fields))
-            .where(timeline.c.subscription_id == id)
-            .order_by(timeline.c.id)
-        )
-        raised = await connection.execute(_OPEN_ALERTS.where(alerts.c.subscription_id == id))
+        subscription = _found(id, await subscriptions.load_whole(connection, checked_id(id)))
+        order_ids = await orders.numbers(connection, id)
+        entries = await timeline_entries.of_subscription(connection, id)
+        raised = await alerts.open_of(connection, id)
         reservation = await _reservation(connection, subscription)
 
     zone, terms = subscription.timezone, subscription.terms
-    order_ids = {(cycle, change): number for cycle, change, number in placed}
     cycles = [cycle_view(c, order_ids.get((c.number, c.change)), zone) for c in subscription.cycles]
     step = standing_of(subscription, services.settings.billing).step
     return SubscriptionView(
@@ -89,7 +77,7 @@ async def show(services: Services, id: str) -> SubscriptionView:
         reservation=reservation,
         cycles=[cycle for cycle in cycles if not cycle.change],
         changes=[cycle for cycle in cycles if cycle.change],
-        alerts=[AlertView(**row._asdict()) for row in raised],
+        alerts=[_alert_view(alert) for alert in raised],
         timeline=[EntryView(**row._asdict() | {"at": local(row.at, zone)}) for row in entries],
     )
 
@@ -103,26 +91,21 @@ async def list_subscriptions(
     limit: int = 1000,
 ) -> list[SubscriptionSummary]:
     """One page in order of ID. The next page is the one `after` this one's last ID."""
-    table = subscriptions.c
-    query = select(table.state, table.next_action_at, table.next_action)
-    if status:
-        query = query.where(table.status == status)
-    if customer:
-        query = query.where(table.customer_id == checked_id(customer))
-    if after:
-        query = query.where(table.id > checked_id(after))
+    customer, after = customer and checked_id(customer), after and checked_id(after)
     async with services.ledger.reading() as connection:
-        rows = await connection.execute(query.order_by(table.id).limit(limit))
-    return [
-        SubscriptionSummary(**summary_of(Subscription.model_validate(state), at, summary))
-        for state, at, summary in rows
-    ]
+        found = await subscription_lists.page(
+            connection, status=status, customer=customer, after=after, limit=limit
+        )
+    return [SubscriptionSummary(**summary_of(*listed)) for listed in found]
 
 
 async def open_alerts(services: Services, *, after: int = 0, limit: int = 1000) -> list[AlertView]:
     async with services.ledger.reading() as connection:
-        rows = await connection.execute(_OPEN_ALERTS.where(alerts.c.id > after).limit(limit))
-    return [AlertView(**row._asdict()) for row in rows]
+        return [_alert_view(alert) for alert in await alerts.open_after(connection, after, limit)]
+
+
+def _alert_view(alert: OpenAlert) -> AlertView:
+    return AlertView.model_validate(alert, from_attributes=True)
 
 
 async def _reservation(
@@ -130,10 +113,15 @@ async def _reservation(
 ) -> ReservationView | None:
     if subscription.terms.rental is None:
         return None
-    held = reservations.c
-    query = select(held.item, held.quantity, held.starts_on, held.ends_on)
-    row = (await connection.execute(query.where(held.subscription_id == subscription.id))).first()
-    return ReservationView(**row._asdict(), handed_out=subscription.custody.is_out) if row else None
+    if (held := await reservations.of_subscription(connection, subscription.id)) is None:
+        return None
+    return ReservationView(
+        item=held.item,
+        quantity=held.quantity,
+        starts_on=held.starts_on,
+        ends_on=held.ends_on,
+        handed_out=subscription.custody.is_out,
+    )
 
 
 def _coming_terms(subscription: Subscription) -> ComingTermsView | None:

@@ -3,17 +3,14 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from duely.billing.answers import RefundStatus
 from duely.billing.effects import AlertKind, Entry, Kind
 from duely.billing.errors import NotFound, Refused
 from duely.billing.orders.cycle import Cycle, Refund
 from duely.billing.payments.refunds import unknown_refund_key
-from duely.ledger import subscriptions, timeline
-from duely.ledger.figures import AnyRow
-from duely.ledger.tables.timeline import alerts
+from duely.ledger import alerts, subscriptions, timeline
+from duely.ledger.alerts import OpenAlert
+from duely.ledger.engine import AsyncConnection
 from duely.operations.access.links import Purpose
 from duely.operations.notifications.mail import mail_fresh_link
 from duely.operations.services import Services
@@ -35,12 +32,11 @@ _NEEDS_A_DECISION = {
     AlertKind.CHARGING_STOPPED,
     AlertKind.NOT_RETURNED,
 }
-_OPEN = select(alerts).where(alerts.c.cleared_at.is_(None)).order_by(alerts.c.id)
 
 
 @dataclass(frozen=True)
 class Alert:
-    row: AnyRow
+    row: OpenAlert
     cycle: Cycle | None
     """Only where the remedy depends on it."""
 
@@ -51,7 +47,7 @@ class Alert:
     @property
     def pending_refund(self) -> Refund | None:
         """The one that an `unknown_refund` alert is about, unless it has ended since."""
-        if self.cycle is None:
+        if self.cycle is None or self.row.subscription_id is None:
             return None
         for refund in self.cycle.refunds:
             key = unknown_refund_key(self.row.subscription_id, self.cycle.ticket(), refund.number)
@@ -67,15 +63,14 @@ class Alert:
 
 
 async def inbox(services: Services, paging: Paging, subscription: str | None = None) -> list[Alert]:
-    query = _OPEN.where(alerts.c.subscription_id == subscription) if subscription else _OPEN
     async with services.ledger.snapshot() as connection:
-        rows = await connection.execute(paging.of(query))
+        rows = await alerts.open_within(connection, paging.window, subscription)
         return [await _alert(connection, row) for row in rows]
 
 
 async def dismiss(services: Services, id: int, actor: str) -> None:
     async with services.ledger.transaction() as connection:
-        row = (await connection.execute(_OPEN.where(alerts.c.id == id).with_for_update())).first()
+        row = await alerts.lock_open(connection, id)
         if row is None:
             raise NotFound("That alert is no longer open")
         if not (await _alert(connection, row)).can_be_dismissed:
@@ -95,8 +90,8 @@ async def send_link(services: Services, id: str, purpose: Purpose, actor: str) -
         await _note(connection, id, f"Asked for a {purpose} link to be mailed", actor)
 
 
-async def _alert(connection: AsyncConnection, row: AnyRow) -> Alert:
-    if row.kind not in _DEPENDS_ON_ITS_CYCLE or row.cycle is None:
+async def _alert(connection: AsyncConnection, row: OpenAlert) -> Alert:
+    if row.kind not in _DEPENDS_ON_ITS_CYCLE or row.subscription_id is None or row.cycle is None:
         return Alert(row, None)
     subscription = await subscriptions.load(connection, row.subscription_id, row.cycle)
     return Alert(row, subscription.cycle(row.cycle, row.change or 0) if subscription else None)

@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
-
 from duely.billing.orders.cycle import Cycle
 from duely.billing.requests import CreditEntryView, ListEntries
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import subscriptions as stored
-from duely.ledger.figures import AnyRow
-from duely.ledger.tables.catalogue import catalogue
-from duely.ledger.tables.shops import shop_orders
-from duely.ledger.tables.subscriptions import orders, subscriptions
+from duely.ledger import catalogue, orders, subscription_lists, subscriptions
+from duely.ledger.orders import OrderNumbers
+from duely.ledger.subscription_lists import Brief
 from duely.operations.credits.entries import list_entries
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import show
 from duely.operations.subscriptions.views import SubscriptionView
 
 LATEST_CREDITS = 5
+MOST_OTHERS = 10
 
 
 @dataclass(frozen=True)
@@ -27,28 +24,20 @@ class CaseFile:
     subscription: Subscription
     """With its live cycles, as the rules take it."""
     cycles: list[Cycle]
-    orders: dict[tuple[int, int], AnyRow]
+    orders: dict[tuple[int, int], OrderNumbers]
     credits: list[CreditEntryView]
-    others: Sequence[AnyRow]
+    others: Sequence[Brief]
     """The customer's other subscriptions."""
     plans: Sequence[str]
 
 
 async def case_file(services: Services, id: str) -> CaseFile:
     view = await show(services, id)
-    placed = (
-        select(orders.c.cycle, orders.c.change, orders.c.number, shop_orders.c.shop_number)
-        .outerjoin(shop_orders)
-        .where(orders.c.subscription_id == id)
-    )
-    row = subscriptions.c
-    others = select(row.id, row.status).where(row.customer_id == view.customer.id, row.id != id)
-    plans = select(catalogue.c.id).where(catalogue.c.section == "plans").order_by(catalogue.c.id)
     credits = await list_entries(
         services, ListEntries(customer=view.customer.id, limit=LATEST_CREDITS)
     )
     async with services.ledger.snapshot() as connection:
-        whole = await stored.load_whole(connection, id)
+        whole = await subscriptions.load_whole(connection, id)
         assert whole, "a subscription is never deleted"
         return CaseFile(
             view=view,
@@ -56,8 +45,10 @@ async def case_file(services: Services, id: str) -> CaseFile:
                 update={"cycles": [c for c in whole.cycles if c.is_live]}
             ),
             cycles=whole.cycles,
-            orders={(row.cycle, row.change): row for row in await connection.execute(placed)},
+            orders=await orders.numbers_with_the_shops(connection, id),
             credits=credits,
-            others=(await connection.execute(others.limit(10))).all(),
-            plans=(await connection.scalars(plans)).all(),
+            others=await subscription_lists.others_of_customer(
+                connection, view.customer.id, besides=id, limit=MOST_OTHERS
+            ),
+            plans=await catalogue.plan_ids(connection),
         )

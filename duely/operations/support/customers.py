@@ -2,9 +2,6 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from duely.billing.allowances.standalone import AllowanceView
 from duely.billing.decide import conclude
 from duely.billing.effects import AlertKind
@@ -13,10 +10,8 @@ from duely.billing.requests import CreditEntryView, ListAllowances, ListEntries
 from duely.billing.subscriptions import erasure
 from duely.billing.unit_of_work import UnitOfWork
 from duely.billing.values import Value
-from duely.ledger import outbox, personal_data
-from duely.ledger import subscriptions as stored
-from duely.ledger.tables import timeline as tables
-from duely.ledger.tables.subscriptions import subscriptions
+from duely.ledger import alerts, inbox, outbox, personal_data, subscription_lists, subscriptions
+from duely.ledger.engine import AsyncConnection
 from duely.operations.audit import runs
 from duely.operations.credits import allowances, entries
 from duely.operations.notifications import mail
@@ -83,36 +78,30 @@ async def erase_customer(services: Services, customer: str, actor: str) -> Erase
 
 
 async def _subscriptions_of(connection: AsyncConnection, customer: str) -> list[str]:
-    query = select(subscriptions.c.id).filter_by(customer_id=checked_id(customer))
-    return list(await connection.scalars(query.order_by(subscriptions.c.id)))
+    return await subscription_lists.ids_of_customer(connection, checked_id(customer))
 
 
 async def _erase(services: Services, connection: AsyncConnection, id: str, actor: str) -> None:
     """Not sent through the workflow, which has ended, and could not make it all or none."""
-    await stored.lock(connection, id, None)
-    before = await stored.load_whole(connection, id)
+    await subscriptions.lock(connection, id, None)
+    before = await subscriptions.load_whole(connection, id)
     assert before is not None
     work = UnitOfWork(before.model_copy(deep=True), services.context(), datetime.now(UTC))
     erasure.erase(work)
     await _require_nothing_waiting(connection, id)
     decision = conclude(work)
-    await stored.save(connection, before, decision, services.installation)
+    await subscriptions.save(connection, before, decision, services.installation)
     await personal_data.erase_copies(connection, decision.subscription, before.customer.email)
     await personal_data.drop_messages(connection, id, [mail.MAIL, setup_pages.POLL])
     await record_effects(services, connection, decision, actor)
 
 
 async def _require_nothing_waiting(connection: AsyncConnection, id: str) -> None:
-    alert, message = tables.alerts.c, tables.outbox.c
-    about_money = select(alert.kind).filter_by(subscription_id=id, cleared_at=None)
-    if kind := await connection.scalar(about_money.where(alert.kind.in_(_ABOUT_THEIR_MONEY))):
+    if kind := await alerts.open_kind_among(connection, id, _ABOUT_THEIR_MONEY):
         raise Refused("money_unresolved", f"{id} has an open {kind} alert. Deal with it first.")
-    if await connection.scalar(select(tables.inbox.c.id).filter_by(subscription_id=id)):
+    if await inbox.has_waiting(connection, id):
         raise Refused("busy", f"{id} has news that a worker has yet to apply. Try again.")
-    waiting = select(message.id).filter_by(subscription_id=id, delivered_at=None)
-    if await connection.scalar(
-        waiting.where(message.channel.in_([SHOP_ORDERS.name, outbox.REFUND]))
-    ):
+    if await outbox.has_undelivered(connection, id, [SHOP_ORDERS.name, outbox.REFUND]):
         raise Refused("busy", f"{id} has an order or refund that is yet to go out. Try again.")
 
 

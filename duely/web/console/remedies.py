@@ -42,7 +42,7 @@ def remedies(alert: Alert) -> list[Button]:
 
 def _actions(alert: Alert) -> Iterator[Button]:
     row, cycle, kind = alert.row, alert.cycle, alert.kind
-    id, ticket = row.subscription_id, Ticket(cycle=row.cycle or 0, change=row.change or 0)
+    id, ticket = row.subscription_id or "", Ticket(cycle=row.cycle or 0, change=row.change or 0)
     match kind:
         case AlertKind.CONFIG_DECLINE:
             yield _RETRY_CONFIG
