@@ -15,12 +15,12 @@ from activities.gateway import GatewayActivities
 from activities.ledger import LedgerActivities
 from duely import messages
 from duely.ledger.subscriptions import gateways_in_use
+from duely.operations.background.channels import channels
+from duely.operations.background.sweep import run_sweeper
 from duely.operations.monitoring.metrics import run_gauges
-from duely.operations.outbox.channels import channels
 from duely.operations.outbox.relay import run_relay
 from duely.operations.reports.forecasts import run_forecaster
 from duely.operations.safeguards.guards import require_own_namespace
-from duely.operations.safeguards.sweep import run_sweeper
 from duely.operations.services import Services
 from duely.operations.shop.shop_changes import run_shop_poller
 from duely.operations.startup.requirements import require_sound_settings

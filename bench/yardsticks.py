@@ -14,7 +14,7 @@ with workflow.unsafe.imports_passed_through():
     from duely.billing.events import RenewalDue
     from duely.billing.orders.cycle import Ticket
     from duely.messages import BookingCall
-    from duely.operations.notifications import mail
+    from duely.operations.notifications import mail_delivery
     from duely.operations.outbox.relay import deliver_batch
     from duely.operations.payments.book_attempt import book_attempt
     from duely.operations.payments.charge import charge
@@ -76,7 +76,7 @@ class Steps:
 
     @activity.defn
     async def notify(self, subscription: str, now: datetime) -> None:
-        await deliver_batch(self._services, mail.CHANNELS[0], most=1)
+        await deliver_batch(self._services, mail_delivery.CHANNELS[0], most=1)
 
 
 async def main() -> None:

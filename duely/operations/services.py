@@ -51,7 +51,7 @@ class Services:
 
     async def client(self) -> "Client":
         # Temporal's client takes a quarter of a second to load.
-        from duely.operations.startup.connect import connect
+        from duely.operations.connect import connect
 
         self._client = self._client or await connect(self.settings)
         return self._client

@@ -1,4 +1,4 @@
-from duely.operations.notifications.mail import CHANNELS
+from duely.operations.notifications.mail_delivery import CHANNELS
 from duely.operations.outbox.relay import drain
 from duely.operations.safeguards import charging
 from duely.operations.safeguards.guards import stop_charging

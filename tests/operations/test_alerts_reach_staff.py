@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from duely.billing.effects import AlertKind
+from duely.operations.background.channels import channels
 from duely.operations.monitoring.readiness import check_readiness
-from duely.operations.outbox.channels import channels
 from duely.operations.outbox.relay import drain
 from duely.operations.safeguards import charging
 from duely.operations.safeguards.guards import stop_charging, stop_for_restore

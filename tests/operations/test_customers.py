@@ -6,7 +6,7 @@ from temporalio.client import WorkflowExecutionStatus
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.client import Refused
 from duely.ledger import mailbox
-from duely.operations.notifications.announce import announce
+from duely.operations.outbox.announce import announce
 from duely.operations.subscriptions.show import require_subscription
 from duely.operations.support.customers import erase_customer
 from tests.ledger.dumps import dump

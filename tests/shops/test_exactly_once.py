@@ -7,8 +7,9 @@ import pytest
 from duely.ledger import outbox
 from duely.ledger.tables.shops import shop_orders as links
 from duely.operations.outbox.relay import NotYet, drain
-from duely.operations.shop.shop_orders import SHOP_ORDERS, sync_message
+from duely.operations.outbox.shop_orders import sync_message
 from duely.operations.shop.shop_status import shop_status
+from duely.operations.shop.shop_sync import SHOP_ORDERS
 from tests.shops.conftest import at_both_shops_at_once
 from tests.support.servers import eventually
 from tests.support.shops import settled, shop_alerts, shop_orders, with_shop

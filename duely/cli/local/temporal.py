@@ -18,7 +18,7 @@ from duely.billing.errors import InvalidInput, Unavailable
 from duely.cli.local.home import try_lock
 from duely.cli.local.ports import LOOPBACK, free_port_near
 from duely.messages import SEARCH_ATTRIBUTES
-from duely.operations.startup.connect import forward_temporal_logs
+from duely.operations.connect import forward_temporal_logs
 from duely.settings import Settings
 
 USUAL_PORTS = (7233, 8233)

@@ -23,9 +23,9 @@ from duely.gateways.protocol import GatewayError, TryLater
 from duely.ledger.brake import standing_stops
 from duely.ledger.subscriptions import gateways_in_use
 from duely.notify.smtp import check_smtp
+from duely.operations.connect import connect
 from duely.operations.services import open_services
 from duely.operations.shop.shop_status import check_shop
-from duely.operations.startup.connect import connect
 from duely.operations.startup.search_attributes import are_known
 from duely.settings import Settings
 

@@ -1,1 +1,1 @@
-"""Telling the outside: mail, webhooks and the events feed."""
+"""Telling the outside: delivering mail and webhooks, and the events feed."""

@@ -12,15 +12,15 @@ from duely.billing.errors import Unavailable
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import mailbox, order_history, subscriptions, timeline
+from duely.ledger import alerts, mailbox, order_history, subscriptions, timeline
 from duely.ledger.outbox import Leased
 from duely.ledger.timeline_entries import mail_was_sent
 from duely.notify import formats, smtp
 from duely.notify.letters import Letter, stationery
 from duely.operations.access import links
-from duely.operations.notifications.announce import SYSTEM, announce
-from duely.operations.notifications.mail import Queued, stays_local
-from duely.operations.outbox.relay import NotYet
+from duely.operations.outbox.announce import SYSTEM, announce
+from duely.operations.outbox.mail import MAIL, Queued, stays_local
+from duely.operations.outbox.relay import Channel, NotYet
 from duely.operations.services import Services
 
 PATIENCE = timedelta(days=5)
@@ -29,7 +29,9 @@ PATIENCE = timedelta(days=5)
 log = structlog.get_logger()
 
 
-async def deliver(services: Services, message: Leased) -> None:
+async def _deliver(services: Services, message: Leased) -> None:
+    if await _is_about_a_cleared_alert(services, message):
+        return
     mail = Queued.model_validate(message.payload)
     if not services.settings.mail.sends(mail.name):
         return
@@ -65,6 +67,15 @@ async def deliver(services: Services, message: Leased) -> None:
         await _record_failure(services, subscription, mail, str(error))
     else:
         await _record_sent(services, subscription, mail)
+
+
+async def _is_about_a_cleared_alert(services: Services, message: Leased) -> bool:
+    """An alert about the installation can be held until the very repair that it asks for."""
+    if message.subscription_id:
+        return False
+    text = Queued.model_validate(message.payload).data["text"]
+    async with services.ledger.reading() as connection:
+        return not await alerts.one_is_open_saying(connection, text)
 
 
 def _as_known(used: PaymentMethod, subscription: Subscription) -> PaymentMethod:
@@ -185,3 +196,6 @@ async def _record_failure(
     )
     async with services.ledger.transaction() as connection:
         await announce(services, connection, subscription, [alert])
+
+
+CHANNELS = [Channel(MAIL, _deliver, at_once=10, timeout=timedelta(seconds=90))]

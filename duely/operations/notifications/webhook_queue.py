@@ -8,7 +8,7 @@ from pydantic import model_validator
 from duely.billing.errors import InvalidInput, NotFound
 from duely.billing.values import Id, Moment, Value
 from duely.ledger import backlogs, outbox, timeline, timeline_entries
-from duely.operations.notifications.webhooks import channel_of, webhook
+from duely.operations.outbox.webhooks import channel_of, webhook
 from duely.operations.services import Services
 from duely.settings.webhooks import Endpoint
 

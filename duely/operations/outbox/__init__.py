@@ -1,1 +1,1 @@
-"""The relay that delivers the outbox, and its channels."""
+"""What goes into the outbox, and the relay that takes it out. Each area delivers its own."""

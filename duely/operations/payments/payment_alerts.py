@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.ledger import alerts
 from duely.ledger.sends import Sending
-from duely.operations.notifications.announce import announce
+from duely.operations.outbox.announce import announce
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
 

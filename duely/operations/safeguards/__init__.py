@@ -1,1 +1,1 @@
-"""The emergency brake, the guards that pull it, and the sweeper."""
+"""The emergency brake, and the guards that pull it."""

@@ -10,7 +10,7 @@ from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import Unavailable
 from duely.ledger import brake, installation
 from duely.ledger.engine import AsyncConnection
-from duely.operations.notifications.announce import announce
+from duely.operations.outbox.announce import announce
 from duely.operations.services import Services
 
 _RESTORED = (

@@ -9,8 +9,8 @@ import structlog
 from duely.billing.effects import AlertKind
 from duely.billing.errors import NotFound
 from duely.ledger import outbox, shop_orders, timeline
+from duely.operations.outbox.shop_orders import sync_message
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import sync_message
 from duely.operations.shop.shop_sync import ALERT_AFTER, alert_about_the_shop
 from duely.shops.errors import ShopError
 from duely.shops.protocol import Sighting

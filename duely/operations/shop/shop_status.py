@@ -2,8 +2,8 @@
 
 from duely.billing.values import Value
 from duely.ledger import outbox, shop_orders
+from duely.operations.outbox.shop_orders import SHOP_ORDER, sync_message
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import SHOP_ORDERS, sync_message
 from duely.shops.errors import ShopDenied
 from duely.shops.registry import ConfiguredShop
 
@@ -35,7 +35,7 @@ async def shop_status(services: Services) -> ShopStatus:
     async with services.ledger.snapshot() as connection:
         return ShopStatus(
             written=await shop_orders.count_written(connection),
-            waiting=await shop_orders.count_waiting(connection, SHOP_ORDERS.name),
+            waiting=await shop_orders.count_waiting(connection, SHOP_ORDER),
             differences=[
                 Difference(
                     order_id=row.order_number,

@@ -12,11 +12,11 @@ from duely.billing.orders.cycle import Ticket
 from duely.billing.payments.refunds import refundable
 from duely.ledger import orders, shop_orders, subscriptions, timeline
 from duely.ledger.outbox import Leased
-from duely.operations.notifications.announce import announce
-from duely.operations.outbox.relay import NotYet
+from duely.operations.outbox.announce import announce
+from duely.operations.outbox.relay import Channel, NotYet
+from duely.operations.outbox.shop_orders import SHOP_ORDER
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import SHOP_ORDERS
-from duely.operations.shop.shop_turn import SOON, Turn
+from duely.operations.shop.shop_turn import LONGEST_TURN, SOON, Turn
 from duely.shops.comparison import awaits_manual_payment, compare_refunds, minor_of
 from duely.shops.errors import ShopDenied, ShopError, ShopRefused
 from duely.shops.protocol import Order, Shop, ShopOrder, ShopRefund
@@ -26,7 +26,7 @@ ALERT_AFTER = timedelta(hours=1)
 _NOT_WRITING = f"{AlertKind.SHOP_ORDER}/writing"
 
 
-async def deliver(services: Services, message: Leased) -> None:
+async def _deliver(services: Services, message: Leased) -> None:
     if services.settings.shop.kind is None:
         raise NotYet("this worker has no shop settings")
     turn = await _take_turn(services, message)
@@ -63,7 +63,7 @@ async def _take_turn(services: Services, message: Leased) -> Turn | None:
     ledger, is_new = services.ledger, message.payload["is_new"]
     async with ledger.reading() as connection:
         placed = await orders.placed_for(connection, id, ticket)
-    link = await shop_orders.take_turn(ledger, placed.number, SHOP_ORDERS.timeout, is_new=is_new)
+    link = await shop_orders.take_turn(ledger, placed.number, LONGEST_TURN, is_new=is_new)
     if link is None:
         return None
     if isinstance(link, timedelta):
@@ -193,3 +193,6 @@ async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -
         )
         turn.alert(f"refund/{refund.id}", message)
     return differences
+
+
+SHOP_ORDERS = Channel(SHOP_ORDER, _deliver, at_once=4, timeout=LONGEST_TURN)

@@ -16,15 +16,15 @@ from duely.ledger import inbox, shop_orders, timeline
 from duely.ledger.orders import PlacedOrder
 from duely.ledger.shop_orders import Link
 from duely.ledger.subscriptions import reference_of
-from duely.operations.notifications.announce import announce
+from duely.operations.outbox.announce import announce
 from duely.operations.outbox.relay import NotYet
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import SHOP_ORDERS
 from duely.shops.comparison import payment_of, state_of
 from duely.shops.errors import ReplyLost
 from duely.shops.protocol import Order, ShopOrder
 
 SHOP = "shop"
+LONGEST_TURN = timedelta(seconds=60)
 SOON = timedelta(seconds=2)
 _CHARGED_THROUGH_THE_SHOP = "woopayments"
 
@@ -87,7 +87,7 @@ class Turn:
         """Commits a marker first. If no answer comes, or this worker dies, nobody touches the
         order until the shop has had time to finish, so that the next look sees the outcome.
         """
-        until = datetime.now(UTC) + SHOP_ORDERS.timeout + self._patience
+        until = datetime.now(UTC) + LONGEST_TURN + self._patience
         async with self.services.ledger.statement() as connection:
             if not await shop_orders.store(connection, replace(self.link, held_until=until)):
                 raise NotYet("another worker has taken this order over", SOON)

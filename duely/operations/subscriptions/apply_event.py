@@ -18,7 +18,7 @@ from duely.ledger import brake, catalogue, subscriptions, timeline
 from duely.ledger.engine import AsyncConnection
 from duely.messages import Call, Receipt, Reply
 from duely.operations.monitoring.metrics import report_outcomes
-from duely.operations.notifications.announce import SYSTEM
+from duely.operations.outbox.announce import SYSTEM
 from duely.operations.safeguards.guards import LedgerBehind
 from duely.operations.services import Services
 from duely.operations.subscriptions.record import record_effects

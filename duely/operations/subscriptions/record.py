@@ -6,7 +6,7 @@ from duely.billing import effects
 from duely.billing.decide import Decision
 from duely.ledger import credits, figures, outbox, reservations, timeline
 from duely.ledger.engine import AsyncConnection
-from duely.operations.notifications.announce import announce
+from duely.operations.outbox.announce import announce
 from duely.operations.safeguards.guards import stop_charging
 from duely.operations.services import Services
 

@@ -12,7 +12,7 @@ from duely.ledger import alerts, subscriptions, timeline
 from duely.ledger.alerts import OpenAlert
 from duely.ledger.engine import AsyncConnection
 from duely.operations.access.links import Purpose
-from duely.operations.notifications.mail import mail_fresh_link
+from duely.operations.outbox.mail import mail_fresh_link
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
 from duely.operations.support.lists import Paging

@@ -14,10 +14,10 @@ from duely.ledger import alerts, inbox, outbox, personal_data, subscription_list
 from duely.ledger.engine import AsyncConnection
 from duely.operations.audit import runs
 from duely.operations.credits import allowances, entries
-from duely.operations.notifications import mail
+from duely.operations.outbox import mail
+from duely.operations.outbox.shop_orders import SHOP_ORDER
 from duely.operations.payments import setup_pages
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import SHOP_ORDERS
 from duely.operations.subscriptions.orders import OrderView, list_orders
 from duely.operations.subscriptions.record import record_effects
 from duely.operations.subscriptions.show import show
@@ -101,7 +101,7 @@ async def _require_nothing_waiting(connection: AsyncConnection, id: str) -> None
         raise Refused("money_unresolved", f"{id} has an open {kind} alert. Deal with it first.")
     if await inbox.has_waiting(connection, id):
         raise Refused("busy", f"{id} has news that a worker has yet to apply. Try again.")
-    if await outbox.has_undelivered(connection, id, [SHOP_ORDERS.name, outbox.REFUND]):
+    if await outbox.has_undelivered(connection, id, [SHOP_ORDER, outbox.REFUND]):
         raise Refused("busy", f"{id} has an order or refund that is yet to go out. Try again.")
 
 

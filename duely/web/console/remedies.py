@@ -6,7 +6,7 @@ from typing import assert_never
 from duely.billing.commands import TakeBack
 from duely.billing.effects import AlertKind
 from duely.billing.orders.cycle import Ticket
-from duely.operations.notifications.webhooks import channel_of
+from duely.operations.outbox.webhooks import channel_of
 from duely.operations.support.alert_inbox import Alert
 from duely.web.console import buttons
 from duely.web.console.buttons import Button, Input

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from duely.billing.errors import NotFound
 from duely.ledger import mailbox
-from duely.operations.notifications.mail import stays_local
+from duely.operations.outbox.mail import stays_local
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from duely.billing.errors import Refused
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.operations.access.links import Purpose
-from duely.operations.notifications.mail import mail_fresh_link
+from duely.operations.outbox.mail import mail_fresh_link
 from duely.operations.payments.confirm_page import confirm_page
 from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.access import Pass, Visit, pass_for, visit_for

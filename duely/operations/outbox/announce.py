@@ -8,9 +8,8 @@ from duely.billing.effects import Entry, RaiseAlert
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import outbox, timeline
 from duely.ledger.engine import AsyncConnection
-from duely.operations.notifications import mail, webhooks
+from duely.operations.outbox import mail, shop_orders, webhooks
 from duely.operations.services import Services
-from duely.operations.shop import shop_orders
 
 SYSTEM = "duely"
 

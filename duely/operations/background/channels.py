@@ -1,12 +1,12 @@
 """Every channel that the relay serves."""
 
+from duely.operations.background.wake_ups import WAKE_UPS
 from duely.operations.credits import allowances
-from duely.operations.notifications import mail, webhook_delivery
+from duely.operations.notifications import mail_delivery, webhook_delivery
 from duely.operations.outbox.relay import Channel
-from duely.operations.outbox.wake_ups import WAKE_UPS
 from duely.operations.payments import gateway_webhooks, setup_pages
 from duely.operations.payments.send_refund import REFUNDS
-from duely.operations.shop import shop_orders
+from duely.operations.shop.shop_sync import SHOP_ORDERS
 from duely.settings import Settings
 
 
@@ -15,9 +15,9 @@ def channels(settings: Settings) -> list[Channel]:
         WAKE_UPS,
         allowances.WAKE_UPS,
         *gateway_webhooks.CHANNELS,
-        *mail.CHANNELS,
+        *mail_delivery.CHANNELS,
         REFUNDS,
         *setup_pages.CHANNELS,
-        *shop_orders.CHANNELS,
+        SHOP_ORDERS,
         *webhook_delivery.channels(settings),
     ]

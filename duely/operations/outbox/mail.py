@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
@@ -10,10 +10,9 @@ from duely.billing.answers import DeclineClass
 from duely.billing.effects import Kind
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import alerts, outbox
-from duely.ledger.outbox import Leased, Outgoing
+from duely.ledger import outbox
+from duely.ledger.outbox import Outgoing
 from duely.ledger.timeline import Recorded
-from duely.operations.outbox.relay import Channel
 from duely.operations.services import Services
 from duely.settings import Settings
 from duely.settings.mail import MailName
@@ -122,23 +121,3 @@ def _failure_mail(decline: dict[str, Any]) -> MailName | None:
     if decline["decline_class"] == DeclineClass.ACTION_REQUIRED:
         return "action_required"
     return "payment_failed" if decline["retry_at"] else "method_needed"
-
-
-async def _deliver(services: Services, message: Leased) -> None:
-    # Every command imports this module, and only a worker needs templates and an SMTP client.
-    from duely.operations.notifications.mail_delivery import deliver
-
-    if not await _is_about_a_cleared_alert(services, message):
-        await deliver(services, message)
-
-
-async def _is_about_a_cleared_alert(services: Services, message: Leased) -> bool:
-    """An alert about the installation can be held until the very repair that it asks for."""
-    if message.subscription_id:
-        return False
-    text = Queued.model_validate(message.payload).data["text"]
-    async with services.ledger.reading() as connection:
-        return not await alerts.one_is_open_saying(connection, text)
-
-
-CHANNELS = [Channel(MAIL, _deliver, at_once=10, timeout=timedelta(seconds=90))]

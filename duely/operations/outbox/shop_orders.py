@@ -10,10 +10,11 @@ from datetime import timedelta
 from duely.billing.effects import Kind
 from duely.billing.orders.cycle import Ticket
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger.outbox import Leased, Outgoing
+from duely.ledger.outbox import Outgoing
 from duely.ledger.timeline import Recorded
-from duely.operations.outbox.relay import Channel
 from duely.operations.services import Services
+
+SHOP_ORDER = "shop_order"
 
 _OF_ONE_CYCLE = {
     Kind.CYCLE_PAID,
@@ -30,23 +31,12 @@ _OF_ONE_CYCLE = {
 _OF_EVERY_CYCLE = {Kind.CANCELLED, Kind.EXPIRED}
 
 
-async def _deliver(services: Services, message: Leased) -> None:
-    # Imported late, because it announces its own alerts through this module.
-    from duely.operations.shop.shop_sync import deliver
-
-    await deliver(services, message)
-
-
-SHOP_ORDERS = Channel("shop_order", _deliver, at_once=4, timeout=timedelta(seconds=60))
-CHANNELS = [SHOP_ORDERS]
-
-
 def sync_message(
     subscription: str, cycle: int, change: int, *, is_new: bool = False, delay: float = 0
 ) -> Outgoing:
     """Only a new order is ever created, so none from before the shop was connected is shipped."""
     payload = {"ticket": Ticket(cycle=cycle, change=change), "is_new": is_new}
-    return Outgoing(SHOP_ORDERS.name, subscription, payload, delay=timedelta(seconds=delay))
+    return Outgoing(SHOP_ORDER, subscription, payload, delay=timedelta(seconds=delay))
 
 
 def outgoing(

@@ -1,0 +1,1 @@
+"""What every worker runs across all areas: the relay's channels, and the sweeper."""
