@@ -14,6 +14,7 @@ from activities.catalogue import CatalogueActivities
 from activities.gateway import GatewayActivities
 from activities.ledger import LedgerActivities
 from duely import messages
+from duely.cli import app
 from duely.ledger.subscriptions import gateways_in_use
 from duely.operations.background.channels import channels
 from duely.operations.background.sweep import run_sweeper
@@ -108,7 +109,4 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
 
 
 if __name__ == "__main__":
-    from starter import main
-
-    sys.argv.insert(1, "worker")
-    main()
+    sys.exit(app.main(["worker", *sys.argv[1:]], running_worker))
