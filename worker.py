@@ -93,19 +93,21 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
             exits.callback(server.shutdown)
         polling = [asyncio.create_task(worker.run()) for worker in workers]
         lanes = channels(services.settings)
-        chores = [asyncio.create_task(run_relay(services, lanes))]
-        chores.append(asyncio.create_task(run_sweeper(services)))
-        chores.append(asyncio.create_task(run_forecaster(services)))
-        chores.append(asyncio.create_task(run_shop_poller(services)))
+        background = [asyncio.create_task(run_relay(services, lanes))]
+        background.append(asyncio.create_task(run_sweeper(services)))
+        background.append(asyncio.create_task(run_forecaster(services)))
+        background.append(asyncio.create_task(run_shop_poller(services)))
         if options.metrics_port:
-            chores.append(asyncio.create_task(run_gauges(services, (lane.name for lane in lanes))))
+            background.append(
+                asyncio.create_task(run_gauges(services, (lane.name for lane in lanes)))
+            )
         try:
-            yield polling + chores
+            yield polling + background
         finally:
-            for chore in chores:
-                chore.cancel()
+            for task in background:
+                task.cancel()
             await asyncio.gather(*(worker.shutdown() for worker in workers))
-            await asyncio.wait(polling + chores)
+            await asyncio.wait(polling + background)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,11 @@ async def _reconcile(services: Services, auditor: Auditor, row: Schedule) -> Non
 
     async def apply(event: Event, event_id: str) -> None:
         envelope = Envelope(
-            subscription=row.id, event_id=event_id, now=datetime.now(UTC), actor=ACTOR, unheard=True
+            subscription=row.id,
+            event_id=event_id,
+            now=datetime.now(UTC),
+            actor=ACTOR,
+            is_async=True,
         )
         await apply_event(services, envelope, event)
 
@@ -61,12 +65,12 @@ async def _reconcile(services: Services, auditor: Auditor, row: Schedule) -> Non
         await apply(InDoubt(doubt="restored"), f"restored/{subscription.revision}")
     async for found in auditor.unrecorded_payments(subscription):
         await apply(found.event, event_id_of(found.event))
-    if standing and has_lost_something and (wish := _lost_wish(subscription, standing)):
-        await apply(wish, f"wish/{standing.revision}")
+    if standing and has_lost_something and (command := _lost_command(subscription, standing)):
+        await apply(command, f"wish/{standing.revision}")
     await client.wake(row.id)
 
 
-def _lost_wish(subscription: Subscription, standing: steps.Standing) -> commands.Command | None:
+def _lost_command(subscription: Subscription, standing: steps.Standing) -> commands.Command | None:
     """A cancellation or pause that only the workflow remembers, and that must still hold."""
     match standing.step:
         case steps.Ended(at=None) if standing.status is Status.CANCELLED:

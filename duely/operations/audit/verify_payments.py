@@ -73,8 +73,8 @@ class Auditor:
             self.unchecked[name] += 1
             return None
         self.checked += 1
-        is_news = supersedes(answer.outcome, booked)
-        if not is_news and (not has_money or answer.outcome in (booked, Outcome.PENDING)):
+        is_newer = supersedes(answer.outcome, booked)
+        if not is_newer and (not has_money or answer.outcome in (booked, Outcome.PENDING)):
             return None
         said = (
             f"does not confirm it ({answer.reason})"
@@ -86,7 +86,7 @@ class Auditor:
             kind="outcome",
             subscription=sending.subscription,
             message=f"{which} is {booked} in the ledger, and {name} {said}",
-            fix=Fix.RECORD if is_news else None,
+            fix=Fix.RECORD if is_newer else None,
             event=None
             if isinstance(answer, Unknown)
             else Answered(ticket=sending.ticket, answer=answer),

@@ -48,11 +48,11 @@ def _paid_until(subscription: Subscription, old: OldSystem | None) -> datetime |
     due_at, imported_at = subscription.next_due_at, subscription.created_at
     if subscription.hold:
         # The order that put it on hold was never paid, and must not lift the hold.
-        is_news = old.paid_until is None and old.last_billed_at >= imported_at
+        billed_again = old.paid_until is None and old.last_billed_at >= imported_at
     else:
         # A date stays where it was while its order awaits a bank debit or a transfer.
-        is_news = old.last_billed_at >= (old.paid_until or min(imported_at, due_at))
-    if not is_news:
+        billed_again = old.last_billed_at >= (old.paid_until or min(imported_at, due_at))
+    if not billed_again:
         return old.paid_until
     # It has been billed once more than the import knew, on time or early.
     return imported.first_date_after(subscription, max(old.last_billed_at, due_at))
@@ -102,13 +102,13 @@ class Handover:
     def _require_stopped_or_stoppable(
         self, subscription: Subscription, system: str, old: OldSystem | None
     ) -> None:
-        has_word = self._choices.old_system_stopped
+        is_confirmed = self._choices.old_system_stopped
         if old is None:
-            if not has_word:
+            if not is_confirmed:
                 advice = "Duely cannot ask the old system about it. Once that has stopped,"
                 raise NeedsChoice("unconfirmed", advice, "old_system_stopped")
         elif not old.is_billing:
-            if old.was_cancelled and not (subscription.cancelling or has_word):
+            if old.was_cancelled and not (subscription.cancelling or is_confirmed):
                 advice = (
                     f"It was cancelled in {system}. If by the customer, cancel it here; "
                     "if by you, for the move,"

@@ -150,7 +150,7 @@ class _Import:
                 row for row in rows if row.result == "imported" and row.work.subscription.dormant
             ]
             customers = {row.record.customer.id for row in new}
-            _warn_of_twins(new, await imports.of_customers(connection, customers))
+            _warn_of_duplicates(new, await imports.of_customers(connection, customers))
 
     def _compare(self, row: _Row, stored: Subscription) -> None:
         ours, theirs = imported.record_of(stored), imported.record_of(row.work.subscription)
@@ -221,7 +221,7 @@ def _warn_of_what_is_lost(row: _Row, stored: Subscription) -> None:
         row.entry.warn("status", f"the cancellation of {stored.id} is undone")
 
 
-def _warn_of_twins(rows: list[_Row], stored: list[Subscription]) -> None:
+def _warn_of_duplicates(rows: list[_Row], stored: list[Subscription]) -> None:
     """An export without IDs, and then one with them, would bring each subscriber in twice."""
 
     def likeness(subscription: Subscription) -> tuple[object, ...]:
@@ -235,5 +235,7 @@ def _warn_of_twins(rows: list[_Row], stored: list[Subscription]) -> None:
     known = {(likeness(each), has_old_id(each)): each.id for each in stored}
     for row in rows:
         subscription = row.work.subscription
-        if twin := known.get((likeness(subscription), not has_old_id(subscription))):
-            row.entry.warn("id", f"may be {twin} under another ID; if so, cancel one of the two")
+        if duplicate := known.get((likeness(subscription), not has_old_id(subscription))):
+            row.entry.warn(
+                "id", f"may be {duplicate} under another ID; if so, cancel one of the two"
+            )

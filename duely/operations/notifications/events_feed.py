@@ -14,7 +14,7 @@ PLACED_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
-class Stretch:
+class FeedPage:
     events: list[PublicEvent]
     read_to: int
     has_more: bool
@@ -27,7 +27,7 @@ async def read_feed(
     limit: int = 50,
     subscription: str | None = None,
     kinds: Collection[Kind] = (),
-) -> Stretch:
+) -> FeedPage:
     head, has_backlog = await events_feed.place_new_entries(services.ledger, PLACED_AT_ONCE)
     if after > head:
         raise InvalidInput("cursor: lies past the end of the feed. Was the ledger restored?")
@@ -38,5 +38,5 @@ async def read_feed(
         )
         events = await public_events(connection, [placed.entry for placed in entries[:limit]])
     if len(entries) > limit:
-        return Stretch(events, entries[limit - 1].position, has_more=True)
-    return Stretch(events, head, has_backlog)
+        return FeedPage(events, entries[limit - 1].position, has_more=True)
+    return FeedPage(events, head, has_backlog)

@@ -1,4 +1,4 @@
-"""Puts entries and alerts on record, and decides who outside Duely hears of each."""
+"""Puts entries and alerts on record, and decides who outside Duely is notified of each."""
 
 from collections.abc import Sequence
 
@@ -20,15 +20,15 @@ async def announce(
     services: Services,
     connection: AsyncConnection,
     subscription: Subscription | None,
-    news: Sequence[Entry | RaiseAlert],
+    effects: Sequence[Entry | RaiseAlert],
     actor: str = SYSTEM,
 ) -> bool:
     """Says whether anything went into the outbox. An alert that is open already is passed over.
 
-    With no subscription there is no timeline, and the news is an alert about the installation.
+    With no subscription there is no timeline, and each is an alert about the installation.
     """
     id, entries = subscription.id if subscription else None, []
-    for each in news:
+    for each in effects:
         if isinstance(each, Entry):
             entries.append(each)
         elif raised := await timeline.raise_alert(connection, id, each):

@@ -46,7 +46,7 @@ TRIES_TO_READ = 5
 AboutPayment = PaymentChanged | PaymentReversed | RefundChanged
 
 
-class Heard(Value):
+class Notification(Value):
     gateway: str
     news: News
 
@@ -62,7 +62,9 @@ async def receive_webhook(
     except TryLater as error:
         raise Unavailable(f"{gateway} cannot be asked about its webhook: {error}") from None
     messages = [
-        outbox.Outgoing(HINTS if _is_hint(news) else NEWS, None, Heard(gateway=gateway, news=news))
+        outbox.Outgoing(
+            HINTS if _is_hint(news) else NEWS, None, Notification(gateway=gateway, news=news)
+        )
         for news in received
     ]
     if messages:
@@ -76,8 +78,8 @@ def _is_hint(news: News) -> bool:
 
 
 async def _deliver(services: Services, message: Leased) -> None:
-    heard = Heard.model_validate(message.payload)
-    gateway, news = heard.gateway, heard.news
+    notification = Notification.model_validate(message.payload)
+    gateway, news = notification.gateway, notification.news
     if isinstance(news, MethodUpdated | MethodRevoked):
         await _method_changed(services, gateway, news)
         return
@@ -105,7 +107,9 @@ async def _method_changed(
 
 
 async def _of_no_attempt(services: Services, gateway: str, news: AboutPayment, tries: int) -> None:
-    if isinstance(news, PaymentChanged) and await setup_pages.heard_of(services, gateway, news):
+    if isinstance(news, PaymentChanged) and await setup_pages.handle_notification(
+        services, gateway, news
+    ):
         return
     # Our references are committed before any gateway sees them, but its own IDs only afterwards.
     if news.reference is None and tries < TRIES_TO_MATCH:

@@ -98,7 +98,7 @@ async def applied(services: Services, page: SetupPage) -> Result:
     return await send_command(services, page.subscription_id, Sync(id=_command_id(page)))
 
 
-async def heard_of(services: Services, gateway: str, news: PaymentChanged) -> bool:
+async def handle_notification(services: Services, gateway: str, news: PaymentChanged) -> bool:
     """Takes news of a page that only saves a method. False if it is about no such page."""
     page = await setup_pages.find(services.ledger, news.reference) if news.reference else None
     if page is None or page.gateway != gateway:

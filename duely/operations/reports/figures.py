@@ -156,15 +156,15 @@ def _months(currency: str, changes: Sequence[RevenueChange], period: Period) -> 
     earlier = [row for row in changes if row.day < period.since]
     mrr, subscribers = sum(row.amount for row in earlier), sum(row.subscribers for row in earlier)
     amounts: dict[date, Counter[str]] = defaultdict(Counter)
-    heads: dict[date, Counter[str]] = defaultdict(Counter)
+    counts: dict[date, Counter[str]] = defaultdict(Counter)
     for row in changes:
         if period.since <= row.day <= period.until:
             amounts[row.day.replace(day=1)][row.movement] += row.amount
-            heads[row.day.replace(day=1)][row.movement] += row.subscribers
+            counts[row.day.replace(day=1)][row.movement] += row.subscribers
 
     months, first = [], period.since.replace(day=1)
     while first <= period.until:
-        moved, joined = amounts[first], heads[first]
+        moved, joined = amounts[first], counts[first]
         months.append(
             Month(
                 month=f"{first:%Y-%m}",

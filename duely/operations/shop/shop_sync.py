@@ -109,7 +109,7 @@ async def _sync(shop: Shop, turn: Turn) -> None:
 async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder | None:
     own = order.payment_order
     if own and own != turn.link.shop_id and (adopted := await shop.read(order, own)):
-        await _cancel_forerunner(shop, turn, order)
+        await _cancel_superseded(shop, turn, order)
         return adopted
     if turn.link.shop_id:
         return await shop.read(order, turn.link.shop_id)
@@ -120,7 +120,7 @@ async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder |
         return await shop.create(order)
 
 
-async def _cancel_forerunner(shop: Shop, turn: Turn, order: Order) -> None:
+async def _cancel_superseded(shop: Shop, turn: Turn, order: Order) -> None:
     """A payment through the shop has made its own order, which takes an unpaid one's place."""
     earlier = await shop.read(order, turn.link.shop_id) if turn.link.shop_id else None
     if earlier and earlier.state in ("draft", "awaiting_payment"):
@@ -134,7 +134,7 @@ async def _mark_paid(turn: Turn) -> None:
     subscription, cycle = turn.subscription, turn.cycle
     if subscription.collection is None:
         paid = MarkPaid(cycle=cycle.number, change=cycle.change)
-        await turn.tell_ledger({f"shop/paid/{turn.placed.number}/{subscription.revision}": paid})
+        await turn.post_events({f"shop/paid/{turn.placed.number}/{subscription.revision}": paid})
     raise NotYet("the shop's payment is being recorded", SOON)
 
 
@@ -165,7 +165,7 @@ async def _sync_refunds(shop: Shop, turn: Turn, order: Order, held: ShopOrder) -
 
 async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -> list[str]:
     left, currency = refundable(turn.cycle), order.bill.currency
-    news: dict[str, Event] = {}
+    events: dict[str, Event] = {}
     differences, not_sent = [], []
     for refund in refunds:
         amount = minor_of(refund, currency)
@@ -174,7 +174,7 @@ async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -
             differences.append(f"The shop refunded {refund.amount}, more than is left in Duely")
             continue
         left[payments[0]] -= amount
-        news[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
+        events[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
             ticket=order.ticket.model_copy(update={"attempt": payments[0]}),
             refund=None,
             gateway_id=None,
@@ -184,8 +184,8 @@ async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -
         )
         if payments[0] and not refund.through_gateway:
             not_sent.append(refund)
-    if news:
-        await turn.tell_ledger(news)
+    if events:
+        await turn.post_events(events)
     for refund in not_sent:
         message = (
             f"The shop recorded a refund of {refund.amount} {currency} for order {order.number} "

@@ -39,7 +39,7 @@ class Turn:
     _unanswered: bool = False
     _entries: list[Entry] = field(default_factory=list)
     _alerts: list[RaiseAlert] = field(default_factory=list)
-    _mended: bool = False
+    _trouble_changed: bool = False
 
     def order(self) -> Order:
         subscription, cycle, placed = self.subscription, self.cycle, self.placed
@@ -122,14 +122,14 @@ class Turn:
         """One alert for each order says how it differs now. Dismissed, it stays so."""
         trouble = ". ".join(text.rstrip(".") for text in differences) or None
         if trouble != self.link.trouble:
-            self._mended = True
+            self._trouble_changed = True
             self.link = replace(self.link, trouble=trouble)
             if trouble:
                 where = f" (shop order {self.link.shop_number})" if self.link.shop_id else ""
                 number = self.placed.number
                 self.alert(str(number), f"Order {number}{where}: {trouble}.")
 
-    async def tell_ledger(self, events: dict[str, Event]) -> None:
+    async def post_events(self, events: dict[str, Event]) -> None:
         """Only if the ledger is as it was compared, or the gateway's word on the same refund could
         slip in ahead.
         """
@@ -146,7 +146,7 @@ class Turn:
         async with services.ledger.transaction() as connection:
             if not await shop_orders.store(connection, replace(self.link, held_until=until)):
                 return
-            if self._mended:
+            if self._trouble_changed:
                 await timeline.clear_alert(connection, self._key(str(self.placed.number)))
             await announce(services, connection, self.subscription, [*self._entries, *self._alerts])
         services.outbox_filled.set()

@@ -37,12 +37,12 @@ class Envelope:
     revision: int = 0
     """The latest that the sender has seen. A ledger behind it has lost something."""
     actor: str = SYSTEM
-    unheard: bool = False
+    is_async: bool = False
     """Nobody waits for the answer, so a refusal goes on the timeline."""
 
     @classmethod
     def of(
-        cls, call: Call, event_id: str | None = None, actor: str = SYSTEM, *, unheard: bool = False
+        cls, call: Call, event_id: str | None = None, actor: str = SYSTEM, *, is_async: bool = False
     ) -> Self:
         return cls(
             subscription=call.subscription,
@@ -50,7 +50,7 @@ class Envelope:
             now=call.now,
             revision=call.revision,
             actor=actor,
-            unheard=unheard,
+            is_async=is_async,
         )
 
 
@@ -129,7 +129,7 @@ async def _apply(
             receipt = receipt_for(event, decision, before.collection is not None)
         except DuelyError as error:
             receipt, decision = Receipt(refusal=error.problem), None
-            if envelope.unheard:
+            if envelope.is_async:
                 decision = record_refusal(before, what, error.problem, context, envelope.now)
         if event_id:
             await timeline.store_receipt(connection, id, event_id, digest, receipt)

@@ -21,7 +21,7 @@ async def receive_command(services: Services, call: CommandCall) -> Reply:
     def envelope(key: str | None = None, actor: str | None = None) -> Envelope:
         event_id = command_event_id(key or call.fallback_id)
         actor = actor or ("signal" if call.is_signal else "update")
-        return Envelope.of(call, event_id, actor, unheard=call.is_signal)
+        return Envelope.of(call, event_id, actor, is_async=call.is_signal)
 
     await _notice_restart(services, call)
     try:
@@ -60,7 +60,7 @@ async def _catch_up(services: Services, call: Call, *, answer_for: str | None = 
     async with ledger.reading() as connection:
         waiting = await inbox.waiting(connection, id)
     for posted in waiting:
-        envelope = Envelope.of(call, posted.event_id, posted.actor, unheard=True)
+        envelope = Envelope.of(call, posted.event_id, posted.actor, is_async=True)
         await apply_event(services, envelope, posted.event)
         async with ledger.statement() as connection:
             await inbox.remove(connection, id, posted.event_id)

@@ -16,20 +16,20 @@ async def record_effects(
 ) -> bool:
     """Says whether anything went into the outbox."""
     subscription = decision.subscription
-    news: list[effects.Entry | effects.RaiseAlert] = []
+    entries: list[effects.Entry | effects.RaiseAlert] = []
     outgoing: list[outbox.Outgoing] = []
     for effect in decision.effects:
         match effect:
             case effects.Entry() | effects.RaiseAlert():
-                news.append(effect)
+                entries.append(effect)
             case effects.PlaceOrder():
-                news.append(await timeline.place_order(connection, subscription, effect))
+                entries.append(await timeline.place_order(connection, subscription, effect))
             case effects.ClearAlert():
                 await timeline.clear_alert(connection, effect.key)
             case effects.SendRefund():
                 outgoing.append(outbox.Outgoing(outbox.REFUND, subscription.id, effect))
             case effects.Reserve():
-                news += await _reserve(connection, subscription.id, effect)
+                entries += await _reserve(connection, subscription.id, effect)
             case effects.GrantCredits():
                 grant = credits.CreditEntry(
                     customer_id=subscription.customer.id,
@@ -47,7 +47,7 @@ async def record_effects(
             case _:
                 assert_never(effect)
     await outbox.add(connection, outgoing)
-    return await announce(services, connection, subscription, news, actor) or bool(outgoing)
+    return await announce(services, connection, subscription, entries, actor) or bool(outgoing)
 
 
 async def _reserve(
