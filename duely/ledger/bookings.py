@@ -1,21 +1,15 @@
 """The reservations that a shop makes outside any subscription, each under an ID of its own."""
 
 from datetime import date, datetime
-from typing import NamedTuple
 
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.errors import NotFound
-from duely.billing.requests import Booking, Reservation
+from duely.billing.requests import Booking
 from duely.ledger.engine import insert_new
+from duely.ledger.reservations import StoredReservation
 from duely.ledger.tables.catalogue import reservations
-
-
-class Booked(NamedTuple):
-    reservation: Reservation
-    until: date
-    """The end that was asked for, without the turnover time."""
 
 
 async def add(connection: AsyncConnection, booking: Booking, ends_on: date) -> bool:
@@ -31,10 +25,10 @@ async def add(connection: AsyncConnection, booking: Booking, ends_on: date) -> b
     return bool((await connection.execute(insert_new(connection, reservations), row)).rowcount)
 
 
-async def load(connection: AsyncConnection, id: str) -> Booked:
+async def load(connection: AsyncConnection, id: str) -> StoredReservation:
     query = select(reservations).where(reservations.c.booking == id)
     if row := (await connection.execute(query)).first():
-        return Booked(Reservation.model_validate(row, from_attributes=True), row.booked_until)
+        return StoredReservation(**row._asdict())
     raise NotFound(f"There is no booking {id}")
 
 

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.errors import Refused
-from duely.billing.requests import CreditEntryView
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.catalogue import credit_balances, credit_entries
 
@@ -19,6 +18,17 @@ class CreditEntry:
     key: str
     amount: int
     """Negative for spending."""
+    actor: str
+    source: str
+    at: datetime
+
+
+class StoredCreditEntry(NamedTuple):
+    id: int
+    customer_id: str
+    key: str
+    amount: int
+    balance: int
     actor: str
     source: str
     at: datetime
@@ -56,11 +66,11 @@ async def balance_of(connection: AsyncConnection, customer: str) -> int:
 
 async def latest(
     connection: AsyncConnection, customer: str, *, before: int | None, limit: int
-) -> list[CreditEntryView]:
+) -> list[StoredCreditEntry]:
     """Newest first."""
     entries = credit_entries.c
     query = select(credit_entries).where(entries.customer_id == customer)
     if before is not None:
         query = query.where(entries.id < before)
     rows = await connection.execute(query.order_by(entries.id.desc()).limit(limit))
-    return [CreditEntryView.model_validate(row, from_attributes=True) for row in rows]
+    return [StoredCreditEntry(**row._asdict()) for row in rows]

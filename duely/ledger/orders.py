@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -22,6 +22,9 @@ _LISTED = (
 
 
 class PlacedOrder(BaseModel):
+    # Most commands import this module, and few read an order.
+    model_config = ConfigDict(defer_build=True)
+
     number: int
     subscription_id: str
     cycle: int

@@ -1,15 +1,28 @@
 """Who holds how many units of an item on which days. An end date is exclusive."""
 
-from datetime import date
+from datetime import date, datetime
+from typing import NamedTuple
 
 from sqlalchemy import func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import Reserve
 from duely.billing.errors import Refused
-from duely.billing.requests import Reservation
 from duely.ledger import catalogue
 from duely.ledger.tables.catalogue import reservations, units_taken
+
+
+class StoredReservation(NamedTuple):
+    id: int
+    item: str
+    quantity: int
+    starts_on: date
+    ends_on: date
+    subscription_id: str | None
+    booking: str | None
+    booked_until: date | None
+    """The end that a booking asked for, without the turnover time."""
+    cancelled_at: datetime | None
 
 
 async def taken_by_day(
@@ -75,19 +88,21 @@ async def reserve(connection: AsyncConnection, subscription: str, wanted: Reserv
     return ends_on
 
 
-async def of_subscription(connection: AsyncConnection, subscription: str) -> Reservation | None:
+async def of_subscription(
+    connection: AsyncConnection, subscription: str
+) -> StoredReservation | None:
     query = select(reservations).where(reservations.c.subscription_id == subscription)
     row = (await connection.execute(query)).first()
-    return Reservation.model_validate(row, from_attributes=True) if row else None
+    return StoredReservation(**row._asdict()) if row else None
 
 
 async def page(
     connection: AsyncConnection, *, item: str | None, after: int, limit: int
-) -> list[Reservation]:
+) -> list[StoredReservation]:
     """Oldest first, without the cancelled ones."""
     held = reservations.c
     query = select(reservations).where(held.id > after, held.cancelled_at.is_(None))
     if item:
         query = query.where(held.item == item)
     rows = await connection.execute(query.order_by(held.id).limit(limit))
-    return [Reservation.model_validate(row, from_attributes=True) for row in rows]
+    return [StoredReservation(**row._asdict()) for row in rows]

@@ -15,6 +15,7 @@ from duely.billing.requests import (
     Reservation,
 )
 from duely.ledger import bookings, catalogue, reservations
+from duely.ledger.reservations import StoredReservation
 from duely.operations.services import Services
 
 
@@ -40,33 +41,38 @@ async def book(services: Services, booking: Booking) -> Reservation:
             if day := await reservations.first_day_short(connection, *days, room):
                 raise reservations.out_of_stock(item.id, day)
             await reservations.take_units(connection, *days, booking.quantity)
-        held, until = await bookings.load(connection, booking.id)
+        held = await bookings.load(connection, booking.id)
     asked = (booking.item, booking.quantity, booking.starts_on, booking.ends_on)
-    if (held.item, held.quantity, held.starts_on, until) != asked:
+    if (held.item, held.quantity, held.starts_on, held.booked_until) != asked:
         raise Refused("id_taken", f"Booking {booking.id} was made with different details")
     if held.cancelled_at:
         raise Refused("id_taken", f"Booking {booking.id} was cancelled; a new one needs a new ID")
-    return held
+    return _view(held)
 
 
 async def cancel_booking(services: Services, request: CancelBooking) -> Reservation:
     """The row stays, so that a late repeat of the booking cannot take the units again."""
     now = datetime.now(UTC)
     async with services.ledger.transaction() as connection:
-        held = (await bookings.load(connection, request.id)).reservation
+        held = await bookings.load(connection, request.id)
         await catalogue.item(connection, held.item, lock=True)
         if await bookings.cancel(connection, request.id, now):
             days = (held.item, held.starts_on, held.ends_on)
             await reservations.take_units(connection, *days, -held.quantity)
-        return (await bookings.load(connection, request.id)).reservation
+        return _view(await bookings.load(connection, request.id))
 
 
 async def list_reservations(services: Services, request: ListReservations) -> list[Reservation]:
     async with services.ledger.reading() as connection:
-        return await reservations.page(
+        found = await reservations.page(
             connection, item=request.item, after=request.after, limit=request.limit
         )
+    return [_view(held) for held in found]
 
 
 def _with_turnover(item: Item, dates: DateRange) -> date:
     return dates.ends_on + timedelta(days=item.turnover_days)
+
+
+def _view(held: StoredReservation) -> Reservation:
+    return Reservation.model_validate(held, from_attributes=True)

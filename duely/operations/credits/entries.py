@@ -38,6 +38,7 @@ async def read_balance(services: Services, request: ReadBalance) -> Balance:
 
 async def list_entries(services: Services, request: ListEntries) -> list[CreditEntryView]:
     async with services.ledger.reading() as connection:
-        return await credits.latest(
+        found = await credits.latest(
             connection, request.customer, before=request.before, limit=request.limit
         )
+    return [CreditEntryView.model_validate(entry, from_attributes=True) for entry in found]
