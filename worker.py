@@ -14,13 +14,14 @@ from activities.catalogue import CatalogueActivities
 from activities.gateway import GatewayActivities
 from activities.ledger import LedgerActivities
 from duely import messages
+from duely.cli import app
 from duely.ledger.subscriptions import gateways_in_use
+from duely.operations.background.channels import channels
+from duely.operations.background.sweep import run_sweeper
 from duely.operations.monitoring.metrics import run_gauges
-from duely.operations.outbox.channels import channels
 from duely.operations.outbox.relay import run_relay
 from duely.operations.reports.forecasts import run_forecaster
 from duely.operations.safeguards.guards import require_own_namespace
-from duely.operations.safeguards.sweep import run_sweeper
 from duely.operations.services import Services
 from duely.operations.shop.shop_changes import run_shop_poller
 from duely.operations.startup.requirements import require_sound_settings
@@ -92,23 +93,22 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
             exits.callback(server.shutdown)
         polling = [asyncio.create_task(worker.run()) for worker in workers]
         lanes = channels(services.settings)
-        chores = [asyncio.create_task(run_relay(services, lanes))]
-        chores.append(asyncio.create_task(run_sweeper(services)))
-        chores.append(asyncio.create_task(run_forecaster(services)))
-        chores.append(asyncio.create_task(run_shop_poller(services)))
+        background = [asyncio.create_task(run_relay(services, lanes))]
+        background.append(asyncio.create_task(run_sweeper(services)))
+        background.append(asyncio.create_task(run_forecaster(services)))
+        background.append(asyncio.create_task(run_shop_poller(services)))
         if options.metrics_port:
-            chores.append(asyncio.create_task(run_gauges(services, (lane.name for lane in lanes))))
+            background.append(
+                asyncio.create_task(run_gauges(services, (lane.name for lane in lanes)))
+            )
         try:
-            yield polling + chores
+            yield polling + background
         finally:
-            for chore in chores:
-                chore.cancel()
+            for task in background:
+                task.cancel()
             await asyncio.gather(*(worker.shutdown() for worker in workers))
-            await asyncio.wait(polling + chores)
+            await asyncio.wait(polling + background)
 
 
 if __name__ == "__main__":
-    from starter import main
-
-    sys.argv.insert(1, "worker")
-    main()
+    sys.exit(app.main(["worker", *sys.argv[1:]], running_worker))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -18,6 +18,17 @@ class CreditEntry:
     key: str
     amount: int
     """Negative for spending."""
+    actor: str
+    source: str
+    at: datetime
+
+
+class StoredCreditEntry(NamedTuple):
+    id: int
+    customer_id: str
+    key: str
+    amount: int
+    balance: int
     actor: str
     source: str
     at: datetime
@@ -51,3 +62,15 @@ async def enter(
 async def balance_of(connection: AsyncConnection, customer: str) -> int:
     own = credit_balances.c.customer_id == customer
     return await connection.scalar(select(credit_balances.c.balance).where(own)) or 0
+
+
+async def latest(
+    connection: AsyncConnection, customer: str, *, before: int | None, limit: int
+) -> list[StoredCreditEntry]:
+    """Newest first."""
+    entries = credit_entries.c
+    query = select(credit_entries).where(entries.customer_id == customer)
+    if before is not None:
+        query = query.where(entries.id < before)
+    rows = await connection.execute(query.order_by(entries.id.desc()).limit(limit))
+    return [StoredCreditEntry(**row._asdict()) for row in rows]

@@ -6,23 +6,21 @@ from typing import Any
 
 import structlog
 from jinja2 import TemplateError
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.errors import Unavailable
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import mailbox, order_history, subscriptions, timeline
+from duely.ledger import alerts, mailbox, order_history, subscriptions, timeline
 from duely.ledger.outbox import Leased
-from duely.ledger.tables import timeline as tables
+from duely.ledger.timeline_entries import mail_was_sent
 from duely.notify import formats, smtp
 from duely.notify.letters import Letter, stationery
 from duely.operations.access import links
-from duely.operations.notifications.announce import SYSTEM, announce
-from duely.operations.notifications.mail import Queued, stays_local
-from duely.operations.outbox.relay import NotYet
+from duely.operations.outbox.announce import SYSTEM, announce
+from duely.operations.outbox.mail import MAIL, Queued, stays_local
+from duely.operations.outbox.relay import Channel, NotYet
 from duely.operations.services import Services
 
 PATIENCE = timedelta(days=5)
@@ -31,7 +29,9 @@ PATIENCE = timedelta(days=5)
 log = structlog.get_logger()
 
 
-async def deliver(services: Services, message: Leased) -> None:
+async def _deliver(services: Services, message: Leased) -> None:
+    if await _is_about_a_cleared_alert(services, message):
+        return
     mail = Queued.model_validate(message.payload)
     if not services.settings.mail.sends(mail.name):
         return
@@ -41,7 +41,10 @@ async def deliver(services: Services, message: Leased) -> None:
     id, ledger = message.subscription_id or "", services.ledger
     async with ledger.reading() as connection:
         subscription = await subscriptions.load(connection, id, mail.cycle)
-        if subscription is None or (message.tries > 1 and await _was_sent(connection, id, mail)):
+        if subscription is None:
+            return
+        # A worker may have died between sending a mail and taking it out of the outbox.
+        if message.tries > 1 and await mail_was_sent(connection, id, mail.id):
             return
         cycle = subscription.cycle(mail.cycle or 0, mail.change)
         order = cycle and await order_history.of_cycle(connection, id, cycle.number, cycle.change)
@@ -64,6 +67,15 @@ async def deliver(services: Services, message: Leased) -> None:
         await _record_failure(services, subscription, mail, str(error))
     else:
         await _record_sent(services, subscription, mail)
+
+
+async def _is_about_a_cleared_alert(services: Services, message: Leased) -> bool:
+    """An alert about the installation can be held until the very repair that it asks for."""
+    if message.subscription_id:
+        return False
+    text = Queued.model_validate(message.payload).data["text"]
+    async with services.ledger.reading() as connection:
+        return not await alerts.one_is_open_saying(connection, text)
 
 
 def _as_known(used: PaymentMethod, subscription: Subscription) -> PaymentMethod:
@@ -158,15 +170,6 @@ def _written(
         raise NotYet(f"The template {mail.name}.j2 fails: {cause}") from None
 
 
-async def _was_sent(connection: AsyncConnection, subscription: str, mail: Queued) -> bool:
-    """A worker may have died between sending a mail and taking it out of the outbox."""
-    entry = tables.timeline.c
-    sent = select(entry.data).where(
-        entry.subscription_id == subscription, entry.kind == Kind.MAIL_SENT
-    )
-    return any(data["id"] == mail.id for data in await connection.scalars(sent))
-
-
 async def _record_sent(services: Services, subscription: Subscription, mail: Queued) -> None:
     now = subscription.clock.reading(datetime.now(UTC))
     entry = Entry(
@@ -193,3 +196,6 @@ async def _record_failure(
     )
     async with services.ledger.transaction() as connection:
         await announce(services, connection, subscription, [alert])
+
+
+CHANNELS = [Channel(MAIL, _deliver, at_once=10, timeout=timedelta(seconds=90))]

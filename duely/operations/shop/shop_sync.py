@@ -10,13 +10,13 @@ from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.events import Event, RefundReported
 from duely.billing.orders.cycle import Ticket
 from duely.billing.payments.refunds import refundable
-from duely.ledger import shop_orders, subscriptions, timeline
+from duely.ledger import orders, shop_orders, subscriptions, timeline
 from duely.ledger.outbox import Leased
-from duely.operations.notifications.announce import announce
-from duely.operations.outbox.relay import NotYet
+from duely.operations.outbox.announce import announce
+from duely.operations.outbox.relay import Channel, NotYet
+from duely.operations.outbox.shop_orders import SHOP_ORDER
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import SHOP_ORDERS
-from duely.operations.shop.shop_turn import SOON, Turn
+from duely.operations.shop.shop_turn import LONGEST_TURN, SOON, Turn
 from duely.shops.comparison import awaits_manual_payment, compare_refunds, minor_of
 from duely.shops.errors import ShopDenied, ShopError, ShopRefused
 from duely.shops.protocol import Order, Shop, ShopOrder, ShopRefund
@@ -26,7 +26,7 @@ ALERT_AFTER = timedelta(hours=1)
 _NOT_WRITING = f"{AlertKind.SHOP_ORDER}/writing"
 
 
-async def deliver(services: Services, message: Leased) -> None:
+async def _deliver(services: Services, message: Leased) -> None:
     if services.settings.shop.kind is None:
         raise NotYet("this worker has no shop settings")
     turn = await _take_turn(services, message)
@@ -62,8 +62,8 @@ async def _take_turn(services: Services, message: Leased) -> Turn | None:
     id, ticket = message.subscription_id or "", Ticket.model_validate(message.payload["ticket"])
     ledger, is_new = services.ledger, message.payload["is_new"]
     async with ledger.reading() as connection:
-        placed = await shop_orders.order_for(connection, id, ticket)
-    link = await shop_orders.take_turn(ledger, placed.number, SHOP_ORDERS.timeout, is_new=is_new)
+        placed = await orders.placed_for(connection, id, ticket)
+    link = await shop_orders.take_turn(ledger, placed.number, LONGEST_TURN, is_new=is_new)
     if link is None:
         return None
     if isinstance(link, timedelta):
@@ -109,7 +109,7 @@ async def _sync(shop: Shop, turn: Turn) -> None:
 async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder | None:
     own = order.payment_order
     if own and own != turn.link.shop_id and (adopted := await shop.read(order, own)):
-        await _cancel_forerunner(shop, turn, order)
+        await _cancel_superseded(shop, turn, order)
         return adopted
     if turn.link.shop_id:
         return await shop.read(order, turn.link.shop_id)
@@ -120,7 +120,7 @@ async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder |
         return await shop.create(order)
 
 
-async def _cancel_forerunner(shop: Shop, turn: Turn, order: Order) -> None:
+async def _cancel_superseded(shop: Shop, turn: Turn, order: Order) -> None:
     """A payment through the shop has made its own order, which takes an unpaid one's place."""
     earlier = await shop.read(order, turn.link.shop_id) if turn.link.shop_id else None
     if earlier and earlier.state in ("draft", "awaiting_payment"):
@@ -134,7 +134,7 @@ async def _mark_paid(turn: Turn) -> None:
     subscription, cycle = turn.subscription, turn.cycle
     if subscription.collection is None:
         paid = MarkPaid(cycle=cycle.number, change=cycle.change)
-        await turn.tell_ledger({f"shop/paid/{turn.placed.number}/{subscription.revision}": paid})
+        await turn.post_events({f"shop/paid/{turn.placed.number}/{subscription.revision}": paid})
     raise NotYet("the shop's payment is being recorded", SOON)
 
 
@@ -165,7 +165,7 @@ async def _sync_refunds(shop: Shop, turn: Turn, order: Order, held: ShopOrder) -
 
 async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -> list[str]:
     left, currency = refundable(turn.cycle), order.bill.currency
-    news: dict[str, Event] = {}
+    events: dict[str, Event] = {}
     differences, not_sent = [], []
     for refund in refunds:
         amount = minor_of(refund, currency)
@@ -174,7 +174,7 @@ async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -
             differences.append(f"The shop refunded {refund.amount}, more than is left in Duely")
             continue
         left[payments[0]] -= amount
-        news[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
+        events[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
             ticket=order.ticket.model_copy(update={"attempt": payments[0]}),
             refund=None,
             gateway_id=None,
@@ -184,8 +184,8 @@ async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -
         )
         if payments[0] and not refund.through_gateway:
             not_sent.append(refund)
-    if news:
-        await turn.tell_ledger(news)
+    if events:
+        await turn.post_events(events)
     for refund in not_sent:
         message = (
             f"The shop recorded a refund of {refund.amount} {currency} for order {order.number} "
@@ -193,3 +193,6 @@ async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -
         )
         turn.alert(f"refund/{refund.id}", message)
     return differences
+
+
+SHOP_ORDERS = Channel(SHOP_ORDER, _deliver, at_once=4, timeout=LONGEST_TURN)

@@ -7,27 +7,24 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Row
-
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.events import Event
 from duely.billing.orders.cycle import Cycle
-from duely.billing.orders.pricing import Bill
 from duely.billing.payments.methods import MANUAL
-from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import inbox, shop_orders, timeline
+from duely.ledger.orders import PlacedOrder
 from duely.ledger.shop_orders import Link
 from duely.ledger.subscriptions import reference_of
-from duely.operations.notifications.announce import announce
+from duely.operations.outbox.announce import announce
 from duely.operations.outbox.relay import NotYet
 from duely.operations.services import Services
-from duely.operations.shop.shop_orders import SHOP_ORDERS
 from duely.shops.comparison import payment_of, state_of
 from duely.shops.errors import ReplyLost
 from duely.shops.protocol import Order, ShopOrder
 
 SHOP = "shop"
+LONGEST_TURN = timedelta(seconds=60)
 SOON = timedelta(seconds=2)
 _CHARGED_THROUGH_THE_SHOP = "woopayments"
 
@@ -38,21 +35,20 @@ class Turn:
     link: Link
     subscription: Subscription
     cycle: Cycle
-    placed: Row[Any]
-    """The order's row."""
+    placed: PlacedOrder
     _unanswered: bool = False
     _entries: list[Entry] = field(default_factory=list)
     _alerts: list[RaiseAlert] = field(default_factory=list)
-    _mended: bool = False
+    _trouble_changed: bool = False
 
     def order(self) -> Order:
         subscription, cycle, placed = self.subscription, self.cycle, self.placed
-        bill, payment = Bill.model_validate(placed.bill), payment_of(cycle)
+        bill, payment = placed.bill, payment_of(cycle)
         otherwise = MANUAL if cycle.paid_outside_at else subscription.method.gateway
         gateway = payment.method.gateway if payment else otherwise
         payment_id = payment.payment_id if payment else None
         through_shop = gateway == _CHARGED_THROUGH_THE_SHOP
-        shipping = _address(placed.shipping_address)
+        shipping = placed.shipping_address
         zone, period = ZoneInfo(subscription.timezone), placed.period_end - placed.period_start
         earliest = min(datetime.now(UTC), placed.placed_at, cycle.due_at)
         return Order(
@@ -67,8 +63,8 @@ class Turn:
             ships=shipping is not None
             or any(line.kind == "shipping" for line in bill.lines)
             or any(line.ships for line in subscription.terms.lines),
-            customer=Customer.model_validate(placed.customer),
-            billing_address=_address(placed.billing_address) or subscription.billing_address,
+            customer=placed.customer,
+            billing_address=placed.billing_address or subscription.billing_address,
             shipping_address=shipping,
             gateway=gateway,
             transaction_id=None if through_shop else payment_id,
@@ -91,7 +87,7 @@ class Turn:
         """Commits a marker first. If no answer comes, or this worker dies, nobody touches the
         order until the shop has had time to finish, so that the next look sees the outcome.
         """
-        until = datetime.now(UTC) + SHOP_ORDERS.timeout + self._patience
+        until = datetime.now(UTC) + LONGEST_TURN + self._patience
         async with self.services.ledger.statement() as connection:
             if not await shop_orders.store(connection, replace(self.link, held_until=until)):
                 raise NotYet("another worker has taken this order over", SOON)
@@ -126,14 +122,14 @@ class Turn:
         """One alert for each order says how it differs now. Dismissed, it stays so."""
         trouble = ". ".join(text.rstrip(".") for text in differences) or None
         if trouble != self.link.trouble:
-            self._mended = True
+            self._trouble_changed = True
             self.link = replace(self.link, trouble=trouble)
             if trouble:
                 where = f" (shop order {self.link.shop_number})" if self.link.shop_id else ""
                 number = self.placed.number
                 self.alert(str(number), f"Order {number}{where}: {trouble}.")
 
-    async def tell_ledger(self, events: dict[str, Event]) -> None:
+    async def post_events(self, events: dict[str, Event]) -> None:
         """Only if the ledger is as it was compared, or the gateway's word on the same refund could
         slip in ahead.
         """
@@ -150,7 +146,7 @@ class Turn:
         async with services.ledger.transaction() as connection:
             if not await shop_orders.store(connection, replace(self.link, held_until=until)):
                 return
-            if self._mended:
+            if self._trouble_changed:
                 await timeline.clear_alert(connection, self._key(str(self.placed.number)))
             await announce(services, connection, self.subscription, [*self._entries, *self._alerts])
         services.outbox_filled.set()
@@ -165,7 +161,3 @@ class Turn:
     @property
     def _now(self) -> datetime:
         return self.subscription.clock.reading(datetime.now(UTC))
-
-
-def _address(stored: Any) -> Address | None:
-    return Address.model_validate(stored) if stored else None

@@ -6,7 +6,7 @@ from typing import assert_never
 from duely.billing.commands import TakeBack
 from duely.billing.effects import AlertKind
 from duely.billing.orders.cycle import Ticket
-from duely.operations.notifications.webhooks import channel_of
+from duely.operations.outbox.webhooks import channel_of
 from duely.operations.support.alert_inbox import Alert
 from duely.web.console import buttons
 from duely.web.console.buttons import Button, Input
@@ -42,7 +42,7 @@ def remedies(alert: Alert) -> list[Button]:
 
 def _actions(alert: Alert) -> Iterator[Button]:
     row, cycle, kind = alert.row, alert.cycle, alert.kind
-    id, ticket = row.subscription_id, Ticket(cycle=row.cycle or 0, change=row.change or 0)
+    id, ticket = row.subscription_id or "", Ticket(cycle=row.cycle or 0, change=row.change or 0)
     match kind:
         case AlertKind.CONFIG_DECLINE:
             yield _RETRY_CONFIG

@@ -1,16 +1,15 @@
-"""Puts entries and alerts on record, and decides who outside Duely hears of each."""
+"""Puts entries and alerts on record, and decides who outside Duely is notified of each."""
 
 from collections.abc import Sequence
 
 import structlog
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.effects import Entry, RaiseAlert
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import outbox, timeline
-from duely.operations.notifications import mail, webhooks
+from duely.ledger.engine import AsyncConnection
+from duely.operations.outbox import mail, shop_orders, webhooks
 from duely.operations.services import Services
-from duely.operations.shop import shop_orders
 
 SYSTEM = "duely"
 
@@ -21,15 +20,15 @@ async def announce(
     services: Services,
     connection: AsyncConnection,
     subscription: Subscription | None,
-    news: Sequence[Entry | RaiseAlert],
+    effects: Sequence[Entry | RaiseAlert],
     actor: str = SYSTEM,
 ) -> bool:
     """Says whether anything went into the outbox. An alert that is open already is passed over.
 
-    With no subscription there is no timeline, and the news is an alert about the installation.
+    With no subscription there is no timeline, and each is an alert about the installation.
     """
     id, entries = subscription.id if subscription else None, []
-    for each in news:
+    for each in effects:
         if isinstance(each, Entry):
             entries.append(each)
         elif raised := await timeline.raise_alert(connection, id, each):
