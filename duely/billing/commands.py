@@ -42,7 +42,9 @@ class BaseCommand(Value):
 
     internal: ClassVar[bool] = False
     """Only Duely sends it, if need be in someone's name, so no interface offers it."""
-    customers: ClassVar[Literal["never", "if_listed", "for_goods", "by_default", "always"]] = "never"
+    customers: ClassVar[Literal["never", "if_listed", "for_goods", "by_default", "always"]] = (
+        "never"
+    )
     """Whether customers may give it. A merchant's `customer_commands` choose the middle three."""
     after_the_end: ClassVar[bool] = False
     while_dormant: ClassVar[bool] = False
@@ -409,7 +411,7 @@ Command = (
 
 BY_TYPE: dict[str, type[Command]] = {kind.wire_name(): kind for kind in get_args(Command)}
 PUBLIC = {name: kind for name, kind in BY_TYPE.items() if not kind.internal}
-LISTABLE = [name for name, kind in BY_TYPE.items() if kind.customers in ("if_listed", "by_default")]
+LISTABLE = [name for name, kind in BY_TYPE.items() if kind.customers not in ("never", "always")]
 """What `customer_commands` can hold."""
 
 

@@ -9,7 +9,7 @@ from duely.billing.answers import Known, NotSent, Outcome, Paid
 from duely.billing.commands import MarkPaid
 from duely.billing.money import Money
 from duely.billing.orders import coverage
-from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Ticket
 from duely.billing.subscriptions import enrolment
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
@@ -25,6 +25,7 @@ class Payment(NamedTuple):
     total: Money
     """After the balance, so it can be nothing."""
     cycle: Cycle
+    ticket: Ticket
 
 
 def payments(subscription: Subscription, context: Context, real_now: datetime) -> Iterator[Payment]:
@@ -38,6 +39,15 @@ def next_payment(
     return next(payments(subscription, context, real_now), None)
 
 
+def later_payments(
+    subscription: Subscription, context: Context, real_now: datetime
+) -> Iterator[Payment]:
+    """Those after any charge that is under way."""
+    collection = subscription.collection
+    coming = payments(subscription, context, real_now)
+    return (each for each in coming if not (collection and each.ticket == collection.ticket))
+
+
 def first_payments(signup: Signup, context: Context, real_now: datetime) -> Iterator[Payment]:
     """Those of a signup, as if it were made no later than its start, and with a method."""
     signed_up_at = min(real_now, signup.start_at or real_now)
@@ -45,7 +55,7 @@ def first_payments(signup: Signup, context: Context, real_now: datetime) -> Iter
     work.subscription.method = work.subscription.method.as_if_saved()
     enrolment.charge_or_start(work, signup)
     if checkout := signup.first_cycle == "paid" and work.subscription.cycle(1):
-        yield Payment(checkout.due_at, checkout.bill.total, checkout)
+        yield Payment(checkout.due_at, checkout.bill.total, checkout, checkout.ticket())
     yield from _run(work)
 
 
@@ -59,7 +69,7 @@ def _run(work: UnitOfWork) -> Iterator[Payment]:
             answer = attempt and _answer_to(attempt)
             if answer is not _CLOSED:
                 total = subscription.money(attempt.amount) if attempt else cycle.due
-                yield Payment(work.now, total, cycle)
+                yield Payment(work.now, total, cycle.working_copy(), collection.ticket)
             decide.apply(work, events.Answered(ticket=collection.ticket, answer=answer))
         elif awaited := _awaited_payment(subscription):
             decide.apply(work, awaited)

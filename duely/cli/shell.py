@@ -26,8 +26,10 @@ def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(coroutine)
 
 
-def run(work: Callable[["Services"], Awaitable[T]], *, migrate: bool = False) -> T:
-    """Runs `work(services)` on the configured ledger."""
+def run(
+    work: Callable[["Services"], Awaitable[T]], *, migrating: Callable[[str], None] | None = None
+) -> T:
+    """Runs `work(services)` on the configured ledger. `migrating` hears how an upgrade goes."""
     from duely.operations.monitoring.logs import configure_logging
     from duely.operations.services import open_services
     from duely.settings import load_settings
@@ -36,7 +38,7 @@ def run(work: Callable[["Services"], Awaitable[T]], *, migrate: bool = False) ->
     configure_logging(settings)
 
     async def with_services() -> T:
-        async with open_services(settings, migrate=migrate) as services:
+        async with open_services(settings, migrate=bool(migrating), progress=migrating) as services:
             return await work(services)
 
     return run_async(with_services())

@@ -216,13 +216,26 @@ class Client(Requests):
         cycle: int,
         amount: Decimal | str | None = None,
         *,
+        line: int | None = None,
         attempt: int | None = None,
         change: int = 0,
         **options: Unpack[Options],
     ) -> Result:
         """Returns once the refund is recorded; the gateway is asked right after."""
         fields = {"cycle": cycle, "change": change, "attempt": attempt, "amount": amount}
-        return await self._ask(id, commands.RefundPayment, options, **fields)
+        return await self._ask(id, commands.RefundPayment, options, line=line, **fields)
+
+    async def dispute(
+        self,
+        id: str,
+        cycle: int,
+        outcome: Literal["won", "lost"],
+        *,
+        change: int = 0,
+        **options: Unpack[Options],
+    ) -> Result:
+        fields = {"cycle": cycle, "change": change, "outcome": outcome}
+        return await self._ask(id, commands.SettleDispute, options, **fields)
 
     async def settle_refund(
         self,
@@ -250,8 +263,10 @@ class Client(Requests):
     ) -> Result:
         """Any command. The wait starts afresh whenever the subscription has moved on."""
         checked_id(id)
-        wire = command.model_dump(mode="json", exclude_none=True) | {
-            "id": command.id or commands.MADE_UP_KEY + uuid4().hex
+        # What was left out stays so: a tax rate of 0 that was given is not the default of 0.
+        wire = command.model_dump(mode="json", exclude_none=True, exclude_unset=True) | {
+            "type": command.type,
+            "id": command.id or commands.MADE_UP_KEY + uuid4().hex,
         }
         loop = asyncio.get_running_loop()
         deadline, latest = loop.time() + self._wait_seconds, None

@@ -10,7 +10,7 @@ from duely.billing.commands import Activate
 from duely.billing.decide import Decision
 from duely.billing.effects import Entry
 from duely.billing.errors import Problem
-from duely.billing.subscriptions.status import OPEN, OVERDUE
+from duely.billing.subscriptions.status import OPEN
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import outbox
 from duely.ledger import subscriptions as stored
@@ -86,16 +86,12 @@ async def count(ledger: Ledger, *, dormant: bool, ids: Collection[str] = ()) -> 
 async def page(
     connection: AsyncConnection, after: str, *, dormant: bool, ids: Collection[str] = ()
 ) -> list[Subscription]:
-    """The next ones by ID. Only those that are overdue come with their cycles."""
+    """The next ones by ID. They come with their current cycles."""
     query = select(subscriptions.c.state).where(subscriptions.c.id > after, *_which(dormant, ids))
     states = await connection.scalars(query.order_by(subscriptions.c.id).limit(PAGE))
     found = [Subscription.model_validate(state) for state in states]
-    return [
-        (await stored.load(connection, each.id) or each)
-        if each.status in OVERDUE and not each.dormant
-        else each
-        for each in found
-    ]
+    await stored.add_cycles(connection, [each for each in found if not each.dormant])
+    return found
 
 
 async def every(ledger: Ledger) -> AsyncIterator[Subscription]:

@@ -31,7 +31,9 @@ async def append(
         await connection.execute(_APPEND, rows)
 
 
-async def of_cycles(connection: AsyncConnection, id: str, numbers: Collection[int]) -> list[Posting]:
+async def of_cycles(
+    connection: AsyncConnection, id: str, numbers: Collection[int]
+) -> list[Posting]:
     rows = await connection.execute(_OF_CYCLES, {"id": id, "cycles": list(numbers)})
     return [posting_of(row) for row in rows]
 

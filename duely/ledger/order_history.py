@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.orders.cycle import CycleStatus
-from duely.billing.orders.pricing import Bill
+from duely.billing.orders.lines import Bill
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.ledger.tables.subscriptions import cycles, orders
 

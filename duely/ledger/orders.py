@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.orders.cycle import CycleStatus, Ticket
-from duely.billing.orders.pricing import Bill
+from duely.billing.orders.lines import Bill
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import cycles, orders, subscriptions

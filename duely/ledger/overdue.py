@@ -13,7 +13,7 @@ UNLESS_BUSY = "unless_busy"
 
 async def wake_overdue(ledger: Ledger, late_by: timedelta, most: int) -> list[str]:
     """Queues a wake-up for each, and leaves it alone for a while so that the others get a turn."""
-    now, swept_at = datetime.now(UTC), subscriptions.c.swept_at
+    now, swept_at = datetime.now(UTC), subscriptions.c.last_swept_at
     overdue = (
         select(subscriptions.c.id)
         .where(
@@ -27,7 +27,9 @@ async def wake_overdue(ledger: Ledger, late_by: timedelta, most: int) -> list[st
     async with ledger.transaction() as connection:
         ids = list(await connection.scalars(overdue))
         if ids:
-            swept = update(subscriptions).where(subscriptions.c.id.in_(ids)).values(swept_at=now)
+            swept = (
+                update(subscriptions).where(subscriptions.c.id.in_(ids)).values(last_swept_at=now)
+            )
             await connection.execute(swept)
             await outbox.add(
                 connection, [outbox.Outgoing(outbox.WAKE, id, {UNLESS_BUSY: True}) for id in ids]

@@ -1,6 +1,7 @@
 """Creating and upgrading a ledger, and refusing one that this release does not know."""
 
 import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
@@ -31,7 +32,9 @@ def whole_schema() -> MetaData:
     return metadata
 
 
-async def migrate(ledger: Ledger, mode: str) -> Installation:
+async def migrate(
+    ledger: Ledger, mode: str, progress: Callable[[str], None] | None = None
+) -> Installation:
     """Brings the schema up to date, all or nothing. A new ledger keeps `mode` for life."""
     if file := sqlite_file(ledger):
         try:
@@ -39,7 +42,7 @@ async def migrate(ledger: Ledger, mode: str) -> Installation:
         except OSError as error:
             raise InvalidInput(f"Bad setting home or database_url: {error}") from None
     async with ledger.transaction() as connection:
-        await connection.run_sync(_upgrade)
+        await connection.run_sync(_upgrade, progress)
         first = {"only_row": 1, "id": uuid4().hex, "mode": mode, "created_at": datetime.now(UTC)}
         await connection.execute(insert_new(connection, installation), first)
     return await check(ledger, mode)
@@ -70,7 +73,7 @@ def _version(connection: Connection) -> str | None:
     return version
 
 
-def _upgrade(connection: Connection) -> None:
+def _upgrade(connection: Connection, progress: Callable[[str], None] | None) -> None:
     lock_schema(connection)
     if _version(connection) == VERSIONS[-1]:
         return
@@ -78,6 +81,6 @@ def _upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
+    config = Config(attributes={"connection": connection, "progress": progress})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.orders.cycle import Cycle
 from duely.billing.subscriptions.status import Status
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import AnySelect
 from duely.ledger.paging import Window, within
 from duely.ledger.search import matching
 from duely.ledger.subscription_scans import WILL_RENEW
-from duely.ledger.tables.subscriptions import cycles, subscriptions
+from duely.ledger.subscriptions import add_cycles
+from duely.ledger.tables.subscriptions import subscriptions
 
 _LISTED = select(subscriptions.c.state, subscriptions.c.next_action_at, subscriptions.c.next_action)
 
@@ -73,18 +73,17 @@ async def by_next_action(
         subscriptions.c.next_action_at.asc().nulls_last(), subscriptions.c.id
     )
     found = await _listed(connection, within(window, query))
-    by_id = {each.subscription.id: each.subscription for each in found}
-    live = select(cycles).where(cycles.c.subscription_id.in_(by_id), cycles.c.is_live)
-    for row in await connection.execute(live):
-        by_id[row.subscription_id].keep(Cycle.model_validate(row._asdict()))
+    await add_cycles(connection, [each.subscription for each in found])
     return found
 
 
 async def upcoming(connection: AsyncConnection, window: Window) -> list[Listed]:
-    """Those that are set to renew, the soonest first."""
+    """Those that are set to renew, the soonest first, with their current cycles."""
     at = subscriptions.c.next_action_at
     query = _LISTED.where(WILL_RENEW, at.is_not(None)).order_by(at, subscriptions.c.id)
-    return await _listed(connection, within(window, query))
+    found = await _listed(connection, within(window, query))
+    await add_cycles(connection, [each.subscription for each in found])
+    return found
 
 
 async def ids_of_customer(connection: AsyncConnection, customer: str) -> list[str]:

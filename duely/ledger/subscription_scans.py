@@ -7,7 +7,6 @@ from sqlalchemy import ColumnElement, bindparam, func, select
 
 from duely.billing.answers import DeclineClass, Outcome
 from duely.billing.subscriptions.status import RUNNING, Status
-from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import AnyRow, Ledger
 from duely.ledger.paging import Scan
 from duely.ledger.tables.subscriptions import attempts, subscriptions
@@ -47,12 +46,9 @@ async def current_revision(ledger: Ledger, id: str) -> int:
         return await connection.scalar(_REVISION, {"id": id}) or 0
 
 
-def renewing(ledger: Ledger) -> Scan[Subscription]:
-    """Without their cycles."""
-    query = select(subscriptions.c.id, subscriptions.c.state).where(WILL_RENEW)
-    return Scan(
-        ledger, query, subscriptions.c.id, lambda row: Subscription.model_validate(row.state)
-    )
+def renewing(ledger: Ledger) -> Scan[str]:
+    query = select(subscriptions.c.id).where(WILL_RENEW)
+    return Scan(ledger, query, subscriptions.c.id, lambda row: row.id)
 
 
 async def count_renewing(ledger: Ledger, up_to: int) -> int:

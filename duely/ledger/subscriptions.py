@@ -2,23 +2,35 @@
 
 import base64
 import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from collections import defaultdict
-from collections.abc import Sequence
-from duely.billing.books.journal import OrderKey, Posting
-from duely.ledger import journal
-from duely.ledger.tables.journal import journal as postings, order_statuses
-from sqlalchemy import ColumnElement, Result, func, tuple_, Table, and_, bindparam, insert, select, text, update
+from sqlalchemy import (
+    ColumnElement,
+    Table,
+    and_,
+    bindparam,
+    func,
+    insert,
+    select,
+    text,
+    tuple_,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
+from duely.billing.books.journal import OrderKey, Posting
 from duely.billing.decide import Decision
-from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Refund, Ticket
+from duely.billing.orders.cycle import Attempt, Cycle, Refund, Ticket
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger.engine import Ledger, insert_new
+from duely.ledger import journal
+from duely.ledger.engine import AnyRow, Ledger, insert_new
+from duely.ledger.tables.journal import journal as postings
+from duely.ledger.tables.journal import order_statuses
 from duely.ledger.tables.subscriptions import IS_OPEN, attempts, cycles, refunds, subscriptions
 
 _STATE = select(subscriptions.c.state).where(subscriptions.c.id == bindparam("id"))
@@ -36,7 +48,9 @@ _ALL_CYCLES = _CYCLES.where(cycles.c.subscription_id == bindparam("id"))
 _NONE_NAMED = -1
 
 
-def _from_latest_paid(id: ColumnElement[str], named: ColumnElement[int] | int) -> ColumnElement[bool]:
+def _from_latest_paid(
+    id: ColumnElement[str], named: ColumnElement[int] | int
+) -> ColumnElement[bool]:
     other = cycles.alias().c
     latest = (
         select(other.number)
@@ -82,11 +96,21 @@ async def load_whole(connection: AsyncConnection, id: str) -> Subscription | Non
     return await _load(connection, _STATE, _ALL_CYCLES, id, None)
 
 
+async def load_many(connection: AsyncConnection, ids: Sequence[str]) -> list[Subscription]:
+    states = await connection.scalars(
+        select(subscriptions.c.state).where(subscriptions.c.id.in_(ids))
+    )
+    found = [Subscription.model_validate(state) for state in states]
+    await add_cycles(connection, found)
+    return found
+
+
 async def add_cycles(
     connection: AsyncConnection, found: Sequence[Subscription], *, whole: bool = False
 ) -> dict[str, list[Posting]]:
     """Completes many states at once, as `load` or `load_whole` would. Gives their postings."""
-    ids = [subscription.id for subscription in found]
+    if not (ids := [subscription.id for subscription in found]):
+        return {}
     query = _CYCLES.where(cycles.c.subscription_id.in_(ids))
     if not whole:
         query = query.where(
@@ -115,7 +139,7 @@ async def _load(
 
 
 async def _cycles_of(
-    connection: AsyncConnection, rows: Result[Any]
+    connection: AsyncConnection, rows: Iterable[AnyRow]
 ) -> dict[str, dict[OrderKey, Cycle]]:
     by_id: dict[str, dict[OrderKey, Cycle]] = defaultdict(dict)
     refunded, split = set(), len(_CYCLE_FIELDS)
@@ -138,7 +162,9 @@ async def _cycles_of(
     return by_id
 
 
-def _complete(subscription: Subscription, found: dict[OrderKey, Cycle], booked: list[Posting]) -> None:
+def _complete(
+    subscription: Subscription, found: dict[OrderKey, Cycle], booked: list[Posting]
+) -> None:
     by_order = defaultdict(list)
     for posting in booked:
         by_order[posting.order].append(posting)
@@ -196,7 +222,7 @@ def subscription_row(decision: Decision) -> dict[str, Any]:
         "next_action": standing.step.summary,
         "wake_at": wake_at and wake_at - clock.offset,
         "remind_at": decision.remind_at and decision.remind_at - clock.offset,
-        "swept_at": None,
+        "last_swept_at": None,
     }
 
 
@@ -221,8 +247,8 @@ async def _save_cycles(
         if cycle == old:
             continue
         key = {"subscription_id": subscription.id, "change": cycle.change}
-        row = _cycle_row(cycle)
-        if old is None or row != _cycle_row(old):
+        row = cycle_row(cycle)
+        if old is None or row != cycle_row(old):
             await _write(
                 connection, cycles, key | {"number": cycle.number}, row, is_new=old is None
             )
@@ -266,7 +292,7 @@ async def _write(
         await connection.execute(_UPDATE[table], row | {f"key_{k}": v for k, v in key.items()})
 
 
-def _cycle_row(cycle: Cycle) -> dict[str, Any]:
+def cycle_row(cycle: Cycle) -> dict[str, Any]:
     row = {name: value for name, value in cycle if name not in _NOT_CYCLE_COLUMNS}
     total = cycle.bill.total
     return row | {

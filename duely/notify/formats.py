@@ -12,7 +12,7 @@ from babel.numbers import format_currency, format_decimal
 
 from duely.billing.calendar import Interval, local
 from duely.billing.money import to_major
-from duely.billing.orders.pricing import Bill
+from duely.billing.orders.lines import Bill
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
 from duely.settings.merchant import Merchant
@@ -65,7 +65,8 @@ class Formats:
         ]
         if discount := sum(line.discount for line in bill.lines):
             rows.append(Row("Discount", self.money(-discount)))
-        return rows + self.taxes(bill, inclusive=False)
+        rows += self.taxes(bill, inclusive=False)
+        return rows + [Row(name, self.money(amount)) for name, amount in bill.adjustments]
 
     def taxes(self, bill: Bill, *, inclusive: bool) -> list[Row]:
         by_rate: dict[Decimal, int] = {}

@@ -1,7 +1,7 @@
 """What an operation has to hand."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -74,9 +74,14 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(settings: Settings, *, migrate: bool = False) -> AsyncIterator[Services]:
+async def open_services(
+    settings: Settings, *, migrate: bool = False, progress: Callable[[str], None] | None = None
+) -> AsyncIterator[Services]:
     async with AsyncExitStack() as exits:
         ledger = Ledger(settings.ledger_url, settings.database_pool_size)
         exits.push_async_callback(ledger.close)
-        installation = await (schema.migrate if migrate else schema.check)(ledger, settings.mode)
+        if migrate:
+            installation = await schema.migrate(ledger, settings.mode, progress)
+        else:
+            installation = await schema.check(ledger, settings.mode)
         yield Services(settings, ledger, installation.id, exits)

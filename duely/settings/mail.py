@@ -18,6 +18,7 @@ MailName = Literal[
     "trial_ending",
     "long_cycle",
     "debit_notice",
+    "billing_resumes",
     "card_expiring",
     "price_rise",
     "refund",

@@ -64,8 +64,6 @@ def compare_refunds(cycle: Cycle, references: Mapping[int, str], held: ShopOrder
             else:
                 found.only_in_shop.append(theirs)
 
-    # The shop never heard of a second payment for the cycle, so not of its return either.
-    surplus = max(cycle.payments - 1, 0) * cycle.bill.total.minor
     for refund in cycle.refunds:
         in_shop, failed = refund not in unpaired, refund.status is RefundStatus.FAILED
         if in_shop and failed:
@@ -73,9 +71,9 @@ def compare_refunds(cycle: Cycle, references: Mapping[int, str], held: ShopOrder
         elif refund.origin == "shop" and not (in_shop or failed):
             found.differences.append(f"Refund {refund.number} was made in the shop, then deleted")
         elif not in_shop and refund.status is RefundStatus.SUCCEEDED:
-            if refund.amount > surplus:
-                found.only_in_ledger[references[refund.number]] = refund.amount - surplus
-            surplus = max(surplus - refund.amount, 0)
+            # The shop never heard of a second payment for the cycle, so not of its return either.
+            amount = refund.amount - cycle.overpayment_returned_by(refund)
+            found.only_in_ledger |= {references[refund.number]: amount} if amount else {}
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 from duely.billing.money import rounded, to_major
 from duely.billing.orders.cycle import Ticket
-from duely.billing.orders.pricing import Bill, BillLine
+from duely.billing.orders.lines import Bill, BillLine
 from duely.billing.subscriptions.customer import Address, Customer
 
 State = Literal["awaiting_payment", "paid", "cancelled"]
@@ -49,6 +49,16 @@ class Order:
     @property
     def description(self) -> str:
         return f"Duely order {self.number}: subscription {self.subscription}, {self.ticket.label}"
+
+    def lines(self, *shown_as: str) -> list[BillLine]:
+        """A shop knows no balance, so what that adds or takes off is a fee with no tax."""
+        adjustments = (
+            BillLine(kind="fee", name=name, sku="duely-carried", subtotal=amount)
+            for name, amount in self.bill.adjustments
+        )
+        return [
+            line for line in (*self.bill.lines, *adjustments) if line.traits.in_a_shop in shown_as
+        ]
 
     def booking(self, line: BillLine) -> tuple[date, date]:
         """The days that a line pays for. The last is exclusive."""

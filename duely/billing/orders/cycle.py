@@ -110,6 +110,9 @@ class Refund(BaseModel):
     line: int | None = None
     status: RefundStatus
     gateway_id: str | None = None
+    first_id: str | None = None
+    identified_at: datetime | None = None
+    """The gateway's ID as it was first given, and when, which a past month's sheet goes by."""
     origin: Literal["duely", "gateway", "shop"] = "duely"
 
     @property
@@ -187,6 +190,11 @@ class Cycle(BaseModel):
         return sum(posting.amount for posting in self.postings if posting.account in OWED)
 
     @property
+    def outstanding(self) -> int:
+        """As `owed`, but a cycle that was declined before it had an order counts too."""
+        return self.owed + (self.bill.total.minor if self.is_overdue and not self.ordered else 0)
+
+    @property
     def shortfall(self) -> int:
         """What is owed, if a payment that is pending at the bank counts as made."""
         pending = (each.amount for each in self.attempts if each.outcome is Outcome.PENDING)
@@ -259,6 +267,13 @@ class Cycle(BaseModel):
             posting.amount
             for posting in self.postings
             if posting.account is account and kind in (None, posting.kind)
+        )
+
+    def overpayment_returned_by(self, refund: Refund) -> int:
+        return sum(
+            posting.amount
+            for posting in self.postings
+            if posting.account is Account.RECEIVABLE and posting.refund == refund.number
         )
 
     def working_copy(self) -> "Cycle":

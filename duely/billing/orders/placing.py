@@ -11,8 +11,11 @@ from duely.billing.subscriptions import anchors, recovery
 from duely.billing.unit_of_work import UnitOfWork
 
 
-def place_order(work: UnitOfWork, cycle: Cycle, charge: int, *, at_checkout: bool) -> None:
-    """The balance makes up any difference between what it comes to now and what is charged."""
+def place_order(work: UnitOfWork, cycle: Cycle, paid: int | None) -> None:
+    """The balance makes up any difference between what it comes to now and what was paid.
+
+    `paid` is None where nothing has been, and the payment is to be asked for by hand.
+    """
     opening.begin(work, cycle)
     progress.use_turn(work, cycle)
     if cycle.change:
@@ -31,14 +34,15 @@ def place_order(work: UnitOfWork, cycle: Cycle, charge: int, *, at_checkout: boo
             held = credits.unused_time(credited, cycle.period_start, held_until)
             cycle.bill = cycle.bill.but(lines=(*cycle.bill.lines, *held))
     lines = tuple(_dated(work, cycle, line) for line in cycle.bill.lines)
-    cycle.bill = cycle.bill.but(lines=lines).charging(charge)
+    bill = cycle.bill.but(lines=lines)
+    charge = max(bill.total.minor, 0) if paid is None else paid
+    cycle.bill = bill.charging(charge)
 
     bookkeeping.order(work, cycle)
     if reversals := [line for line in lines if line.reverses]:
         for each in credited:
             credits.book_unused_time(work, each, reversals)
     balance.use(work, cycle, cycle.owed - charge)
-    work.effects.append(PlaceOrder(work.now, cycle, at_checkout))
 
 
 def _dated(work: UnitOfWork, cycle: Cycle, line: BillLine) -> BillLine:

@@ -14,9 +14,9 @@ def price_period(terms: Terms, periods_billed: int, share: Fraction = WHOLE) -> 
     """The period that follows this many, with its services for a share of their price."""
     lines = price_items(terms, terms.coupon_after(periods_billed), share)
     if terms.shipping:
-        lines.append(_price_line("shipping", terms.shipping, terms.currency))
+        lines.append(price_line("shipping", terms.shipping, terms.currency))
     if terms.signup_fee and not periods_billed:
-        lines.append(_price_line("fee", terms.signup_fee, terms.currency))
+        lines.append(price_line("fee", terms.signup_fee, terms.currency))
     return Bill(currency=terms.currency, lines=tuple(lines), share=share)
 
 
@@ -27,7 +27,7 @@ def price_items(terms: Terms, coupon: Coupon | None, share: Fraction = WHOLE) ->
     amounts_off = share_out(min(amount_off, sum(prices)), prices)
     percent_off = (coupon and coupon.percent_off) or Decimal(0)
     return [
-        _price_line("item", line, currency, WHOLE if line.ships else share, off, percent_off)
+        price_line("item", line, currency, WHOLE if line.ships else share, off, percent_off)
         for line, off in zip(terms.lines, amounts_off, strict=True)
     ]
 
@@ -61,7 +61,7 @@ def _price_of(line: Line, currency: str) -> int:
     return to_minor(line.unit_price, currency) * line.quantity
 
 
-def _price_line(
+def price_line(
     kind: LineKind,
     line: Line,
     currency: str,

@@ -2,7 +2,7 @@
 
 from duely.billing.books import balance, bookkeeping
 from duely.billing.commands import MarkPaid, Waive
-from duely.billing.effects import AlertKind, Kind
+from duely.billing.effects import AlertKind, Kind, PlaceOrder
 from duely.billing.errors import Refused
 from duely.billing.orders import placing, progress
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Ticket, Trigger
@@ -26,21 +26,24 @@ def settle(
     *,
     at_checkout: bool = False,
 ) -> None:
-    """Makes a cycle paid, pending or manual for this amount, with its one order."""
+    """Makes a cycle paid, pending or manual for this amount, which `{}` in `text` stands for."""
     subscription, in_dunning = work.subscription, cycle.dunning
     awaits_the_bank = status is CycleStatus.PENDING and in_dunning and subscription.has_started
     recovered = cycle.is_overdue and not awaits_the_bank
     if trigger != "signup" and (recovered or not (cycle.change or cycle.ordered)):
         subscription.last_covered_at = work.now
-    pay_by = None
-    if status is CycleStatus.MANUAL:
+    is_new, is_manual, pay_by = not cycle.ordered, status is CycleStatus.MANUAL, None
+    if is_new:
+        placing.place_order(work, cycle, None if is_manual else amount)
+    if is_manual:
+        amount = cycle.owed
         pay_by = subscription.days_after(max(work.now, cycle.due_at), work.policy.manual_due_days)
-    facts = {"trigger": trigger, "recovered": recovered, "pay_by": pay_by}
-    money = {"amount": subscription.money(amount).major, "at_checkout": at_checkout}
-    work.note(Kind(f"cycle.{status}"), text, cycle, **facts, **money)
+    money = subscription.money(amount)
+    facts = {"trigger": trigger, "recovered": recovered, "pay_by": pay_by, "amount": money.major}
+    work.note(Kind(f"cycle.{status}"), text.format(money), cycle, at_checkout=at_checkout, **facts)
+    if is_new:
+        work.effects.append(PlaceOrder(work.now, cycle, at_checkout))
 
-    if is_new := not cycle.ordered:
-        placing.place_order(work, cycle, amount, at_checkout=at_checkout)
     if not awaits_the_bank:
         dunning.end_dunning(work, cycle, mended=status is CycleStatus.PAID)
     progress.set_status(work, cycle, status)
@@ -51,7 +54,7 @@ def settle(
             balance.use(work, cycle, cycle.owed)
     if status is not CycleStatus.PENDING:
         ending.withdraw_attempt(work, cycle)
-    if is_new and cycle.change:
+    if is_new and any(line.reverses for line in cycle.bill.lines):
         for other in subscription.cycles:
             close_if_nothing_is_owed(work, other)
     recovery.recover(work, in_dunning)
@@ -79,9 +82,8 @@ def close_if_nothing_is_owed(work: UnitOfWork, cycle: Cycle) -> bool:
 def mark_paid(work: UnitOfWork, command: MarkPaid) -> None:
     number = _only_awaited_cycle(work) if command.cycle is None else command.cycle
     cycle = _settleable(work, Ticket(cycle=number, change=command.change), _PAYABLE)
-    due = cycle.due
-    text = f"{cycle.label} marked paid: {due}"
-    settle(work, cycle, CycleStatus.PAID, "request", text, due.minor)
+    text = f"{cycle.label} marked paid: {{}}"
+    settle(work, cycle, CycleStatus.PAID, "request", text, cycle.due.minor)
 
 
 def _only_awaited_cycle(work: UnitOfWork) -> int:

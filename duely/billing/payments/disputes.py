@@ -25,7 +25,10 @@ def reversed_(work: UnitOfWork, event: Reversed) -> None:
             _bounce(work, cycle, attempt, event.bounce)
         return
     # The opening of a dispute can be reported after its end.
-    is_over = attempt.dispute and event.dispute_id in (None, attempt.dispute.gateway_id)
+    known = attempt.dispute
+    is_over = known and (
+        None in (event.dispute_id, known.gateway_id) or event.dispute_id == known.gateway_id
+    )
     if not is_over and (attempt.is_open or attempt.holds_money or not event.cause):
         _open(work, cycle, attempt, event.dispute_id, event.cause)
 
@@ -40,7 +43,7 @@ def dispute_ended(work: UnitOfWork, event: DisputeEnded) -> None:
         return
     if attempt.reversal is None:
         _open(work, cycle, attempt, event.dispute_id, None)
-    _end(work, cycle, attempt, event.outcome)
+    _end(work, cycle, attempt, event.outcome, event.dispute_id)
 
 
 def settle(work: UnitOfWork, command: commands.SettleDispute) -> None:
@@ -89,11 +92,17 @@ def _open(
     ending.hold(work, cause or "a dispute", after_dispute=True)
 
 
-def _end(work: UnitOfWork, cycle: Cycle, attempt: Attempt, outcome: Literal["won", "lost"]) -> None:
+def _end(
+    work: UnitOfWork,
+    cycle: Cycle,
+    attempt: Attempt,
+    outcome: Literal["won", "lost"],
+    gateway_id: str | None = None,
+) -> None:
     dispute = attempt.dispute or Dispute(status="open")
     if dispute.status == outcome:
         return
-    attempt.dispute = dispute.model_copy(update={"status": outcome})
+    attempt.dispute = Dispute(status=outcome, gateway_id=gateway_id or dispute.gateway_id)
     if outcome == "lost":
         bookkeeping.dispute_lost(work, cycle, attempt)
         work.note(Kind.DISPUTE_LOST, f"The dispute of {cycle.label} is lost", cycle)

@@ -98,7 +98,7 @@ def _order_uncharged(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> None:
     if not (cycle.status is CycleStatus.OPEN or is_retried) or _is_called_off(work, cycle):
         return
     if due.minor >= work.minimum:
-        text = f"{cycle.label} awaits a manual payment of {due}"
+        text = f"{cycle.label} awaits a manual payment of {{}}"
         settlement.settle(work, cycle, CycleStatus.MANUAL, trigger, text, due.minor)
     else:
         left = due.minor or bill.lines_total + bill.set_off - work.subscription.balance
@@ -140,8 +140,7 @@ def _paid(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Paid) -> Non
     if is_settled or stays_disputed or _is_called_off(work, cycle):
         bookkeeping.payment(work, cycle, attempt, attempt.amount)
     else:
-        amount = subscription.money(attempt.amount)
-        text = f"{cycle.label} paid: {amount} through {attempt.method.gateway}"
+        text = f"{cycle.label} paid: {{}} through {attempt.method.gateway}"
         settlement.settle(
             work, cycle, CycleStatus.PAID, attempt.trigger, text, attempt.amount, attempt
         )
@@ -181,7 +180,7 @@ def _pending(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Pending) 
     # Closing its page must not also call off the payment that the customer made there.
     attempt.withdrawn = False
     if cycle.status in UNSETTLED and not _is_called_off(work, cycle):
-        text = f"{cycle.label} is pending at the bank: {work.subscription.money(attempt.amount)}"
+        text = f"{cycle.label} is pending at the bank: {{}}"
         settlement.settle(
             work, cycle, CycleStatus.PENDING, attempt.trigger, text, attempt.amount, attempt
         )

@@ -120,6 +120,8 @@ def refund_reported(work: UnitOfWork, event: RefundReported) -> None:
         record = _add_refund(work, cycle, event.ticket.attempt, event.amount)
         record.origin = event.origin
     record.gateway_id = record.gateway_id or event.gateway_id
+    if record.gateway_id and not record.first_id:
+        record.first_id, record.identified_at = record.gateway_id, work.now
     _advance(work, cycle, record, event.status)
 
 

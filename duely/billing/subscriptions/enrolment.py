@@ -65,10 +65,7 @@ def charge_or_start(work: UnitOfWork, signup: Signup) -> None:
     if signup.first_cycle == "paid":
         cycle = opening.open_cycle(work)
         # Checkout took the whole amount, however small, so none of it is carried.
-        total = work.subscription.money(cycle.bill.lines_total)
-        text = f"{cycle.label} was paid at checkout: {total}"
-        settlement.settle(
-            work, cycle, CycleStatus.PAID, "signup", text, total.minor, at_checkout=True
-        )
+        text, total = f"{cycle.label} was paid at checkout: {{}}", cycle.bill.lines_total
+        settlement.settle(work, cycle, CycleStatus.PAID, "signup", text, total, at_checkout=True)
     renewal.renew_if_due(work, "signup")
     starting.start_if_reached(work)

@@ -225,11 +225,7 @@ class Subscription(BaseModel):
 
     @property
     def owed(self) -> int:
-        """On its orders, and for declined cycles that have none yet."""
-        return sum(
-            cycle.owed + (cycle.due.minor if cycle.is_overdue and not cycle.ordered else 0)
-            for cycle in self.cycles
-        )
+        return sum(cycle.outstanding for cycle in self.cycles)
 
     @property
     def bar(self) -> Decline | None:

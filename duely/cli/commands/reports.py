@@ -47,7 +47,7 @@ def report(
 
 @app.command("month-end")
 def month_end(
-    sheet: Literal["orders", "payments", "refunds", "tax"],
+    sheet: Literal["orders", "payments", "refunds", "tax", "journal"],
     since: Since = None,
     until: Until = None,
     timezone: Annotated[str, typer.Option(help="The zone in which days begin.")] = "UTC",

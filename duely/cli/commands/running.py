@@ -61,6 +61,7 @@ def migrate() -> None:
         mode = services.settings.mode
         return {"schema": VERSIONS[-1], "mode": mode, "namespace": temporal.namespace}
 
-    done = shell.run(register, migrate=True)
+    with output.progress("Migrating the ledger") as say:
+        done = shell.run(register, migrating=say)
     words = "The {mode} ledger has schema {schema}, and the namespace {namespace} is ready."
     output.emit(done, words.format(**done))

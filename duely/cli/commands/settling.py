@@ -23,6 +23,7 @@ add_command(app, "mark_paid", "Record a transfer, cheque or cash payment.")
 add_command(app, "waive", "Forgive an unpaid, manual or missed cycle.")
 add_command(app, "bill_missed", "Charge a cycle that an outage passed over.")
 add_command(app, "settle", "Say how an attempt ended when Duely could not find out.")
+add_command(app, "dispute", "Say how a dispute ended when the gateway does not.")
 add_command(app, "settle_refund", "Say how a refund ended when Duely could not find out.")
 
 

@@ -106,8 +106,20 @@ def describe_change(preview: ChangePreview) -> RenderableType:
     when = "now" if preview.applies_now else f"on {minute(preview.applies_at)}"
     then = f"{preview.recurring_total} {preview.currency} every {preview.interval}"
     heading = Text(f"It would apply {when}. From then on: {then}.")
+    notes = [Text(f"{note}.", "yellow") for note in preview.notes]
+    if coming := preview.next_payment:
+        when = minute(coming.at)
+        notes.insert(0, Text(f"The next payment: {coming.total} {preview.currency} on {when}."))
     if preview.prorate_at is None:
-        return Group(heading, Text("Nothing would be charged now."))
-    rows = [*((line.name, line.total) for line in preview.lines), ("Charged now", preview.total)]
+        return Group(heading, Text("Nothing would be charged now."), *notes)
+    balance = "Taken from the balance" if preview.from_balance > 0 else "Added to the balance"
+    adjustments = [("Taken off an unpaid order", preview.set_off), (balance, -preview.from_balance)]
+    rows = [
+        *((line.name, line.total) for line in preview.lines),
+        *(row for row in adjustments if row[1]),
+        ("Charged now", preview.total),
+    ]
     hint = f"To charge exactly this, add --prorate-at {preview.prorate_at.isoformat()}"
-    return Group(heading, output.table(["", f">{preview.currency}"], rows), Text(hint, "dim"))
+    return Group(
+        heading, output.table(["", f">{preview.currency}"], rows), *notes, Text(hint, "dim")
+    )

@@ -136,6 +136,13 @@ def _labelled_facts(view: SubscriptionView) -> Iterator[tuple[str, str]]:
         "Ended": view.ended_at,
     }
     yield from ((label, minute(moment)) for label, moment in dates.items() if moment)
+    amounts = {"Owed": view.owed, "Balance": view.balance}
+    yield from ((label, f"{amount} {view.currency}") for label, amount in amounts.items() if amount)
+    if coming_payment := view.next_payment:
+        yield (
+            "Next payment",
+            f"{coming_payment.total} {view.currency} on {minute(coming_payment.at)}",
+        )
     if view.cycles_to_skip:
         yield "Will skip", ", ".join(f"cycle {number}" for number in view.cycles_to_skip)
     when = f" ({minute(view.next_action_at)})" if view.next_action_at else ""

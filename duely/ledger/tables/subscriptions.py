@@ -69,7 +69,7 @@ subscriptions = Table(
     # Real time, whatever the subscription's test clock says.
     Column("wake_at", Utc, index=True),
     Column("remind_at", Utc, index=True),
-    Column("swept_at", Utc),
+    Column("last_swept_at", Utc),
     Index(None, "status", "id"),
 )
 
@@ -167,5 +167,7 @@ refunds = Table(
     Column("gateway_id", Text),
     Column("origin", Text, nullable=False),
     Column("line", Integer),
+    Column("first_id", Text),
+    Column("identified_at", Utc),
     *_sending(),
 )

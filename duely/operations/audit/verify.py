@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from duely.billing.values import Value
 from duely.operations.audit.differences import Difference, Fix
 from duely.operations.audit.verify_allowances import compare_allowances
+from duely.operations.audit.verify_books import against_the_books
 from duely.operations.audit.verify_ledger import within_the_ledger
 from duely.operations.audit.verify_payments import Auditor
 from duely.operations.audit.verify_workflows import compare_workflows
@@ -25,6 +26,7 @@ class Report(Value):
 async def verify(services: Services, progress: Progress, days: int = DEFAULT_DAYS) -> Report:
     """Asks the gateways about the attempts of the last `days`."""
     found = [difference async for difference in within_the_ledger(services)]
+    found += [difference async for difference in against_the_books(services, progress)]
     count, about_workflows = await compare_workflows(services, progress)
     found += about_workflows + await compare_allowances(services, progress)
     behind = [

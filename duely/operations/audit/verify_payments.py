@@ -97,7 +97,8 @@ class Auditor:
         now = subscription.clock.reading(datetime.now(UTC))
         for cycle in subscription.cycles:
             if (
-                cycle.status not in COVERED
+                cycle.is_live
+                and cycle.status not in COVERED
                 and not cycle.change
                 and cycle.number < subscription.next_cycle
             ):

@@ -15,7 +15,7 @@ from duely.billing.allowances.standalone import (
 )
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.requests import AdvanceAllowance, ListAllowances, ShowAllowance, StopAllowance
-from duely.billing.subscriptions.subscription import Clock
+from duely.billing.timers.clock import Clock
 from duely.ledger import allowances, credits, outbox
 from duely.ledger.engine import AsyncConnection
 from duely.operations.outbox.relay import Channel

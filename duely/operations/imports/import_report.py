@@ -8,7 +8,7 @@ from typing import Literal
 
 from duely.billing import forecast
 from duely.billing.calendar import local
-from duely.billing.orders import renewal
+from duely.billing.orders import opening
 from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.status import Status
 from duely.billing.unit_of_work import UnitOfWork
@@ -62,7 +62,6 @@ class ImportReport:
             self.next_30_days, self.rows = {}, []
 
     def add(self, entry: Entry, result: Result, work: UnitOfWork | None) -> None:
-        """In a dry run, this changes `work`."""
         self.warnings += entry.warnings
         if entry.refusal:
             self.refused.append(entry.refusal)
@@ -78,27 +77,26 @@ class ImportReport:
         self.by_gateway[subscription.method.gateway] += 1
         self.dates_passed += bool(due_at and due_at <= work.now)
         if self.rows is not None:
-            total = renewal.next_bill(work).total
+            total = opening.next_bill(work).total
             facts = subscription.status, subscription.method.gateway, total.major, total.currency
             there = due_at and local(due_at, subscription.timezone)
             self.rows.append(RowReport(entry.row, entry.id, result, *facts, there))
         if self.next_30_days is not None and due_at and work.now < due_at <= work.now + LOOK_AHEAD:
-            _look_ahead(work, due_at, self.next_30_days)
+            _look_ahead(work, self.next_30_days)
 
 
-def _look_ahead(work: UnitOfWork, first_at: datetime, by_currency: dict[str, DueSoon]) -> None:
-    subscription, until = work.subscription, work.now + LOOK_AHEAD
-    if first_at > subscription.next_due_at:
-        subscription.start_period(first_at, 1)
-    for cycle in forecast.coming_cycles(work):
-        total = cycle.bill.total
-        if total.minor and cycle.due_at <= until:
+def _look_ahead(work: UnitOfWork, by_currency: dict[str, DueSoon]) -> None:
+    method, until = work.subscription.method, work.now + LOOK_AHEAD
+    as_activated = {"dormant": False, "arrears": None, "method": method.as_if_saved()}
+    activated = work.subscription.model_copy(update=as_activated)
+    for at, total, _, _ in forecast.payments(activated, work.context, work.real_now):
+        if at > until:
+            return
+        if total.minor:
             due = by_currency.setdefault(total.currency, DueSoon())
-            if subscription.method.is_manual:
+            if method.is_manual:
                 due.manual_orders += 1
                 due.ordered += total.major
             else:
                 due.charges += 1
                 due.charged += total.major
-        if subscription.next_due_at > until:
-            return

@@ -12,7 +12,7 @@ from duely.billing.decide import Decision, conclude
 from duely.billing.effects import Effect
 from duely.billing.effects import Entry as TimelineEntry
 from duely.billing.errors import InvalidInput, NotFound, Refused
-from duely.billing.orders import renewal
+from duely.billing.orders import opening
 from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.imported import Record
 from duely.billing.subscriptions.subscription import Subscription
@@ -124,7 +124,7 @@ class _Import:
             try:
                 registry.adapter(method.gateway)
                 if method.token:
-                    registry.check_chargeable(method, renewal.next_bill(work).total)
+                    registry.check_chargeable(method, opening.next_bill(work).total)
             except InvalidInput as error:
                 entry.refuse_for(error)
                 return None

@@ -94,7 +94,7 @@ def _still_true(mail: Queued, subscription: Subscription, cycle: Cycle | None) -
             return subscription.hold is not None and status in (None, CycleStatus.UNPAID)
         case "cancel_scheduled":
             return subscription.cancelling is not None
-        case "trial_ending" | "long_cycle" | "debit_notice":
+        case "trial_ending" | "long_cycle" | "debit_notice" | "billing_resumes":
             return subscription.is_renewing and subscription.next_cycle == mail.data["next_cycle"]
         case "card_expiring":
             card = subscription.method.card
@@ -112,7 +112,14 @@ async def _link(services: Services, mail: Queued, subscription: Subscription) ->
             link = await links.link_to(services, subscription, mail.data["purpose"])
         case "payment_failed" | "method_needed" | "action_required" | "on_hold":
             link = await links.link_to(services, subscription, "recovery")
-        case "trial_ending" | "long_cycle" | "card_expiring" | "price_rise" | "cancel_scheduled":
+        case (
+            "trial_ending"
+            | "long_cycle"
+            | "card_expiring"
+            | "price_rise"
+            | "cancel_scheduled"
+            | "billing_resumes"
+        ):
             life = timedelta(days=services.settings.web.mailed_portal_link_days)
             link = await links.link_to(services, subscription, "portal", life)
         case _:

@@ -27,6 +27,7 @@ _ALWAYS: dict[Kind, MailName] = {
     Kind.CYCLE_MANUAL: "manual_payment_due",
     Kind.TRIAL_ENDING: "trial_ending",
     Kind.LONG_CYCLE_RENEWING: "long_cycle",
+    Kind.BILLING_RESUMES: "billing_resumes",
     Kind.DEBIT_UPCOMING: "debit_notice",
     Kind.CARD_EXPIRING: "card_expiring",
     Kind.PRICE_SCHEDULED: "price_rise",
@@ -96,8 +97,9 @@ def _mail_for(
     match entry.kind:
         case Kind.CYCLE_PAID:
             cycle = subscription.cycle(entry.cycle or 0, entry.change)
-            at_checkout = entry.data["trigger"] == "signup" and cycle and cycle.paid_outside_at
-            return "receipt" if cycle and cycle.bill.total.minor and not at_checkout else None
+            # A disputed order has had its receipt.
+            is_known = entry.data["at_checkout"] or (cycle and cycle.is_disputed)
+            return "receipt" if entry.data["amount"] and not is_known else None
         case Kind.DECLINED | Kind.CYCLE_OVERDUE if any(
             other.kind in (Kind.ON_HOLD, Kind.CANCELLED) for other in together
         ):

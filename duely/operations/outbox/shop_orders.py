@@ -22,9 +22,12 @@ _OF_ONE_CYCLE = {
     Kind.CYCLE_MANUAL,
     Kind.CYCLE_SKIPPED,
     Kind.CYCLE_WAIVED,
+    Kind.CYCLE_CREDITED,
     Kind.DECLINED,
     Kind.BOUNCED,
     Kind.DISPUTED,
+    Kind.DISPUTE_WON,
+    Kind.DISPUTE_LOST,
     Kind.REFUND_SUCCEEDED,
     Kind.REFUND_FAILED,
 }

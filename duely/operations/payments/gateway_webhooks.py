@@ -13,6 +13,7 @@ from duely.billing.effects import AlertKind
 from duely.billing.errors import NotFound, Unavailable
 from duely.billing.values import Value
 from duely.gateways.news import (
+    DisputeClosed,
     MethodRevoked,
     MethodUpdated,
     News,
@@ -43,7 +44,7 @@ TRIES_TO_MATCH = 20
 """About an hour, for news of a payment whose ID we may be about to learn."""
 TRIES_TO_READ = 5
 
-AboutPayment = PaymentChanged | PaymentReversed | RefundChanged
+AboutPayment = PaymentChanged | PaymentReversed | DisputeClosed | RefundChanged
 
 
 class Notification(Value):
@@ -148,13 +149,23 @@ async def _read(services: Services, payment: Sending, tries: int) -> Known | Non
 
 
 async def _money_went_back(
-    services: Services, payment: Sending, news: PaymentReversed | RefundChanged, tries: int
+    services: Services,
+    payment: Sending,
+    news: PaymentReversed | DisputeClosed | RefundChanged,
+    tries: int,
 ) -> None:
     _let_cycle_finish(payment, HEAD_START, tries)
     event: events.Event
     if isinstance(news, PaymentReversed):
-        event = events.Reversed(ticket=payment.ticket, bounce=news.bounce, cause=news.cause)
+        event = events.Reversed(
+            ticket=payment.ticket, bounce=news.bounce, cause=news.cause, dispute_id=news.dispute_id
+        )
         proves_payment = news.bounce is None
+    elif isinstance(news, DisputeClosed):
+        event = events.DisputeEnded(
+            ticket=payment.ticket, outcome=news.outcome, dispute_id=news.dispute_id
+        )
+        proves_payment = True
     elif news.amount.currency != payment.amount.currency:
         found = f"a refund of {news.amount}, not in {payment.amount.currency},"
         await _alert(services, payment, AlertKind.WRONG_AMOUNT, news.refund_id, found)

@@ -15,7 +15,7 @@ from duely.billing.errors import Unavailable
 from duely.billing.money import to_major
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import forecast, subscription_scans
+from duely.ledger import forecast, subscription_scans, subscriptions
 from duely.operations.batches import Progress
 from duely.operations.services import Services
 from duely.operations.subscriptions.projection import Projection
@@ -90,7 +90,9 @@ async def _compute(
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
     amounts: dict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
     seen = 0
-    async for page in subscription_scans.renewing(services.ledger).pages():
+    async for ids in subscription_scans.renewing(services.ledger).pages():
+        async with services.ledger.snapshot() as connection:
+            page = await subscriptions.load_many(connection, ids)
         for subscription in page:
             for day, amount in _payments(services, subscription, now):
                 week = max((day - starts[0]).days // 7, 0)

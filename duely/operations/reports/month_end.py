@@ -3,43 +3,37 @@
 import csv
 import io
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum, auto
-from fractions import Fraction
-from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Table,
-    Text,
-    and_,
-    cast,
-    func,
-    literal,
-    null,
-    select,
-)
-from sqlalchemy.ext.asyncio import AsyncConnection
-
-from duely.billing.answers import Outcome, RefundStatus
+from duely.billing.books.journal import Account, EntryKind
 from duely.billing.calendar import local
-from duely.billing.money import rounded, to_major
-from duely.billing.orders.pricing import Bill
+from duely.billing.money import shared, to_major
+from duely.billing.orders.cycle import Ticket
+from duely.billing.orders.lines import Bill
 from duely.imports.sheets import as_text_cell
-from duely.ledger.figures import AnyRow, AnySelect, total
-from duely.ledger.tables.subscriptions import attempts, cycles, orders, refunds
+from duely.ledger import sheets
+from duely.ledger.engine import AnyRow, AsyncConnection
 from duely.operations.reports.periods import Period
 from duely.operations.services import Services
 
 Cells = Sequence[object]
-BATCH = 500
 
-_COUNTRY = func.coalesce(
-    orders.c.shipping_address["country"].as_string(),
-    orders.c.billing_address["country"].as_string(),
-).label("country")
+_OF_A_PAYMENT: dict[str, str] = {
+    EntryKind.PAYMENT: "paid",
+    EntryKind.BOUNCE: "bounced",
+    EntryKind.DISPUTE: "disputed",
+    EntryKind.DISPUTE_WON: "paid",
+    EntryKind.PAYMENT_REPLACED: "replaced",
+}
+_OF_A_REFUND: dict[str, str] = {
+    EntryKind.REFUND: "pending",
+    EntryKind.REFUND_PAID: "succeeded",
+    EntryKind.REFUND_FAILED: "failed",
+}
+"""Its status, by the last entry that was about it."""
 
 
 class Sheet(StrEnum):
@@ -47,6 +41,7 @@ class Sheet(StrEnum):
     PAYMENTS = auto()
     REFUNDS = auto()
     TAX = auto()
+    JOURNAL = auto()
 
 
 async def records_of(
@@ -75,164 +70,114 @@ async def csv_of(services: Services, sheet: Sheet, period: Period) -> AsyncItera
 
 
 async def _orders(connection: AsyncConnection, period: Period) -> AsyncIterator[Cells]:
-    query = select(orders, cycles.c.status, _COUNTRY).select_from(orders.join(cycles))
-    query = query.where(_within(orders.c.placed_at, period)).order_by(orders.c.number)
-    async for row in _streamed(connection, query):
-        bill, who = Bill.model_validate(row.bill), row.customer
-        discount = sum(line.discount for line in bill.lines)
-        yield (
-            *(row.number, row.placed_at, row.subscription_id, row.cycle, row.change, row.status),
-            *(who["id"], who.get("name"), who["email"], row.country),
-            *(row.period_start, row.period_end, row.currency),
-            *_major(row.currency, discount, row.total - bill.tax, bill.tax, row.total),
-        )
+    async for row in sheets.orders_placed(connection, period.start, period.end):
+        bill = Bill.model_validate(row.bill)
+        discount, total = sum(line.discount for line in bill.lines), bill.lines_total
+        amounts = (discount, total - bill.tax, bill.tax, total, row.total)
+        yield (*_about_an_order(row, row.placed_at), *_major(row.currency, *amounts), "order")
+    async for row in sheets.write_offs(connection, period.start, period.end):
+        amounts = (0, row.tax - row.amount, -row.tax, -row.amount, 0)
+        yield (*_about_an_order(row, row.booked_at), *_major(row.currency, *amounts), row.kind)
+
+
+def _about_an_order(row: AnyRow, at: datetime) -> Cells:
+    who = row.customer
+    return (
+        *(row.number, at, row.subscription_id, row.cycle, row.change, row.status),
+        *(who["id"], who.get("name"), who["email"], row.country),
+        *(row.period_start, row.period_end, row.currency),
+    )
 
 
 async def _payments(connection: AsyncConnection, period: Period) -> AsyncIterator[Cells]:
-    paid = attempts.c
-    by_gateway = select(
-        paid.paid_at.label("at"),
-        orders.c.number.label("order_number"),
-        *(paid.subscription_id, paid.cycle, paid.change, paid.gateway, paid.payment_id),
-        *(paid.reference, func.coalesce(paid.reversal, "paid"), paid.currency, paid.amount),
-    ).where(_within(paid.paid_at, period))
-    outside = select(
-        cycles.c.paid_outside_at,
-        orders.c.number,
-        *(cycles.c.subscription_id, cycles.c.number, cycles.c.change, literal("outside")),
-        *(null(), null(), literal("paid"), cycles.c.currency, cycles.c.total),
-    ).where(_within(cycles.c.paid_outside_at, period), cycles.c.total > 0)
-    both = by_gateway.select_from(attempts.outerjoin(orders, _same_cycle(attempts, orders)))
-    every = both.union_all(outside.select_from(cycles.outerjoin(orders))).subquery()
-    query = select(every).order_by(every.c.at, every.c.order_number)
-    async for row in _streamed(connection, query):
-        yield (*row[:-1], to_major(row.amount, row.currency))
+    async for row in sheets.payments(connection, period.start, period.end):
+        status = _OF_A_PAYMENT[row.latest if row.kind == EntryKind.PAYMENT else row.kind]
+        whole_tax = sum(line["tax"] for line in row.bill["lines"]) if row.bill else 0
+        tax = shared(whole_tax, row.amount, max(row.total or 0, abs(row.amount)))
+        yield (
+            *(row.booked_at, row.order_number, row.subscription_id, row.cycle, row.change),
+            *(row.gateway or "outside", row.payment_id, row.reference),
+            "won" if row.kind == EntryKind.DISPUTE_WON else status,
+            *(row.currency, *_major(row.currency, row.amount, tax), row.kind),
+        )
 
 
 async def _refunds(connection: AsyncConnection, period: Period) -> AsyncIterator[Cells]:
-    async for row in _streamed(connection, _refunds_in(period)):
-        tax = sum(tax for _, _, tax in _refunded_by_rate(row))
+    async for row in sheets.refunds_booked(connection, period.start, period.end):
         yield (
-            *(row.at, row.order_number, row.subscription_id, row.cycle, row.change),
-            *(row.gateway or "outside", row.payment_id, row.gateway_id, row.status, row.currency),
-            *_major(row.currency, row.amount, tax),
+            *(row.booked_at, row.order_number, row.subscription_id, row.cycle, row.change),
+            *(row.gateway or "outside", row.payment_id, row.refund_id, _OF_A_REFUND[row.latest]),
+            *(row.currency, *_major(row.currency, -row.amount, row.tax), row.kind),
         )
 
 
 async def _tax(connection: AsyncConnection, period: Period) -> AsyncIterator[Cells]:
-    sums: dict[tuple[str, str, Decimal | None], Counter[str]] = defaultdict(Counter)
-    # Most renewals have the same bill as many others, so the database counts them.
-    placed = select(cast(orders.c.bill, Text).label("bill"), _COUNTRY)
-    bills = placed.where(_within(orders.c.placed_at, period)).subquery()
-    query = select(bills, func.count().label("orders")).group_by(*bills.c)
-    async for row in _streamed(connection, query):
-        bill = Bill.model_validate_json(row.bill)
-        for rate, gross, tax in _by_rate(bill):
-            found = sums[bill.currency, row.country or "", rate]
-            found.update(total=gross * row.orders, tax=tax * row.orders)
-    async for row in _streamed(connection, _refunds_in(period)):
-        for rate, gross, tax in _refunded_by_rate(row):
-            sums[row.currency, row.country or "", rate].update(refunded=gross, refunded_tax=tax)
+    sums: dict[tuple[str, str, Decimal], Counter[str]] = defaultdict(Counter)
+    async for row in sheets.sums_by_rate(connection, period.start, period.end):
+        found = sums[row.currency, row.country or "", Decimal(row.rate)]
+        tax = row.amount if row.account == Account.TAX else 0
+        if row.kind in sheets.REFUNDS:
+            found.update(refunded=row.amount, refunded_tax=tax)
+        else:
+            found.update(net=tax - row.amount, tax=-tax, total=-row.amount)
+        if row.kind in sheets.WRITE_OFFS:
+            found.update(written_off=row.amount, written_off_tax=tax)
+    for (currency, country, rate), found in sorted(sums.items()):
+        if any(found.values()):
+            amounts = (found[name] for name in _TAX_AMOUNTS.split())
+            yield (currency, country, f"{rate:f}", *_major(currency, *amounts))
 
-    for key in sorted(sums, key=lambda key: (*key[:2], key[2] is None, key[2])):
-        (currency, country, rate), found = key, sums[key]
-        if not any(found.values()):
-            continue
-        sold = (found["total"] - found["tax"], found["tax"], found["total"])
+
+async def _journal(connection: AsyncConnection, period: Period) -> AsyncIterator[Cells]:
+    async for row in sheets.postings(connection, period.start, period.end):
+        debit, credit = _major(row.currency, max(row.amount, 0), max(-row.amount, 0))
         yield (
-            *(currency, country, None if rate is None else f"{rate.normalize():f}"),
-            *_major(currency, *sold, found["refunded"], found["refunded_tax"]),
+            *(f"{row.subscription_id}/{row.entry}", row.booked_at, _account_of(row), debit, credit),
+            *(row.currency, row.subscription_id, row.order_number, _memo_of(row)),
         )
 
 
-def _by_rate(bill: Bill) -> list[tuple[Decimal | None, int, int]]:
-    """Each line's rate, total and tax. A carried balance was taxed where it arose."""
-    return [
-        (None if line.kind == "carried" else line.tax_rate, line.total, line.tax)
-        for line in bill.lines
-    ]
+def _account_of(posting: AnyRow) -> str:
+    if posting.account == Account.TAX:
+        return f"tax:{posting.country or 'unknown'}:{posting.rate}"
+    return f"gateway:{posting.gateway}" if posting.gateway else str(posting.account)
 
 
-def _refunded_by_rate(refund: AnyRow) -> Iterator[tuple[Decimal | None, int, int]]:
-    """Shares a refund among its order's lines. Returning a second payment undoes no sale."""
-    if refund.status != RefundStatus.SUCCEEDED or refund.bill is None:
-        return
-    bill = Bill.model_validate(refund.bill)
-    whole = bill.total.minor
-    surplus = refund.held + (whole if refund.paid_outside_at else 0) - whole
-    left = min(refund.amount, max(refund.earlier + refund.amount - surplus, 0))
-    for rate, gross, tax in _by_rate(bill):
-        part = rounded(Fraction(left * gross, whole)) if whole else 0
-        left, whole = left - part, whole - gross
-        if part:
-            yield rate, part, rounded(Fraction(part * tax, gross))
-
-
-def _refunds_in(period: Period) -> AnySelect:
-    before, payment = refunds.alias(), attempts.alias()
-    earlier = select(total(before.c.amount)).where(
-        _same_cycle(before, refunds),
-        before.c.number < refunds.c.number,
-        before.c.status == RefundStatus.SUCCEEDED,
+def _memo_of(posting: AnyRow) -> str:
+    order = None if posting.cycle is None else Ticket(cycle=posting.cycle, change=posting.change)
+    parts = (
+        posting.kind.replace("_", " ").capitalize(),
+        order.label if order else None,
+        posting.line and f"line {posting.line}",
+        posting.refund and f"refund {posting.refund}",
     )
-    held = select(total(payment.c.amount)).where(
-        _same_cycle(payment, refunds),
-        payment.c.outcome == Outcome.PAID,
-        payment.c.reversal.is_(None),
-    )
-    refunded = _same_cycle(attempts, refunds) & (attempts.c.number == refunds.c.attempt)
-    return (
-        select(
-            refunds,
-            *(orders.c.number.label("order_number"), orders.c.bill, _COUNTRY),
-            *(attempts.c.gateway, attempts.c.payment_id, cycles.c.paid_outside_at),
-            earlier.scalar_subquery().label("earlier"),
-            held.scalar_subquery().label("held"),
-        )
-        .select_from(
-            refunds.join(cycles)
-            .outerjoin(orders, _same_cycle(orders, refunds))
-            .outerjoin(attempts, refunded)
-        )
-        .where(_within(refunds.c.at, period), refunds.c.status != RefundStatus.FAILED)
-        .order_by(refunds.c.at, refunds.c.subscription_id, refunds.c.cycle, refunds.c.number)
-    )
-
-
-def _same_cycle(one: Any, other: Table) -> ColumnElement[bool]:
-    return and_(*(one.c[name] == other.c[name] for name in ("subscription_id", "cycle", "change")))
-
-
-def _within(column: ColumnElement[datetime], period: Period) -> ColumnElement[bool]:
-    return (column >= period.start) & (column < period.end)
+    return ", ".join(filter(None, parts))
 
 
 def _major(currency: str, *amounts: int) -> list[Decimal]:
     return [to_major(amount, currency) for amount in amounts]
 
 
-async def _streamed(connection: AsyncConnection, query: AnySelect) -> AsyncIterator[AnyRow]:
-    async with connection.stream(query.execution_options(yield_per=BATCH)) as result:
-        async for rows in result.partitions():
-            for row in rows:
-                yield row
-
-
+_TAX_AMOUNTS = "net tax total refunded refunded_tax written_off written_off_tax"
 _SHEETS: dict[Sheet, tuple[str, Callable[[AsyncConnection, Period], AsyncIterator[Cells]]]] = {
     Sheet.ORDERS: (
         "order placed_at subscription cycle change status customer name email country "
-        "period_start period_end currency discount net tax total",
+        "period_start period_end currency discount net tax total charged kind",
         _orders,
     ),
     Sheet.PAYMENTS: (
         "paid_at order subscription cycle change gateway payment_id reference status "
-        "currency amount",
+        "currency amount tax kind",
         _payments,
     ),
     Sheet.REFUNDS: (
         "refunded_at order subscription cycle change gateway payment_id refund_id status "
-        "currency amount tax",
+        "currency amount tax kind",
         _refunds,
     ),
-    Sheet.TAX: ("currency country rate net tax total refunded refunded_tax", _tax),
+    Sheet.TAX: (f"currency country rate {_TAX_AMOUNTS}", _tax),
+    Sheet.JOURNAL: (
+        "entry booked_at account debit credit currency subscription order memo",
+        _journal,
+    ),
 }

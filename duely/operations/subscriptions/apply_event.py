@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Self
 
 import pydantic_core
@@ -63,8 +63,8 @@ class Applied:
 async def apply_event(services: Services, envelope: Envelope, event: events.Event) -> Applied:
     """An ID that comes again changes nothing, and gets its stored receipt."""
 
-    def rule(subscription: Subscription, context: Context) -> Decision:
-        return decide(subscription, event, context, envelope.now)
+    def rule(subscription: Subscription, context: Context, now: datetime) -> Decision:
+        return decide(subscription, event, context, now)
 
     return await _apply(services, envelope, event, event.type, rule)
 
@@ -72,7 +72,7 @@ async def apply_event(services: Services, envelope: Envelope, event: events.Even
 async def refuse(services: Services, envelope: Envelope, what: str, error: DuelyError) -> Applied:
     """For a command that could not even be read."""
 
-    def rule(subscription: Subscription, context: Context) -> Decision:
+    def rule(subscription: Subscription, context: Context, now: datetime) -> Decision:
         raise error
 
     return await _apply(services, envelope, None, what, rule)
@@ -106,7 +106,7 @@ async def _apply(
     envelope: Envelope,
     event: events.Event | None,
     what: str,
-    rule: Callable[[Subscription, Context], Decision],
+    rule: Callable[[Subscription, Context, datetime], Decision],
 ) -> Applied:
     id, event_id, policy = envelope.subscription, envelope.event_id, services.settings.billing
     # A command's ID is the sender's, who may reuse it by mistake.
@@ -122,15 +122,17 @@ async def _apply(
             receipt = stored[1] if stored[0] == digest else Receipt(refusal=KEY_REUSED)
             return Applied(Reply(receipt=receipt, standing=standing_of(before, policy)), before)
 
-        context = await context_for(services, connection, before, event, envelope.now)
+        # An event that has waited out an outage must not be booked in a month that is closed.
+        now = max(envelope.now, datetime.now(UTC))
+        context = await context_for(services, connection, before, event, now)
         decision: Decision | None
         try:
-            decision = rule(before, context)
+            decision = rule(before, context, now)
             receipt = receipt_for(event, decision, before.collection is not None)
         except DuelyError as error:
             receipt, decision = Receipt(refusal=error.problem), None
             if envelope.is_async:
-                decision = record_refusal(before, what, error.problem, context, envelope.now)
+                decision = record_refusal(before, what, error.problem, context, now)
         if event_id:
             await timeline.store_receipt(connection, id, event_id, digest, receipt)
         if decision is None:
@@ -158,6 +160,6 @@ async def context_for(
     if isinstance(event, events.Unanswered):
         return services.context(charging_stopped=bool(await brake.standing_stops(connection)))
     if isinstance(event, commands.Change):
-        plans = (subscription.terms.plan, event.plan)
+        plans = [event.plan, *(phase.terms.plan for phase in subscription.phases)]
         return services.context(catalogue=await catalogue.excerpt(connection, plans))
     return services.context()

@@ -1,5 +1,6 @@
 """What a plan change would cost, from the rules that would charge it. Nothing is stored."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -7,29 +8,34 @@ from duely.billing.calendar import local
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.decide import decide
 from duely.billing.errors import InvalidInput, Refused
+from duely.billing.forecast import Payment, later_payments
 from duely.billing.money import to_major
-from duely.billing.orders.cycle import LATEST_CYCLE
-from duely.billing.plans import phases
+from duely.billing.orders.pricing import recurring_total
 from duely.billing.plans.plan_change import Quote, quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.unit_of_work import UnitOfWork
-from duely.ledger import catalogue, subscriptions
+from duely.ledger import catalogue
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import context_for
 from duely.operations.subscriptions.show import require_subscription
+from duely.operations.subscriptions.views import payment_view
 
 
 async def quote_change(services: Services, subscription: Subscription, command: Change) -> Quote:
+    return (await _try_out(services, subscription, command))[0]
+
+
+async def _try_out(
+    services: Services, subscription: Subscription, command: Change
+) -> tuple[Quote, Iterator[Payment]]:
     now = datetime.now(UTC)
     async with services.ledger.reading() as connection:
-        subscription = (
-            await subscriptions.load(connection, subscription.id, LATEST_CYCLE) or subscription
-        )
         context = await context_for(services, connection, subscription, command, now)
     # Whatever would refuse the change refuses its preview.
-    decide(subscription, command, context, now)
-    return quote(UnitOfWork(subscription, context, now), command)
+    changed = decide(subscription, command, context, now).subscription
+    offer = quote(UnitOfWork(subscription, context, now), command)
+    return offer, later_payments(changed, context, now)
 
 
 async def plans_on_offer(services: Services, subscription: Subscription) -> dict[str, Quote]:
@@ -49,7 +55,7 @@ async def plans_on_offer(services: Services, subscription: Subscription) -> dict
 
 async def preview_change(services: Services, request: PreviewChange) -> ChangePreview:
     subscription = await require_subscription(services, request.subscription)
-    offer = await quote_change(services, subscription, request.change)
+    offer, later = await _try_out(services, subscription, request.change)
     currency, at = offer.terms.currency, local(offer.at, subscription.timezone)
     return ChangePreview(
         applies_now=offer.applies_now,
@@ -67,7 +73,11 @@ async def preview_change(services: Services, request: PreviewChange) -> ChangePr
             )
             for line in (offer.bill.lines if offer.bill else ())
         ],
+        from_balance=to_major(offer.bill.from_balance if offer.bill else 0, currency),
+        set_off=to_major(offer.bill.set_off if offer.bill else 0, currency),
+        next_payment=payment_view(next(later, None), subscription.timezone),
+        notes=list(offer.notes),
         plan=offer.terms.plan,
         interval=offer.terms.interval,
-        recurring_total=phases.recurring_total(offer.terms).major,
+        recurring_total=recurring_total(offer.terms).major,
     )

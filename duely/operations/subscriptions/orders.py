@@ -29,6 +29,9 @@ class OrderView(Value):
     period_end: datetime
     currency: str
     total: Decimal
+    """What is charged: the lines, plus `set_off`, less `from_balance`."""
+    from_balance: Decimal
+    set_off: Decimal
     tax: Decimal
     lines: list[LineView]
     customer: Customer
@@ -74,7 +77,9 @@ def order_view(order: ListedOrder) -> OrderView:
         currency=bill.currency,
         total=bill.total.major,
         tax=to_major(bill.tax, bill.currency),
-        lines=line_views(bill),
+        from_balance=to_major(bill.from_balance, bill.currency),
+        set_off=to_major(bill.set_off, bill.currency),
+        lines=line_views(bill, order.zone),
         customer=order.customer,
         billing_address=order.billing_address,
         shipping_address=order.shipping_address,

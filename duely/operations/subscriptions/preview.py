@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from duely.billing.calendar import local
 from duely.billing.errors import InvalidInput
-from duely.billing.forecast import first_cycles
+from duely.billing.forecast import first_payments
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.unit_of_work import Context
 from duely.billing.values import Value
@@ -48,7 +48,7 @@ async def preview(
         PreviewedCycle(
             number=cycle.number,
             due_at=local(cycle.due_at, signup.timezone),
-            total=cycle.bill.total.major,
+            total=total.major,
         )
-        for cycle in islice(first_cycles(signup, context, datetime.now(UTC)), cycles)
+        for _, total, cycle, _ in islice(first_payments(signup, context, datetime.now(UTC)), cycles)
     ]

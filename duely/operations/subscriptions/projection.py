@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
+from duely.billing import forecast
 from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage, SetMethod
 from duely.billing.decide import decide, require_allowed
 from duely.billing.errors import DuelyError
-from duely.billing.forecast import coming_cycles
 from duely.billing.orders.cycle import Cycle
-from duely.billing.subscriptions.status import OVERDUE
 from duely.billing.subscriptions.subscription import Subscription
-from duely.billing.unit_of_work import UnitOfWork
 from duely.gateways.protocol import Gateway
 from duely.operations.services import Services
 
@@ -48,21 +46,20 @@ class Projection:
         opened = self.has_hosted_page and self.after(OpenPaymentPage())
         if not opened:
             return None
-        return next(c for c in opened.cycles if c.open_attempt and c.open_attempt.on_page)
+        return next((c for c in opened.cycles if c.open_attempt and c.open_attempt.on_page), None)
 
     @cached_property
     def next_payment(self) -> Cycle | None:
         return next(self.payments_to_come(), None)
 
     def payments_to_come(self) -> Iterator[Cycle]:
+        """The renewals, if nothing is in their way but the want of a payment method."""
         subscription = self.subscription
-        stopped = subscription.has_ended or subscription.cancelling or subscription.pause
-        if stopped or subscription.status in OVERDUE:
+        if subscription.ending or subscription.pause or subscription.arrears:
             return iter(())
-        work = UnitOfWork(
-            subscription.model_copy(deep=True), self.services.context(), datetime.now(UTC)
-        )
-        return coming_cycles(work)
+        willing = subscription.model_copy(update={"method": subscription.method.as_if_saved()})
+        payments = forecast.later_payments(willing, self.services.context(), datetime.now(UTC))
+        return (payment.cycle for payment in payments)
 
     @property
     def awaits_method(self) -> bool:

@@ -4,7 +4,7 @@ from typing import assert_never
 
 from duely.billing import effects
 from duely.billing.decide import Decision
-from duely.ledger import credits, figures, outbox, reservations, timeline
+from duely.ledger import credits, figures, journal, outbox, reservations, timeline
 from duely.ledger.engine import AsyncConnection
 from duely.operations.outbox.announce import announce
 from duely.operations.safeguards.guards import stop_charging
@@ -18,10 +18,13 @@ async def record_effects(
     subscription = decision.subscription
     entries: list[effects.Entry | effects.RaiseAlert] = []
     outgoing: list[outbox.Outgoing] = []
+    booked: list[effects.Book] = []
     for effect in decision.effects:
         match effect:
             case effects.Entry() | effects.RaiseAlert():
                 entries.append(effect)
+            case effects.Book():
+                booked.append(effect)
             case effects.PlaceOrder():
                 entries.append(await timeline.place_order(connection, subscription, effect))
             case effects.ClearAlert():
@@ -46,6 +49,7 @@ async def record_effects(
                 await figures.move_revenue(connection, subscription, effect)
             case _:
                 assert_never(effect)
+    await journal.append(connection, subscription, booked)
     await outbox.add(connection, outgoing)
     return await announce(services, connection, subscription, entries, actor) or bool(outgoing)
 

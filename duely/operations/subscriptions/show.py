@@ -5,8 +5,8 @@ from typing import Any
 
 from duely.billing.calendar import local
 from duely.billing.errors import NotFound, checked_id
+from duely.billing.forecast import next_payment
 from duely.billing.money import to_major
-from duely.billing.plans.phases import repriced
 from duely.billing.subscriptions.status import Status
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.agenda import standing_of
@@ -30,6 +30,7 @@ from duely.operations.subscriptions.views import (
     SubscriptionView,
     cycle_view,
     in_zone,
+    payment_view,
 )
 
 
@@ -49,7 +50,7 @@ async def show(services: Services, id: str) -> SubscriptionView:
         raised = await alerts.open_of(connection, id)
         reservation = await _reservation(connection, subscription)
 
-    zone, terms = subscription.timezone, subscription.terms
+    zone, terms, now = subscription.timezone, subscription.terms, datetime.now(UTC)
     cycles = [cycle_view(c, order_ids.get((c.number, c.change)), zone) for c in subscription.cycles]
     step = standing_of(subscription, services.settings.billing).step
     return SubscriptionView(
@@ -61,13 +62,16 @@ async def show(services: Services, id: str) -> SubscriptionView:
         billing_address=subscription.billing_address,
         shipping_address=subscription.shipping_address,
         metadata=subscription.metadata,
-        now=local(subscription.clock.reading(datetime.now(UTC)), zone),
+        now=local(subscription.clock.reading(now), zone),
         test_clock=subscription.clock.is_test,
         start_at=local(subscription.start_at, zone),
         trial_ends_at=in_zone(subscription.trial_ends_at, zone),
         next_cycle=subscription.next_cycle,
         cycles_to_skip=sorted(subscription.skips),
-        carried=to_major(subscription.carried, terms.currency),
+        owed=to_major(subscription.owed, terms.currency),
+        balance=to_major(subscription.balance, terms.currency),
+        carried=to_major(-subscription.balance, terms.currency),
+        next_payment=payment_view(next_payment(subscription, services.context(), now), zone),
         paused_until=in_zone(subscription.pause.until if subscription.pause else None, zone),
         cancel_at=in_zone(subscription.ends_at if subscription.cancelling else None, zone),
         ended_at=in_zone(subscription.ended_at, zone),
@@ -126,9 +130,10 @@ async def _reservation(
 
 def _coming_terms(subscription: Subscription) -> ComingTermsView | None:
     if subscription.next_terms:
-        terms, from_at = subscription.next_terms, subscription.next_due_at
-    elif change := subscription.price_change:
-        terms, from_at = repriced(subscription.terms, change), change.from_at
+        terms = subscription.next_terms
+        from_at = subscription.due_at(subscription.next_billed_cycle)
+    elif repriced := subscription.phase("repriced"):
+        terms, from_at = repriced.terms, repriced.start
     else:
         return None
     from_at = local(from_at, subscription.timezone)

@@ -1,5 +1,6 @@
 """Signing up, which is idempotent on the subscription's ID for ever."""
 
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from duely.billing.commands import SignUp
@@ -33,7 +34,8 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Reply
         raise InvalidInput("test_clock: only a test ledger has test clocks")
     async with services.ledger.transaction() as connection:
         offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
-        decision = decide_signup(signup, services.context(catalogue=offered), envelope.now)
+        now = max(envelope.now, datetime.now(UTC))
+        decision = decide_signup(signup, services.context(catalogue=offered), now)
         if not await subscriptions.create(connection, decision, digest, services.installation):
             raise Refused("already_processing", f"{signup.id} is being signed up")
         receipt = receipt_for(command, decision, was_collecting=False)

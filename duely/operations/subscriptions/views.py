@@ -2,15 +2,17 @@
 
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from duely.billing.answers import DeclineClass, Outcome, RefundStatus
 from duely.billing.calendar import Interval, local
+from duely.billing.forecast import Payment
 from duely.billing.money import to_major
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
-from duely.billing.orders.pricing import Bill, LineKind
+from duely.billing.orders.lines import Bill, LineKind
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.plans.terms import Allowance, Coupon, Line
+from duely.billing.requests import NextPayment
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.subscriptions.status import Status
 from duely.billing.values import Value
@@ -26,13 +28,21 @@ class AttemptView(Value):
     payment_id: str | None
     on_page: bool
     reversal: str | None
+    dispute: Literal["open", "won", "lost"] | None
 
 
 class RefundView(Value):
     number: int
     at: datetime
     amount: Decimal
+    line: int | None
     status: RefundStatus
+
+
+class ReversedLine(Value):
+    cycle: int
+    change: int
+    line: int
 
 
 class LineView(Value):
@@ -48,6 +58,9 @@ class LineView(Value):
     total: Decimal
     booked_from: date | None
     booked_until: date | None
+    period_start: datetime | None
+    period_end: datetime | None
+    reverses: ReversedLine | None
 
 
 class CycleView(Value):
@@ -58,6 +71,10 @@ class CycleView(Value):
     period_start: datetime
     period_end: datetime
     total: Decimal
+    """What is charged: the lines, plus `set_off`, less `from_balance`."""
+    from_balance: Decimal
+    set_off: Decimal
+    owed: Decimal
     order_id: int | None
     lines: list[LineView]
     attempts: list[AttemptView]
@@ -128,7 +145,12 @@ class SubscriptionView(SubscriptionSummary):
     trial_ends_at: datetime | None
     next_cycle: int
     cycles_to_skip: list[int]
+    owed: Decimal
+    balance: Decimal
+    """Positive is the customer's."""
     carried: Decimal
+    """The balance with the other sign."""
+    next_payment: NextPayment | None
     paused_until: datetime | None
     cancel_at: datetime | None
     ended_at: datetime | None
@@ -147,7 +169,11 @@ def in_zone(moment: datetime | None, zone: str) -> datetime | None:
     return moment and local(moment, zone)
 
 
-def line_views(bill: Bill) -> list[LineView]:
+def payment_view(payment: Payment | None, zone: str) -> NextPayment | None:
+    return NextPayment(at=local(payment.at, zone), total=payment.total.major) if payment else None
+
+
+def line_views(bill: Bill, zone: str) -> list[LineView]:
     return [
         LineView(
             kind=line.kind,
@@ -162,6 +188,9 @@ def line_views(bill: Bill) -> list[LineView]:
             total=to_major(line.total, bill.currency),
             booked_from=line.booked_from,
             booked_until=line.booked_until,
+            period_start=in_zone(line.period_start, zone),
+            period_end=in_zone(line.period_end, zone),
+            reverses=ReversedLine(**line.reverses._asdict()) if line.reverses else None,
         )
         for line in bill.lines
     ]
@@ -176,14 +205,18 @@ def cycle_view(cycle: Cycle, order_id: int | None, zone: str) -> CycleView:
         period_start=local(cycle.period_start, zone),
         period_end=local(cycle.period_end, zone),
         total=cycle.bill.total.major,
+        from_balance=to_major(cycle.bill.from_balance, cycle.bill.currency),
+        set_off=to_major(cycle.bill.set_off, cycle.bill.currency),
+        owed=to_major(cycle.outstanding, cycle.bill.currency),
         order_id=order_id,
-        lines=line_views(cycle.bill),
+        lines=line_views(cycle.bill, zone),
         attempts=[_attempt_view(attempt, zone) for attempt in cycle.attempts],
         refunds=[
             RefundView(
                 number=refund.number,
                 at=local(refund.at, zone),
                 amount=to_major(refund.amount, cycle.bill.currency),
+                line=refund.line,
                 status=refund.status,
             )
             for refund in cycle.refunds
@@ -203,4 +236,5 @@ def _attempt_view(attempt: Attempt, zone: str) -> AttemptView:
         payment_id=attempt.payment_id,
         on_page=attempt.on_page,
         reversal=attempt.reversal,
+        dispute=attempt.dispute.status if attempt.dispute else None,
     )

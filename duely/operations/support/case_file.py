@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from duely.billing.orders import coverage
 from duely.billing.orders.cycle import Cycle
 from duely.billing.requests import CreditEntryView, ListEntries
 from duely.billing.subscriptions.subscription import Subscription
@@ -22,7 +23,7 @@ MOST_OTHERS = 10
 class CaseFile:
     view: SubscriptionView
     subscription: Subscription
-    """With its live cycles, as the rules take it."""
+    """With its current cycles, as the rules take it."""
     cycles: list[Cycle]
     orders: dict[tuple[int, int], OrderNumbers]
     credits: list[CreditEntryView]
@@ -41,9 +42,7 @@ async def case_file(services: Services, id: str) -> CaseFile:
         assert whole, "a subscription is never deleted"
         return CaseFile(
             view=view,
-            subscription=whole.model_copy(
-                update={"cycles": [c for c in whole.cycles if c.is_live]}
-            ),
+            subscription=whole.model_copy(update={"cycles": coverage.needed(whole.cycles, None)}),
             cycles=whole.cycles,
             orders=await orders.numbers_with_the_shops(connection, id),
             credits=credits,

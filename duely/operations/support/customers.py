@@ -86,7 +86,7 @@ async def _erase(services: Services, connection: AsyncConnection, id: str, actor
     await subscriptions.lock(connection, id, None)
     before = await subscriptions.load_whole(connection, id)
     assert before is not None
-    work = UnitOfWork(before.model_copy(deep=True), services.context(), datetime.now(UTC))
+    work = UnitOfWork(before.working_copy(), services.context(), datetime.now(UTC))
     erasure.erase(work)
     await _require_nothing_waiting(connection, id)
     decision = conclude(work)

@@ -1,6 +1,6 @@
 """A Duely order in Magento's words. Magento stores every figure as it is sent."""
 
-from duely.billing.orders.pricing import BillLine
+from duely.billing.orders.lines import BillLine
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.customer import Address
 from duely.settings.shop import ShopSettings
@@ -14,8 +14,7 @@ _UNKNOWN = "-"
 
 def new_order(order: Order, settings: ShopSettings, account: Json | None) -> Json:
     currency, (first, last) = order.bill.currency, first_and_last(order.customer.name)
-    lines = [line for line in order.bill.lines if line.kind != "shipping"]
-    shipping = [line for line in order.bill.lines if line.kind == "shipping"]
+    lines, shipping = order.lines("product", "fee"), order.lines("shipping")
     # An offline method, so that no invoice or credit memo can reach a gateway.
     method = "banktransfer" if order.gateway == MANUAL else "checkmo"
     entity: Json = {
@@ -66,7 +65,7 @@ def comment(text: str) -> Json:
 
 
 def _item(order: Order, line: BillLine, settings: ShopSettings) -> Json:
-    ships, product = order.ships and line.kind == "item", shop_id(line.product_id)
+    ships, product = order.ships and line.traits.can_ship, shop_id(line.product_id)
     subtotal = net_subtotal(line)
     return ({"product_id": product} if product else {}) | {
         "sku": line.sku or f"duely-{line.kind}",

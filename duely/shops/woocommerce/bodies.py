@@ -1,6 +1,6 @@
 """A Duely order in WooCommerce's words."""
 
-from duely.billing.orders.pricing import BillLine
+from duely.billing.orders.lines import BillLine
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.customer import Address
 from duely.settings.shop import ShopSettings
@@ -28,23 +28,20 @@ def meta_of(row: Json) -> Json:
 
 def contents(order: Order, settings: ShopSettings) -> Json:
     """Lines are net of tax, and leave the shop to add its own."""
-    lines = order.bill.lines
     billing = _address(order, order.billing_address or order.shipping_address)
     return {
         "currency": order.bill.currency,
         "customer_id": (settings.link_customers and order.shop_customer) or 0,
         "billing": billing | {"email": order.customer.email},
         "shipping": _address(order, order.shipping_address) if order.shipping_address else {},
-        "line_items": [_item(order, line) for line in lines if line.kind == "item"],
+        "line_items": [_item(order, line) for line in order.lines("product")],
         "shipping_lines": [
             {"method_id": "flat_rate", "method_title": line.name, "total": _text(order, line.net)}
-            for line in lines
-            if line.kind == "shipping"
+            for line in order.lines("shipping")
         ],
         "fee_lines": [
             _fee(line.name, _text(order, line.net), taxed=bool(line.tax_rate))
-            for line in lines
-            if line.kind not in ("item", "shipping")
+            for line in order.lines("fee")
         ],
         "meta_data": meta(
             {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from duely.billing import commands
+from duely.billing.books.credits import left_of
 from duely.billing.money import to_major
 from duely.billing.orders.cycle import Cycle, Ticket
 from duely.billing.payments.refunds import refundable
@@ -101,9 +102,26 @@ def settle_refund(id: str, ticket: Ticket, refund: int) -> Iterator[Button]:
     )
 
 
+def end_dispute(id: str, cycle: Cycle) -> Iterator[Button]:
+    if any(attempt.dispute and attempt.dispute.status == "open" for attempt in cycle.attempts):
+        won = commands.SettleDispute(cycle=cycle.number, change=cycle.change, outcome="won")
+        explains = "Only if the gateway has given the money back. Its payment then stands again."
+        yield command_button(id, "Dispute won", won, explains=explains)
+        explains = "The order stays owed, and is never charged again."
+        lost = won.model_copy(update={"outcome": "lost"})
+        yield command_button(id, "Dispute lost", lost, explains=explains)
+
+
 def refunds(id: str, cycle: Cycle) -> Iterator[Button]:
     """One for each payment that has something left."""
     currency, left = cycle.bill.currency, refundable(cycle)
+    lines = {
+        str(number): f"{line.name}, up to {money(most, currency)}"
+        for number, line in enumerate(cycle.bill.lines, 1)
+        if (most := left_of(cycle, number).total)
+    }
+    choices = {"": "Shared among them all"} | lines
+    which = [Input("line", "Line", required=False, choices=choices)] if len(lines) > 1 else []
     for attempt, amount in left.items():
         if attempt is None and len(left) > 1:
             # The command takes the latest payment unless it names an attempt.
@@ -114,7 +132,10 @@ def refunds(id: str, cycle: Cycle) -> Iterator[Button]:
             f"Refund attempt {attempt}" if len(left) > 1 else "Refund",
             commands.RefundPayment(cycle=cycle.number, change=cycle.change, attempt=attempt),
             explains=f"Refunds up to {money(amount, currency)} of {cycle.label}, {how}.",
-            inputs=(Input("amount", f"Amount in {currency}", value=to_major(amount, currency)),),
+            inputs=(
+                Input("amount", f"Amount in {currency}", value=to_major(amount, currency)),
+                *which,
+            ),
         )
         button.hidden["refunds_seen"] = len(cycle.refunds)
         yield button

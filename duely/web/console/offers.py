@@ -9,7 +9,6 @@ from duely.billing import commands
 from duely.billing.calendar import local
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import MANUAL, Rail
-from duely.billing.subscriptions.status import OVERDUE
 from duely.operations.subscriptions.projection import Projection
 from duely.web.console import buttons
 from duely.web.console.activation import activation_button
@@ -83,19 +82,21 @@ class Offers:
         ticket = cycle.ticket()
         if cycle.is_live or cycle.status is CycleStatus.MISSED:
             with_cycle = self.subscription.model_copy()
-            with_cycle.keep(cycle)
+            if not with_cycle.cycle(*cycle.key):
+                with_cycle.keep(cycle)
             projection = replace(self.projection, subscription=with_cycle)
             billing = [buttons.bill_missed] if cycle.status is CycleStatus.MISSED else []
             for make in (*billing, buttons.mark_paid, buttons.waive):
                 command, button = make(self.id, ticket)
                 if projection.after(command):
                     yield button
+        yield from buttons.end_dispute(self.id, cycle)
         yield from buttons.refunds(self.id, cycle)
 
     def _collecting(self) -> Iterator[Button]:
         subscription = self.subscription
         if cycle := subscription.overdue_cycle or self.projection.next_payment:
-            total = money(cycle.bill.total.minor, cycle.bill.currency)
+            total = money(cycle.due.minor, cycle.bill.currency)
             does = "Orders" if subscription.method.is_manual else "Charges the saved method"
             yield from self._if_allowed(
                 f"Charge {cycle.label} now",
@@ -108,7 +109,7 @@ class Offers:
                 yield activation_button(self.id)
         elif self.projection.awaits_method:
             yield self._link("checkout")
-        elif subscription.status in OVERDUE and self.projection.has_hosted_page:
+        elif subscription.arrears and self.projection.has_hosted_page:
             yield self._link("recovery")
 
     def _schedule(self) -> Iterator[Button]:

@@ -54,11 +54,13 @@ def _actions(alert: Alert) -> Iterator[Button]:
         case AlertKind.MISSED_CYCLE:
             yield from (make(id, ticket)[1] for make in (buttons.bill_missed, buttons.waive))
         case AlertKind.MANUAL_OVERDUE | AlertKind.UNPAID_AFTER_END | AlertKind.DISPUTE:
+            if cycle:
+                yield from buttons.end_dispute(id, cycle)
             if not alert.can_be_dismissed:
                 yield from (make(id, ticket)[1] for make in (buttons.mark_paid, buttons.waive))
         case AlertKind.DOUBLE_CHARGE:
             # A second payment that the ledger does not hold is refunded at the gateway.
-            if cycle and cycle.payments > 1:
+            if cycle and cycle.owed < 0:
                 yield from buttons.refunds(id, cycle)
         case AlertKind.REFUND_FAILED:
             if cycle:
@@ -71,7 +73,12 @@ def _actions(alert: Alert) -> Iterator[Button]:
         case AlertKind.UNDELIVERABLE:
             if (endpoint := row.key.removeprefix(channel_of(""))) != row.key:
                 yield Button("Deliver again", "/webhooks/retry", {"endpoint": endpoint})
-        case AlertKind.WRONG_AMOUNT | AlertKind.SHOP_ORDER | AlertKind.RESERVATION_BLOCKED:
+        case (
+            AlertKind.BALANCE_LEFT
+            | AlertKind.WRONG_AMOUNT
+            | AlertKind.SHOP_ORDER
+            | AlertKind.RESERVATION_BLOCKED
+        ):
             pass
         case _:
             assert_never(kind)

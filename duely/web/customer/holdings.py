@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from duely.billing.plans.phases import recurring_total
+from duely.billing.orders.pricing import recurring_total
 from duely.billing.requests import ListEntries
 from duely.notify.formats import every
 from duely.operations.credits.entries import list_entries

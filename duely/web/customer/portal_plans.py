@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.errors import InvalidInput, Refused, checked
-from duely.billing.plans.phases import recurring_total
+from duely.billing.orders.pricing import recurring_total
 from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ListEntries, Serial
 from duely.operations.credits.entries import list_entries

@@ -28,7 +28,7 @@ class History:
 
     @classmethod
     def of(cls, state: Json, rows: Mapping[str, list[Mapping[str, Any]]]) -> Self:
-        cycles = {
+        cycles: dict[Key, Json] = {
             (row["number"], row["change"]): _in_utc(row)
             | {"attempts": [], "refunds": [], "timeline": [], "order": None}
             for row in rows["cycles"]

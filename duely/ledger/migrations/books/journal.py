@@ -44,7 +44,7 @@ class Journal:
             "booked_at": at,
         }
         for position, leg in enumerate(legs, 1):
-            row = shared_by_all | leg | about | {"position": position}
+            row: Json = shared_by_all | leg | about | {"position": position}
             self.rows.append(row)
             if row["account"] in ("receivable", "disputed"):
                 self.owed[row["cycle"], row["change"]] += row["amount"]
@@ -81,7 +81,9 @@ class Journal:
     def reversal(self, kind: str, cycle: Json, attempt: Json, at: datetime) -> None:
         amount = attempt["amount"]
         holds_money = kind == "bounce" or attempt["outcome"] == "paid"
-        taken = _cash(cycle, attempt, -amount) if holds_money else _leg(cycle, "receivable", -amount)
+        taken = (
+            _cash(cycle, attempt, -amount) if holds_money else _leg(cycle, "receivable", -amount)
+        )
         owed = _leg(cycle, "receivable" if kind == "bounce" else "disputed", amount)
         self.book(kind, at, [owed, taken], attempt=attempt["number"])
 
@@ -162,7 +164,10 @@ def journal_of(history: History) -> Journal:
         offset = _DURATION.validate_python(history.state["clock"]["offset"])
         now = (datetime.now(UTC) + offset).replace(microsecond=0)
         opening = -history.state["carried"] - journal.balance
-        legs = [{"account": "granted", "amount": opening}, {"account": "customer_balance", "amount": -opening}]
+        legs = [
+            {"account": "granted", "amount": opening},
+            {"account": "customer_balance", "amount": -opening},
+        ]
         journal.book("opening_balance", now, legs)
     return journal
 
@@ -236,7 +241,12 @@ def _key(cycle: Json) -> Key:
 
 
 def _leg(cycle: Json, account: str, amount: int) -> Json:
-    return {"account": account, "amount": amount, "cycle": cycle["number"], "change": cycle["change"]}
+    return {
+        "account": account,
+        "amount": amount,
+        "cycle": cycle["number"],
+        "change": cycle["change"],
+    }
 
 
 def _cash(cycle: Json, attempt: Json | None, amount: int) -> Json:

@@ -45,7 +45,7 @@ def _is_in_turn(history: History, cycle: Json, period_end: datetime | None) -> b
         old, new = history.state["terms"], history.state["changing"]["terms"]
         return not keeps_the_calendar(old, new)
     outlasts = period_end is not None and cycle["period_end"] > period_end
-    return outlasts or cycle["period_start"] == history.time("period_began_by_change")
+    return bool(outlasts or cycle["period_start"] == history.time("period_began_by_change"))
 
 
 def keeps_the_interval(old: Json, new: Json) -> bool:
@@ -118,7 +118,8 @@ def _lines(state: Json) -> list[Json]:
     if coupon.get("renewals", "all") != "all" and state["cycles_ordered"] - 1 > coupon["renewals"]:
         coupon = {}
     prices = [
-        to_minor(Decimal(line["unit_price"]), currency) * line["quantity"] for line in terms["lines"]
+        to_minor(Decimal(line["unit_price"]), currency) * line["quantity"]
+        for line in terms["lines"]
     ]
     amount_off = min(to_minor(Decimal(coupon.get("amount_off", 0)), currency), sum(prices))
     percent_off = Fraction(coupon.get("percent_off", 0)) / 100

@@ -1,4 +1,4 @@
-"""A subscription's state in its new shape: dated terms, no undo fields, and totals from the books."""
+"""A subscription's state in its new shape: dated terms, and totals from the books."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -25,7 +25,8 @@ def restate(history: History, journal: Journal) -> Json:
         "anchor": _anchor(old),
         "skips": dict.fromkeys(old["skips"], True),
         "imported_cycle": history.imported_cycle,
-        "imported_periods": old["cycles_ordered"] - sum(map(_uses_its_turn, history.cycles.values())),
+        "imported_periods": old["cycles_ordered"]
+        - sum(map(_uses_its_turn, history.cycles.values())),
         "periods_billed": old["cycles_ordered"],
         "opening_balance": opening_balance,
         "entries": journal.entries,
@@ -45,7 +46,7 @@ def _with_the_open_cycle_not_begun(history: History) -> Json:
     state = state | {"next_cycle": cycle["number"]}
     if before := state.get("terms_before"):
         replaced = ("next_terms", "price_change")
-        return {name: value for name, value in state.items() if name not in replaced} | before
+        return {name: value for name, value in state.items() if name not in replaced} | dict(before)
     return state
 
 
@@ -98,7 +99,7 @@ def _life(history: History, old: Json) -> Json:
         entries = of_kind(history.timeline, f"subscription.{status}")
         return {"since": entries[-1]["at"] if entries else old["created_at"]}
 
-    status, life = old["status"], {}
+    status, life = old["status"], Json()
     in_trial = "trial_ends_at" in old and not old["cycles_ordered"]
     is_stage = status in ("scheduled", "trialing", "active")
     life["stage"] = status if is_stage else "trialing" if in_trial else "active"

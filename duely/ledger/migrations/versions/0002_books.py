@@ -30,10 +30,16 @@ def upgrade() -> None:
     # that is still running now fails, where it would have stored a state of the old shape.
     op.alter_column("subscriptions", "swept_at", new_column_name="last_swept_at")
     for name in ("waived_after_end", "is_paid_through"):
-        flag = sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
-        op.add_column("cycles", flag)
+        op.add_column(
+            "cycles", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        )
     op.add_column("attempts", sa.Column("dispute", sa.JSON(none_as_null=True)))
     op.add_column("refunds", sa.Column("line", sa.Integer()))
+    op.add_column("refunds", sa.Column("first_id", sa.Text()))
+    op.add_column("refunds", sa.Column("identified_at", TIME))
+    op.execute(
+        "UPDATE refunds SET first_id = gateway_id, identified_at = at WHERE gateway_id <> ''"
+    )
     _create_the_journal()
     _fill_the_books()
     op.drop_column("cycles", "paid_outside_at")

@@ -66,7 +66,8 @@ async def sign_up(services: WithServices, signup: SignupBody, sender: Sender) ->
 
 def _declined_first_payment(view: SubscriptionView) -> AttemptView | None:
     """Read from the ledger, so that a shop which lost the first answer still hears of it."""
-    if not view.cycles or (first := view.cycles[0]).status is not CycleStatus.UNPAID:
+    first = next((cycle for cycle in view.cycles if cycle.status is not CycleStatus.MISSED), None)
+    if first is None or first.status not in (CycleStatus.UNPAID, CycleStatus.VOID):
         return None
     return next((attempt for attempt in reversed(first.attempts) if attempt.decline_class), None)
 

@@ -1,0 +1,76 @@
+"""Today's rules, given each event only the cycles that the ledger would load for it."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from bench.lives.catalogue import CATALOGUE
+from bench.lives.trace import MINIMUM, Json
+from duely.billing import decide, events
+from duely.billing.decide import Decision
+from duely.billing.errors import DuelyError, checked
+from duely.billing.orders import coverage
+from duely.billing.plans.catalogue import Catalogue
+from duely.billing.policy import Policy
+from duely.billing.subscriptions import imported
+from duely.billing.subscriptions.signup import Signup
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.unit_of_work import Context
+
+_EVENT: TypeAdapter[events.Event] = TypeAdapter(events.TaggedEvent)
+_CATALOGUE = checked(Catalogue, CATALOGUE)
+
+
+def context_of(policy: Json) -> Context:
+    return Context(
+        checked(Policy, policy),
+        minimum=lambda gateway, currency: MINIMUM[gateway],
+        check_chargeable=lambda method, amount: None,
+        catalogue=_CATALOGUE,
+    )
+
+
+class Rules:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.subscription: Any = None
+        """With all of its cycles."""
+        self.standing: Any = None
+        self.latest: tuple[Subscription, events.Event, datetime] | None = None
+        """What the last decision was made from."""
+
+    def decide(self, event: Json, real_now: datetime) -> Decision | None:
+        if self.subscription is None:
+            decision = self._begin(event, real_now)
+            self.subscription, self.standing = decision.subscription, decision.standing
+            return decision
+        whole, read = self.subscription, _EVENT.validate_python(event)
+        loaded = as_loaded(whole, read)
+        try:
+            decision = decide.decide(loaded, read, self.context, real_now)
+        except DuelyError:
+            return None
+        self.latest = whole, read, real_now
+        self.subscription, self.standing = decision.subscription, decision.standing
+        if loaded is not whole:
+            self.subscription = as_stored(whole, decision.subscription)
+        return decision
+
+    def _begin(self, event: Json, real_now: datetime) -> Decision:
+        if "signup" in event:
+            return decide.sign_up(checked(Signup, event["signup"]), self.context, real_now)
+        record = checked(imported.Record, event["import"])
+        return decide.conclude(imported.enrol(record, self.context, real_now))
+
+
+def as_loaded(whole: Subscription, event: events.Event | None) -> Subscription:
+    cycles = coverage.needed(whole.cycles, events.cycle_named_by(event))
+    return (
+        whole if len(cycles) == len(whole.cycles) else whole.model_copy(update={"cycles": cycles})
+    )
+
+
+def as_stored(whole: Subscription, decided: Subscription) -> Subscription:
+    cycles = {cycle.key: cycle for cycle in (*whole.cycles, *decided.cycles)}
+    return decided.model_copy(update={"cycles": [cycles[key] for key in sorted(cycles)]})

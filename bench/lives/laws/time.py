@@ -1,0 +1,89 @@
+"""Law 3: no instant is billed twice, and none goes unbilled without a reason."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from bench.lives.trace import Json, Key, Violation
+
+Span = tuple[datetime, datetime]
+_NOTICE = timedelta(days=3, hours=1)
+_LONGEST_WAIT_FOR_A_DAY = timedelta(days=31, hours=1)
+
+
+class Time:
+    def __init__(self, start: datetime) -> None:
+        self._billed: dict[Key, list[Span]] = {}
+        self._excused: list[Span] = []
+        self._brought_forward: list[Span] = []
+        self._idle_since: datetime | None = start
+        self._charging_since: datetime | None = None
+        self._due_at: datetime | None = None
+        self._was_disputed = False
+
+    def watch(self, event: Json, whole: Any, now: datetime) -> None:
+        """Keeps the reasons for which time may go unbilled."""
+        due_at = whole.next_due_at
+        if event["type"] == "reschedule" and self._due_at:
+            self._excused.append((self._due_at, due_at))
+            self._brought_forward.append((due_at, max(whole.covered_through or now, self._due_at)))
+        elif event["type"] in ("import", "activate"):
+            self._excused.append((now, due_at))
+        self._due_at = due_at
+        self._was_disputed |= event["type"] in ("reversed", "dispute_ended") and not event.get(
+            "bounce"
+        )
+        is_idle = whole.status != "active" or whole.dormant
+        if self._idle_since and not (is_idle and whole.status != "paused"):
+            self._excused.append((self._idle_since, now + self._wait(whole)))
+            self._idle_since = None
+        if is_idle and not self._idle_since:
+            # A cycle that is due and not yet charged is called off, unless it has passed whole.
+            is_running = whole.next_terms or whole.due_at(whole.next_cycle + 1) > now
+            self._idle_since = min(now, due_at) if is_running else now
+        if self._charging_since and self._charging_since < now:
+            self._excused.append((self._charging_since, now))
+        self._charging_since = now if whole.collection else None
+
+    def ordered(self, key: Key, period: Span, credited: Iterable[tuple[Key, Span]]) -> None:
+        """For an order with services. `credited` is the time that it gives back of each order."""
+        self._billed[key] = [period]
+        for other, span in credited:
+            self._billed[other] = _without(self._billed.get(other, []), [span])
+        for other, spans in self._billed.items():
+            if other != key:
+                once = _without(self._billed[key], spans)
+                twice = _without(self._billed[key], [*once, *self._brought_forward])
+                if twice:
+                    raise Violation(3, f"Orders {other} and {key} both bill {_spoken(twice[0])}")
+
+    def check_whole(self, whole: Any, now: datetime) -> None:
+        """A cycle in any status but these accounts for its own period."""
+        periods = [
+            (cycle.period_start, cycle.period_end)
+            for cycle in whole.cycles
+            if cycle.status not in ("open", "void") or cycle.open_attempt
+        ]
+        if not periods:
+            return
+        end = min(whole.ended_at or now, self._idle_since or now)
+        if gaps := _without([(min(periods)[0], end)], [*periods, *self._excused]):
+            raise Violation(3, f"Nothing accounts for {_spoken(gaps[0])}")
+
+    def _wait(self, whole: Any) -> timedelta:
+        terms = whole.terms
+        waits = (terms.billing_day or terms.rental) and any(line.ships for line in terms.lines)
+        notice = _NOTICE if self._was_disputed else timedelta(0)
+        return notice + (_LONGEST_WAIT_FOR_A_DAY if waits else timedelta(0))
+
+
+def _without(spans: list[Span], holes: Iterable[Span]) -> list[Span]:
+    for start, end in holes:
+        if start < end:
+            parts = ((a, min(b, start), max(a, end), b) for a, b in spans)
+            spans = [span for a, b, c, d in parts for span in ((a, b), (c, d)) if span[0] < span[1]]
+    return [span for span in spans if span[0] < span[1]]
+
+
+def _spoken(span: Span) -> str:
+    return f"{span[0]:%Y-%m-%d %H:%M:%S} to {span[1]:%Y-%m-%d %H:%M:%S}"

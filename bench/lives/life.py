@@ -1,0 +1,107 @@
+"""One life under the laws."""
+
+from collections.abc import Callable, Iterable
+from random import Random
+
+from bench.lives import signups
+from bench.lives.engine import Rules, context_of
+from bench.lives.laws import foresight, repeats
+from bench.lives.laws.books import Books
+from bench.lives.laws.charges import Charges
+from bench.lives.laws.cost import check_cost
+from bench.lives.laws.time import Time
+from bench.lives.observer import Observer
+from bench.lives.player import Player
+from bench.lives.steps import Chooser
+from bench.lives.trace import Json, Step, Story, Violation
+from duely.billing.books.journal import Account
+from duely.billing.commands import BaseCommand
+from duely.billing.decide import Decision
+from duely.billing.orders.cycle import Cycle
+
+SAMPLED = 0.03
+"""The share of events at which the dear laws are checked. They are at the end of each life, too."""
+
+
+class Life:
+    def __init__(self, story: Story, is_sampled: Callable[[], bool] = lambda: True) -> None:
+        self.story = story._replace(steps=[])
+        """As far as it has been played."""
+        self.rules = Rules(context_of(story.setup["policy"]))
+        self.player = Player(self.rules, story.at)
+        self.observer = Observer()
+        self.commands_during_a_charge = 0
+        self._is_sampled = is_sampled
+        self._books, self._time = Books(self.player.gateway), Time(story.at)
+        self._charges = Charges(story.setup, self.player.gateway)
+        self._decision: Decision | None = None
+        self.player.watchers.append(self._check)
+
+    def play(self, steps: Iterable[Step]) -> Violation | None:
+        """A crash of the rules counts as a violation too."""
+        try:
+            self.player.begin(self.story)
+            for step in steps:
+                self.story.steps.append(step)
+                self.player.play(step)
+                if self._is_sampled():
+                    foresight.check_forecast(self.player, self.rules)
+            self._check_whole()
+        except Violation as violation:
+            return violation
+        except Exception as error:
+            return Violation(0, f"It crashed with {error!r}")
+        return None
+
+    def _check(self, event: Json, decision: Decision) -> None:
+        whole, now, accounts = self.rules.subscription, self.player.now, self._books.accounts
+        self._decision = decision
+        if self.player.in_flight and self.rules.latest:
+            self.commands_during_a_charge += isinstance(self.rules.latest[1], BaseCommand)
+        self._books.check(decision, whole, now)
+        owed = accounts[Account.RECEIVABLE] + accounts[Account.DISPUTED]
+        happened, ordered = self.observer.see(
+            event, decision, now, balance=whole.balance, owed=owed, tax=-accounts[Account.TAX]
+        )
+        self._charges.watch(happened, decision, ordered)
+        self._time.watch(event, whole, now)
+        for cycle in ordered:
+            self._check_time(cycle)
+        foresight.check_preview(self.rules, decision)
+        if self._is_sampled():
+            self._check_repeats(decision)
+
+    def _check_time(self, cycle: Cycle) -> None:
+        credited = [
+            (line.reverses[:2], (line.period_start, line.period_end))
+            for line in cycle.bill.lines
+            if line.reverses and line.period_start and line.period_end
+        ]
+        has_services = any(line.is_prorated for line in cycle.bill.lines)
+        end = cycle.period_end if has_services else cycle.period_start
+        self._time.ordered(cycle.key, (cycle.period_start, end), credited)
+
+    def _check_repeats(self, decision: Decision) -> None:
+        repeats.check_repeat(self.rules, decision)
+        repeats.check_storage(self.rules, decision)
+
+    def _check_whole(self) -> None:
+        whole = self.rules.subscription
+        self._books.check_whole(whole)
+        if self.player.is_up_to_date:
+            self._time.check_whole(whole, self.player.now)
+        check_cost(self.story.setup, self.observer.trace)
+        foresight.check_forecast(self.player, self.rules)
+        if self._decision:
+            self._check_repeats(self._decision)
+
+
+def live(seed: str) -> tuple[Life, Violation | None]:
+    dice, sampler = Random(seed), Random(f"{seed}/samples")
+    life = Life(signups.beginning(dice), lambda: sampler.random() < SAMPLED)
+    return life, life.play(Chooser(dice, life.player).steps())
+
+
+def replay(story: Story) -> Violation | None:
+    """With every law checked at every event."""
+    return Life(story).play(story.steps)

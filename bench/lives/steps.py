@@ -1,0 +1,240 @@
+"""What happens next in a random life. Steps are chosen by how things stand, so that most apply."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from random import Random
+from typing import Any
+
+from bench.lives import signups
+from bench.lives.catalogue import PLANS, amount
+from bench.lives.gateway import DECLINES, SILENT
+from bench.lives.player import Player
+from bench.lives.signups import some
+from bench.lives.trace import Json, Step
+
+Chosen = tuple[str, Json] | None
+_WAITS = (0, 0, 0, 0.001, 0.03, 0.1, 0.3, 0.45, 0.7, 1, 1.6)
+"""In periods."""
+STEPS = (6, 18)
+
+
+class Chooser:
+    def __init__(self, dice: Random, player: Player) -> None:
+        self.dice, self.player = dice, player
+        # A life dwells on a few kinds of step, which makes rare meetings far likelier.
+        self._usual = [*_KINDS, *dice.sample(_KINDS, 5) * 10]
+
+    def steps(self) -> Iterator[Step]:
+        """Play each before asking for the next."""
+        dice, player = self.dice, self.player
+        for _ in range(dice.randint(*STEPS)):
+            if periods := dice.choice(_WAITS[:5] if player.in_flight else _WAITS):
+                yield Step(player.now + self._span(periods), "wait", {})
+            chosen = self._pressing() if dice.random() < 0.4 else None
+            while chosen is None:
+                chosen = dice.choice(self._usual)(self)
+            yield Step(player.now, *chosen)
+        if player.in_flight:
+            yield Step(player.now, "answer", self._payment("open") | {"with": "paid"})
+        yield Step(player.now + self._span(1.2), "wait", {})
+
+    @property
+    def subscription(self) -> Any:
+        return self.player.engine.subscription
+
+    def _span(self, periods: float) -> timedelta:
+        days = min(self.subscription.terms.interval.mean_days, 200) * periods
+        return timedelta(seconds=int(days * 86_400))
+
+    def _pressing(self) -> Chosen:
+        """What gets a subscription going again, so that few lives are spent standing still."""
+        subscription = self.subscription
+        if subscription.dormant:
+            return self.activate()
+        if self.player.in_flight:
+            return self.answer()
+        if subscription.method.is_missing or subscription.overdue_cycle:
+            ways = (self.set_method, self.set_method, self.open_page, self.settle_up, self.verdict)
+            return self.answer() or self.dice.choice(ways)()
+        if subscription.pause:
+            return "resume", {}
+        return self.answer()
+
+    def _payment(self, *states: str) -> Json:
+        found = [p.key for p in self.player.gateway.payments.values() if p.state in states]
+        return _named(self._mostly_the_last(found)) if found else {}
+
+    def _cycle(self, *statuses: str) -> Json:
+        found = [(c.number, c.change) for c in self.subscription.cycles if c.status in statuses]
+        return _named(self._mostly_the_last(found)) if found else {}
+
+    def _mostly_the_last(self, keys: list[tuple[int, int]]) -> tuple[int, int]:
+        return self.dice.choice(
+            keys if self.dice.random() < 0.2 else keys[-self.dice.randint(1, 3) :]
+        )
+
+    def _about(self, verb: str, which: Json, **args: object) -> Chosen:
+        return (verb, which | args) if which else None
+
+    def _money(self) -> str:
+        return amount(self.dice.choice(signups.PRICES), self.subscription.terms.currency)
+
+    def _by_whom(self) -> Json:
+        return some(self.dice, actor=(0.2, "customer"))
+
+    def gateway(self) -> Chosen:
+        word = self.dice.choice(signups.ANSWERS)
+        return "gateway", {"answers": [word] * self.dice.choice((1, 1, 2, 6))}
+
+    def answer(self) -> Chosen:
+        word = self.dice.choice(("paid", "paid", "pending", "not_sent", self.dice.choice(DECLINES)))
+        return self._about("answer", self._payment("open", "pending"), **{"with": word})
+
+    def charge_in_flight(self) -> Chosen:
+        return "gateway", {"answers": [SILENT]}
+
+    def late_payment(self) -> Chosen:
+        return self._about("late_payment", self._payment("failed"))
+
+    def poll(self) -> Chosen:
+        return self._about("poll", self._payment("open", "pending"))
+
+    def settle(self) -> Chosen:
+        outcome = self.dice.choice(("paid", "not_sent"))
+        return self._about("settle", self._payment("open", "pending"), outcome=outcome)
+
+    def bounce(self) -> Chosen:
+        word = self.dice.choice(("soft", "soft", "hard", "hard", "revoked"))
+        return self._about("bounce", self._payment("paid", "pending"), **{"as": word})
+
+    def chargeback(self) -> Chosen:
+        return self._about("chargeback", self._payment("paid"))
+
+    def verdict(self) -> Chosen:
+        verb, outcome = self.dice.choice(("verdict", "dispute")), self.dice.choice(("won", "lost"))
+        states = ("disputed", "lost", "paid") if self.dice.random() < 0.15 else ("disputed", "lost")
+        return self._about(verb, self._payment(*states), outcome=outcome)
+
+    def refund(self) -> Chosen:
+        key = f"refund-{self.player.events}"
+        how = some(self.dice, amount=(0.4, self._money()), line=(0.3, self.dice.randint(1, 3)))
+        return self._about("refund", self._cycle("paid", "void"), id=key, **how)
+
+    def refund_trouble(self) -> Chosen:
+        dice, payments = self.dice, self.player.gateway.payments.values()
+        refunded = [payment.key for payment in payments if payment.refunds]
+        if not refunded or dice.random() < 0.3:
+            return "next_refund", {"status": dice.choice(("pending", "pending", "failed"))}
+        which, end = _named(self._mostly_the_last(refunded)), dice.choice(("succeeded", "failed"))
+        if dice.random() < 0.4:
+            return "settle_refund", which | {"outcome": end}
+        return "refund_ends", which | {"status": end}
+
+    def dashboard_refund(self) -> Chosen:
+        percent = self.dice.choice((33, 75, 100))
+        return self._about("dashboard_refund", self._payment("paid"), percent=percent)
+
+    def settle_up(self) -> Chosen:
+        which = self._cycle("unpaid", "manual", "pending", "missed", "credited")
+        return self._about(self.dice.choice(("mark_paid", "waive")), which)
+
+    def bill_missed(self) -> Chosen:
+        which = self._cycle("missed")
+        return ("bill_missed", {"cycle": which["cycle"]}) if which else None
+
+    def change(self) -> Chosen:
+        dice, terms = self.dice, self.subscription.terms
+        plans = [id for id, plan in PLANS.items() if ("rental" in plan) == bool(terms.rental)]
+        named = dice.choice(
+            (
+                {"plan": dice.choice(plans)},
+                {"plan": dice.choice(plans)} | self._by_whom(),
+                {"plan": terms.plan or "basic"} | some(dice, quantity=(0.3, 3)),
+                {"lines": signups.lines(dice, terms.currency)},
+                {"lines": [{"name": "Service", "unit_price": self._money()}]},
+                {"quantity": dice.randint(1, 4)},
+                {"interval": dice.choice(signups.INTERVALS[5:])},
+            )
+        )
+        return "change", named | some(dice, when=(0.45, dice.choice(("now", "now", "period_end"))))
+
+    def reprice(self) -> Chosen:
+        return "reprice", {"unit_prices": [self._money() for _ in self.subscription.terms.lines]}
+
+    def update(self) -> Chosen:
+        dice, rate = self.dice, self.dice.choice(signups.RATES)
+        rates = [dice.choice((rate, rate, "5")) for _ in self.subscription.terms.lines]
+        shipping = {"name": "Shipping", "unit_price": self._money()}
+        moved = {"shipping_address": {"country": "FR"}}
+        return "update", dice.choice(({"tax_rates": rates}, {"shipping": shipping}, moved))
+
+    def renew_now(self) -> Chosen:
+        return "renew_now", some(self.dice, cycle=(0.4, self.subscription.next_cycle))
+
+    def pause(self) -> Chosen:
+        until = self.player.now + self._span(self.dice.choice((0.2, 1.5)))
+        return "pause", some(self.dice, until=(0.5, until))
+
+    def skip(self) -> Chosen:
+        later = self.subscription.next_cycle + 1
+        return "skip", some(self.dice, cycle=(0.2, later), undo=(0.15, True)) | self._by_whom()
+
+    def reschedule(self) -> Chosen:
+        return "reschedule", {"to": self.player.now + self._span(self.dice.choice((0.2, 1.3)))}
+
+    def cancel(self) -> Chosen:
+        if self.subscription.cancelling:
+            return "cancel", {"undo": True}
+        return ("cancel", some(self.dice, now=(0.3, True))) if self.dice.random() < 0.4 else None
+
+    def set_method(self) -> Chosen:
+        return "set_method", {"payment_method": signups.method(self.dice)}
+
+    def open_page(self) -> Chosen:
+        return "open_page", {}
+
+    def method_changes(self) -> Chosen:
+        if self.dice.random() < 0.3:
+            return "mandate_revoked", {}
+        return "card_updated", {"last4": f"{self.dice.randrange(10_000):04}"}
+
+    def custody(self) -> Chosen:
+        if not self.subscription.terms.rental:
+            return None
+        return "return" if self.subscription.custody.is_out else "hand_out", {}
+
+    def activate(self) -> Chosen:
+        dice, subscription = self.dice, self.subscription
+        if not subscription.dormant:
+            return None
+        word = {"old_system_stopped": True, "include_due_soon": True}
+        past_due = dice.choice(("charge", "skip"))
+        return "activate", word | {"past_due": past_due}
+
+    def outage(self) -> Chosen:
+        return "outage", {"days": self._span(self.dice.choice((0.5, 2.5, 3.5))).days}
+
+    def advance(self) -> Chosen:
+        return (
+            ("advance", {"days": self._span(1.3).days}) if self.subscription.clock.is_test else None
+        )
+
+    def upkeep(self) -> Chosen:
+        restart = "in_doubt", {"doubt": "restarted"}
+        return self.dice.choice((restart, ("ask_again", {}), ("reminders_due", {})))
+
+
+def _named(key: tuple[int, int]) -> Json:
+    return {"cycle": key[0]} | ({"change": key[1]} if key[1] else {})
+
+
+_KINDS: list[Callable[[Chooser], Chosen]] = [
+    *(Chooser.change,) * 5,
+    *(Chooser.gateway,) * 3,
+    *(Chooser.refund, Chooser.bounce, Chooser.settle_up, Chooser.outage) * 2,
+    *(Chooser.answer, Chooser.charge_in_flight, Chooser.late_payment, Chooser.poll, Chooser.settle),
+    *(Chooser.chargeback, Chooser.verdict, Chooser.refund_trouble, Chooser.dashboard_refund),
+    *(Chooser.bill_missed, Chooser.reprice, Chooser.update, Chooser.renew_now, Chooser.pause),
+    *(Chooser.skip, Chooser.reschedule, Chooser.cancel, Chooser.set_method, Chooser.open_page),
+    *(Chooser.method_changes, Chooser.custody, Chooser.activate, Chooser.advance, Chooser.upkeep),
+]
