@@ -38,12 +38,6 @@ from duely.billing.timers import steps, time_travel
 from duely.billing.timers.agenda import next_step, standing_of
 from duely.billing.unit_of_work import Context, UnitOfWork
 
-_CAN_STOP_BILLING = (
-    *(commands.Pause, commands.Cancel, commands.Reschedule),
-    *(events.Reversed, events.DisputeEnded, events.MandateRevoked),
-    *(events.Answered, events.Checked, events.ChoreDue, commands.Settle),
-)
-
 
 @dataclass(frozen=True)
 class Decision:
@@ -77,8 +71,6 @@ def decide(
 def apply(work: UnitOfWork, event: events.Event) -> None:
     """The rule for one event, without the upkeep that `decide` does around it."""
     starting.start_if_reached(work)
-    if isinstance(event, _CAN_STOP_BILLING):
-        renewal.record_what_was_missed(work)
     if isinstance(event, commands.BaseCommand):
         require_allowed(type(event), event.actor, work.subscription, work.policy)
         _obey(work, event)

@@ -20,9 +20,7 @@ from duely.billing.answers import Outcome
 from duely.billing.effects import MoveRevenue
 from duely.billing.orders.cycle import CycleStatus
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger.engine import AnyRow as AnyRow
-from duely.ledger.engine import AnySelect as AnySelect
-from duely.ledger.engine import Ledger
+from duely.ledger.engine import AnyRow, AnySelect, Ledger
 from duely.ledger.tables.reports import mrr_changes
 from duely.ledger.tables.subscriptions import attempts, cycles
 

@@ -18,6 +18,7 @@ class Charges:
         self._ordered: set[Key] = set()
         self._completed_runs: set[tuple[Key, int]] = set()
         self._run: tuple[Key, int] | None = None
+        self._ticket: Json = {}
         self._begun: set[Key] = set()
         self._fees = self._discounts = 0
         self._charged_at_signup: Key | None = None
@@ -50,8 +51,9 @@ class Charges:
             is_final = word == "revoked" or (word == "hard" and not self._is_flat)
             if is_final and ("payment.declined", payment.key) in happened.timeline:
                 self._barred.add(payment.token)
-        is_covered = any(status in _COVERED for status in happened.cycles.values())
-        if self._run and is_covered and happened.cycles.get(self._run[0]) in _COVERED:
+        ticket = event.get("ticket", {})
+        is_its_run = self._run and ticket == self._ticket and event["type"] == "answered"
+        if self._run and is_its_run and answer.get("outcome") in ("paid", "pending", None):
             self._completed_runs.add(self._run)
 
     def _may_charge(self, happened: Happened, subscription: Any, payment: Payment) -> None:
@@ -83,7 +85,7 @@ class Charges:
         )
         if held > 0 and held + payment.amount > cycle.bill.total.minor:
             raise Violation(0, f"{label} is charged twice")
-        if by == "signup":
+        if by == "signup" and not subscription.covered_through:
             self._charged_at_signup = payment.key
 
     def _may_order(self, cycle: Any) -> None:
@@ -104,6 +106,7 @@ class Charges:
         step, self._run = standing.step, None
         if collect := getattr(step, "collect", None):
             self._run = (collect.ticket.cycle, collect.ticket.change), collect.round
+            self._ticket = dict(collect.ticket)
             if self._run in self._completed_runs:
                 raise Violation(0, "Temporal would refuse this Cycle's ID, which has completed")
         elif step.at is None and not subscription.dormant:

@@ -18,6 +18,7 @@ class Time:
         self._brought_forward: list[Span] = []
         self._idle_since: datetime | None = start
         self._charging_since: datetime | None = None
+        self._cancels_at: datetime | None = None
         self._due_at: datetime | None = None
         self._was_disputed = False
 
@@ -39,8 +40,19 @@ class Time:
             self._idle_since = None
         if is_idle and not self._idle_since:
             # A cycle that is due and not yet charged is called off, unless it has passed whole.
-            is_running = whole.next_terms or whole.due_at(whole.next_cycle + 1) > now
+            is_running = (
+                not whole.has_next_cycle
+                or whole.next_terms
+                or whole.due_at(whole.next_cycle + 1) > now
+            )
             self._idle_since = min(now, due_at) if is_running else now
+        if is_idle and (declined := whole.overdue_cycle) and not declined.ordered:
+            # It can move, and its first period then falls to dunning.
+            self._excused.append((declined.period_start, now))
+        if whole.cancelling:
+            self._cancels_at = whole.entitled_until
+        elif not whole.has_ended:
+            self._cancels_at = None
         if self._charging_since and self._charging_since < now:
             self._excused.append((self._charging_since, now))
         self._charging_since = now if whole.collection else None
@@ -66,7 +78,7 @@ class Time:
         ]
         if not periods:
             return
-        end = min(whole.ended_at or now, self._idle_since or now)
+        end = min(whole.ended_at or now, self._idle_since or now, self._cancels_at or now)
         if gaps := _without([(min(periods)[0], end)], [*periods, *self._excused]):
             raise Violation(3, f"Nothing accounts for {_spoken(gaps[0])}")
 

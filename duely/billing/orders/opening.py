@@ -79,6 +79,15 @@ def begin(work: UnitOfWork, cycle: Cycle) -> None:
     subscription.next_cycle += 1
 
 
+def record_what_was_missed(work: UnitOfWork) -> None:
+    """Before billing stops or moves on, which after an outage can come ahead of its timer."""
+    subscription = work.subscription
+    while subscription.is_renewing and subscription.has_next_cycle and not subscription.collection:
+        if subscription.next_due_at > work.now or next_period(work).end > work.now:
+            return
+        pass_over(work)
+
+
 def pass_over(work: UnitOfWork) -> None:
     """Records the next cycle unbilled: as skipped if it was to be, and otherwise as missed."""
     subscription, cycle = work.subscription, price_next_cycle(work)

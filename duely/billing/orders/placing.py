@@ -2,7 +2,6 @@
 
 from duely.billing.books import balance, bookkeeping, credits
 from duely.billing.calendar import local
-from duely.billing.effects import PlaceOrder
 from duely.billing.orders import coverage, opening, progress
 from duely.billing.orders.cycle import Cycle
 from duely.billing.orders.lines import BillLine

@@ -25,15 +25,6 @@ def renew_if_due(work: UnitOfWork, trigger: Trigger) -> None:
         attempts.collect(work, cycle, trigger)
 
 
-def record_what_was_missed(work: UnitOfWork) -> None:
-    """For an event that can stop billing, and has overtaken a timer which an outage held up."""
-    subscription = work.subscription
-    while subscription.is_renewing and subscription.has_next_cycle and not subscription.collection:
-        if subscription.next_due_at > work.now or opening.next_period(work).end > work.now:
-            return
-        opening.pass_over(work)
-
-
 def _open_current_cycle(work: UnitOfWork) -> Cycle | None:
     subscription = work.subscription
     while subscription.has_next_cycle and subscription.next_due_at <= work.now:

@@ -227,18 +227,21 @@ def _not_sent(
     if cycle.status not in UNSETTLED or cycle.status is CycleStatus.MANUAL:
         return
     subscription = work.subscription
-    is_renewal = cycle.status is CycleStatus.OPEN and not cycle.change
-    is_suspended = is_renewal and (subscription.pause or subscription.hold)
-    is_unwanted = subscription.has_ended or subscription.cancelling or is_suspended
-    is_called_off = attempt.withdrawn and (is_unwanted or cycle.is_disputed)
-    is_next = is_renewal and not opening.has_begun(work, cycle)
-    has_moved = is_next and cycle.period_start != subscription.next_due_at
-    if collection and not (is_called_off or has_moved or _is_called_off(work, cycle)):
+    is_next = cycle.status is CycleStatus.OPEN and not opening.has_begun(work, cycle)
+    is_suspended = cycle.status is CycleStatus.OPEN and (subscription.pause or subscription.hold)
+    is_unwanted = attempt.withdrawn and (subscription.ending or is_suspended or cycle.is_disputed)
+    if cycle.change:
+        is_overtaken = is_next and (
+            is_suspended or subscription.arrears or _is_called_off(work, cycle)
+        )
+    else:
+        is_overtaken = is_next and cycle.period_start != subscription.next_due_at
+    if collection and not (is_unwanted or is_overtaken):
         tries = sum(a.outcome is Outcome.NOT_SENT and not a.on_page for a in cycle.attempts)
         wait = timedelta(seconds=min(4**tries, 3600)) if tries > 1 else None
         attempts.collect(work, cycle, collection.trigger, wait=wait)
     elif cycle.status is CycleStatus.OPEN:
-        (progress.call_off if is_next or cycle.change else progress.miss)(work, cycle)
+        (progress.call_off if is_next else progress.miss)(work, cycle)
 
 
 def unanswered(work: UnitOfWork, ticket: Ticket) -> None:

@@ -72,6 +72,7 @@ def end_as_planned(work: UnitOfWork) -> None:
 
 def end(work: UnitOfWork, reason: EndReason) -> None:
     subscription = work.subscription
+    opening.record_what_was_missed(work)
     with work.moving(_WHY[reason], reason=reason):
         subscription.ending = Ended(reason=reason, at=work.now)
         subscription.pause = subscription.arrears = None
@@ -98,6 +99,7 @@ def hold(
         after_dispute |= earlier.after_dispute
         subscription.arrears = earlier.model_copy(update={"after_dispute": after_dispute})
     elif not subscription.has_ended:
+        opening.record_what_was_missed(work)
         cancel_at = (
             subscription.days_after(work.now, cancel_after_days) if cancel_after_days else None
         )

@@ -25,7 +25,7 @@ def move_to_now(work: UnitOfWork, cycle: Cycle) -> datetime | None:
         moves = cycle.period_start < work.now
     else:
         is_over = cycle.period_end <= work.now
-        moves = is_over and not (keeps_its_day or _catches_up(work, cycle.dunning))
+        moves = is_over and not (keeps_its_day or catches_up(work, cycle.dunning))
     if not moves:
         return None
     if not keeps_its_day:
@@ -47,7 +47,7 @@ def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
     if subscription.arrears is None or subscription.overdue_cycle:
         return
     is_uncovered = subscription.has_next_cycle and subscription.next_due_at < work.now
-    restarts = is_uncovered and (hold or not _catches_up(work, dunning))
+    restarts = is_uncovered and (hold or not catches_up(work, dunning))
     is_announced = restarts and hold and hold.after_dispute
     if restarts:
         notice = work.policy.renewal_notice_days if is_announced else 0
@@ -67,7 +67,7 @@ def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
         work.note(Kind.BILLING_RESUMES, text, **facts)
 
 
-def _catches_up(work: UnitOfWork, dunning: Dunning | None) -> bool:
+def catches_up(work: UnitOfWork, dunning: Dunning | None) -> bool:
     """The fault was the merchant's, who has chosen to bill every period after such a one."""
     by_config = dunning is not None and dunning.decline.decline_class is DeclineClass.CONFIG
     return by_config and work.policy.catch_up == "all" and work.subscription.has_started

@@ -4,7 +4,7 @@ from duely.billing import commands
 from duely.billing.calendar import Anchor
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
-from duely.billing.orders import renewal
+from duely.billing.orders import opening, renewal
 from duely.billing.subscriptions import anchors, ending
 from duely.billing.subscriptions.status import Pause, Status
 from duely.billing.unit_of_work import UnitOfWork
@@ -21,6 +21,7 @@ def pause(work: UnitOfWork, command: commands.Pause) -> None:
     if subscription.arrears or not (subscription.has_started or subscription.collection):
         raise _wrong_status(work, "pause")
     text = f"Paused until {subscription.spoken(until)}" if until else "Paused until resumed"
+    opening.record_what_was_missed(work)
     earlier = subscription.pause
     if earlier and earlier.until != until:
         work.note(Kind.UPDATED, text, until=until)
@@ -79,6 +80,8 @@ def reschedule(work: UnitOfWork, command: commands.Reschedule) -> None:
     earliest = max(work.now, subscription.covered_from or subscription.start_at)
     if command.to <= earliest:
         raise InvalidInput(f"to: must be after {subscription.spoken(earliest)}")
+    opening.record_what_was_missed(work)
+    number = subscription.next_cycle
     subscription.anchor = Anchor(at=command.to, cycle=number)
     if number == 1 and subscription.trial_ends_at:
         subscription.trial_ends_at = command.to
