@@ -46,6 +46,7 @@ class Life:
                 self.player.play(step)
                 if self._is_sampled():
                     foresight.check_forecast(self.player, self.rules)
+            self.player.wait_until(self.player.now)
             self._check_whole()
         except Violation as violation:
             return violation
@@ -89,7 +90,7 @@ class Life:
         whole = self.rules.subscription
         self._books.check_whole(whole)
         if self.player.is_up_to_date:
-            self._time.check_whole(whole, self.player.now)
+            self._time.check_whole(whole, self.rules.standing, self.player.now)
         check_cost(self.story.setup, self.observer.trace)
         foresight.check_forecast(self.player, self.rules)
         if self._decision:

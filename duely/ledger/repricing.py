@@ -15,7 +15,7 @@ from duely.ledger.tables.timeline import inbox
 
 EVENT_PREFIX = "reprice/"
 
-_RENEWAL_PRICE = subscriptions.c.state[("terms", "renewal_price")].as_string()
+_RENEWAL_PRICE = subscriptions.c.state["phases", 0, "terms", "renewal_price"].as_string()
 
 
 class Cohort(NamedTuple):

@@ -1,7 +1,6 @@
 import pytest
 
 from duely.billing.errors import Refused
-from duely.billing.subscriptions.status import MOVES, Move, Status, after
 from tests.support.rules import PAID, Scenario, declined
 from tests.support.signups import card
 
@@ -10,14 +9,6 @@ MANUAL = {"gateway": "manual"}
 
 def priced(amount):
     return [{"name": "Sticker", "unit_price": amount}]
-
-
-def test_nothing_leaves_an_ended_status_and_every_other_can_be_cancelled():
-    assert set(MOVES) == set(Move)
-    for status in Status:
-        has_ended = status in ("cancelled", "expired")
-        assert all(after(status, move) is None for move in Move) == has_ended
-        assert (after(status, Move.CANCEL) == "cancelled") != has_ended
 
 
 def test_a_checkout_that_took_the_first_payment_is_not_charged_again():

@@ -12,20 +12,11 @@ from duely.billing.errors import checked
 from duely.billing.policy import Policy
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.timers import steps
+from duely.billing.timers.agenda import timer_for
 from duely.billing.unit_of_work import Context
 from tests.support.signups import signup
 
 PAID = Paid(gateway_id="pay_1")
-
-_TIMERS = {
-    steps.Renew: events.RenewalDue,
-    steps.SoftDecline: events.RetryDue,
-    steps.HardDecline: events.GraceOver,
-    steps.ActionRequired: events.GraceOver,
-    steps.OnHold: events.HoldOver,
-    steps.Paused: events.PauseOver,
-    steps.Ended: events.EndReached,
-}
 
 
 def declined(decline_class, code=None, **advice):
@@ -117,7 +108,7 @@ class Scenario:
     def _timer_event(self):
         chore, step = self.standing.chore, self.standing.step
         if not (chore and chore.at == self.standing.wake_at):
-            return _TIMERS[type(step)]()
+            return timer_for(step)
         if isinstance(chore, steps.Check):
             return events.Checked(ticket=chore.ticket, answer=None)
         return events.ChoreDue()

@@ -7,7 +7,6 @@ from typing import Any
 from bench.lives.trace import Json, Key, Violation
 
 Span = tuple[datetime, datetime]
-_NOTICE = timedelta(days=3, hours=1)
 _LONGEST_WAIT_FOR_A_DAY = timedelta(days=31, hours=1)
 
 
@@ -20,7 +19,6 @@ class Time:
         self._charging_since: datetime | None = None
         self._cancels_at: datetime | None = None
         self._due_at: datetime | None = None
-        self._was_disputed = False
 
     def watch(self, event: Json, whole: Any, now: datetime) -> None:
         """Keeps the reasons for which time may go unbilled."""
@@ -31,9 +29,6 @@ class Time:
         elif event["type"] in ("import", "activate"):
             self._excused.append((now, due_at))
         self._due_at = due_at
-        self._was_disputed |= event["type"] in ("reversed", "dispute_ended") and not event.get(
-            "bounce"
-        )
         is_idle = whole.status != "active" or whole.dormant
         if self._idle_since and not (is_idle and whole.status != "paused"):
             self._excused.append((self._idle_since, now + self._wait(whole)))
@@ -69,24 +64,26 @@ class Time:
                 if twice:
                     raise Violation(3, f"Orders {other} and {key} both bill {_spoken(twice[0])}")
 
-    def check_whole(self, whole: Any, now: datetime) -> None:
+    def check_whole(self, whole: Any, standing: Any, now: datetime) -> None:
         """A cycle in any status but these accounts for its own period."""
         periods = [
             (cycle.period_start, cycle.period_end)
             for cycle in whole.cycles
             if cycle.status not in ("open", "void") or cycle.open_attempt
         ]
-        if not periods:
+        if not any(cycle.ordered for cycle in whole.cycles):
             return
         end = min(whole.ended_at or now, self._idle_since or now, self._cancels_at or now)
+        if (step := standing.step).step == "renew" and step.at > now >= whole.next_due_at:
+            # The charge for this period has been announced, and is to come.
+            end = min(end, whole.next_due_at)
         if gaps := _without([(min(periods)[0], end)], [*periods, *self._excused]):
             raise Violation(3, f"Nothing accounts for {_spoken(gaps[0])}")
 
     def _wait(self, whole: Any) -> timedelta:
         terms = whole.terms
         waits = (terms.billing_day or terms.rental) and any(line.ships for line in terms.lines)
-        notice = _NOTICE if self._was_disputed else timedelta(0)
-        return notice + (_LONGEST_WAIT_FOR_A_DAY if waits else timedelta(0))
+        return _LONGEST_WAIT_FOR_A_DAY if waits else timedelta(0)
 
 
 def _without(spans: list[Span], holes: Iterable[Span]) -> list[Span]:

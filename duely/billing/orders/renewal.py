@@ -27,7 +27,7 @@ def renew_if_due(work: UnitOfWork, trigger: Trigger) -> None:
 
 def _open_current_cycle(work: UnitOfWork) -> Cycle | None:
     subscription = work.subscription
-    while subscription.has_next_cycle and subscription.next_due_at <= work.now:
+    while subscription.has_next_cycle and subscription.next_charge_at <= work.now:
         is_over = work.policy.catch_up == "current" and opening.next_period(work).end <= work.now
         if not (is_over or subscription.next_cycle in subscription.skips):
             return opening.open_cycle(work)
@@ -92,6 +92,7 @@ def renew_now(work: UnitOfWork, command: RenewNow) -> None:
         return
     _require_renewable(work)
     if subscription.next_due_at <= work.now:
+        subscription.announced_for = None
         renew_if_due(work, "request")
         return
     if command.cycle is None:

@@ -48,22 +48,30 @@ def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
         return
     is_uncovered = subscription.has_next_cycle and subscription.next_due_at < work.now
     restarts = is_uncovered and (hold or not catches_up(work, dunning))
-    is_announced = restarts and hold and hold.after_dispute
     if restarts:
-        notice = work.policy.renewal_notice_days if is_announced else 0
-        terms, moment = subscription.terms, subscription.days_after(work.now, notice)
-        has_own_day = terms.rental and not terms.billing_day
-        (anchors.resume_on_its_day if has_own_day else anchors.resume_at)(work, moment)
+        has_own_day = subscription.terms.rental and not subscription.terms.billing_day
+        (anchors.resume_on_its_day if has_own_day else anchors.resume_at)(work, work.now)
     pause = subscription.pause
     text = "Paused again, as it was before" if pause else "Active again: nothing is overdue"
     with work.moving(text, **({"until": pause.until} if pause else {})):
         subscription.arrears = None
         if subscription.stage is Status.TRIALING:
             subscription.stage = Status.ACTIVE
-    if is_announced and subscription.is_renewing and subscription.has_next_cycle:
-        total, due_at = opening.next_bill(work).total, subscription.next_due_at
-        text = f"Billing starts again: {total} falls due on {subscription.spoken(due_at)}"
-        facts = {"next_cycle": subscription.next_cycle, "due_at": due_at, "total": total.major}
+    if restarts and hold and hold.after_dispute:
+        _announce(work)
+
+
+def _announce(work: UnitOfWork) -> None:
+    """Someone who has just disputed a charge must not be surprised by the next."""
+    subscription, period = work.subscription, opening.next_period(work)
+    noticed_at = subscription.days_after(work.now, work.policy.renewal_notice_days)
+    # A short period has to be charged well before it is over, or it would count as missed.
+    half_way = (period.start + (period.end - period.start) / 2).replace(microsecond=0)
+    subscription.announced_for = min(noticed_at, half_way)
+    if subscription.is_renewing and subscription.has_next_cycle:
+        total, at = opening.next_bill(work).total, subscription.next_charge_at
+        text = f"Billing starts again: {total} is charged on {subscription.spoken(at)}"
+        facts = {"next_cycle": subscription.next_cycle, "due_at": at, "total": total.major}
         work.note(Kind.BILLING_RESUMES, text, **facts)
 
 

@@ -106,6 +106,8 @@ class Subscription(BaseModel):
     anchor: Anchor
     next_cycle: int = 1
     """The first that has not begun. Opening a cycle only prices it."""
+    announced_for: datetime | None = None
+    """The customer was told that nothing is charged before this."""
     skips: dict[int, bool] = {}
     """The cycles to pass over, and whether each counts towards `max_cycles` all the same."""
     cycles_skipped: int = 0
@@ -251,6 +253,10 @@ class Subscription(BaseModel):
     @property
     def next_due_at(self) -> datetime:
         return self.due_at(self.next_cycle)
+
+    @property
+    def next_charge_at(self) -> datetime:
+        return max(self.next_due_at, self.announced_for or EARLIEST)
 
     @property
     def next_billed_cycle(self) -> int:

@@ -142,7 +142,7 @@ def _in_good_standing(subscription: Subscription) -> steps.Step:
         summary = "Bill cycle 1" + (" when the trial ends" if subscription.trial_days else "")
     else:
         summary = f"Renew for cycle {number}"
-    return steps.Renew(at=subscription.next_due_at, summary=summary)
+    return steps.Renew(at=subscription.next_charge_at, summary=summary)
 
 
 def _chores(subscription: Subscription) -> Iterator[steps.Chore]:
