@@ -10,7 +10,7 @@ from duely.billing.allowances import plan_grants
 from duely.billing.books import balance
 from duely.billing.effects import Effect, Kind
 from duely.billing.errors import Problem, Refused
-from duely.billing.orders import renewal, settlement
+from duely.billing.orders import opening, renewal, settlement
 from duely.billing.payments import (
     disputes,
     dunning,
@@ -27,6 +27,7 @@ from duely.billing.subscriptions import (
     ending,
     enrolment,
     imported,
+    recovery,
     reminders,
     revenue,
     schedule,
@@ -76,6 +77,10 @@ def apply(work: UnitOfWork, event: events.Event) -> None:
         _obey(work, event)
     elif not isinstance(event, events.RemindersDue):
         _react(work, event)
+    if work.subscription.pause or work.subscription.arrears:
+        overdue = work.subscription.overdue_cycle
+        if not recovery.catches_up(work, overdue.dunning if overdue else None):
+            opening.record_what_was_missed(work)
 
 
 def record_refusal(

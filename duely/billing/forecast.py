@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from duely.billing import decide, events
 from duely.billing.answers import Known, NotSent, Outcome, Paid
-from duely.billing.commands import MarkPaid
+from duely.billing.commands import Change, MarkPaid
 from duely.billing.money import Money
 from duely.billing.orders import coverage
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Ticket
-from duely.billing.subscriptions import enrolment
+from duely.billing.plans.plan_change import Quote, quote
+from duely.billing.subscriptions import enrolment, starting
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers import agenda
@@ -46,6 +47,16 @@ def later_payments(
     collection = subscription.collection
     coming = payments(subscription, context, real_now)
     return (each for each in coming if not (collection and each.ticket == collection.ticket))
+
+
+def try_change(
+    subscription: Subscription, command: Change, context: Context, real_now: datetime
+) -> tuple[Quote, Iterator[Payment]]:
+    """What it would cost, and the payments after that. Whatever would refuse it refuses this."""
+    changed = decide.decide(subscription, command, context, real_now).subscription
+    work = UnitOfWork(subscription.working_copy(), context, real_now)
+    starting.start_if_reached(work)
+    return quote(work, command), later_payments(changed, context, real_now)
 
 
 def first_payments(signup: Signup, context: Context, real_now: datetime) -> Iterator[Payment]:

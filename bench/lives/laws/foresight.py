@@ -11,8 +11,6 @@ from bench.lives.trace import Json, Violation
 from duely.billing import forecast
 from duely.billing.commands import Change
 from duely.billing.decide import Decision
-from duely.billing.plans.plan_change import quote
-from duely.billing.unit_of_work import UnitOfWork
 
 PAYMENTS_AHEAD = 2
 
@@ -21,7 +19,7 @@ def check_preview(rules: Rules, decision: Decision) -> None:
     if rules.latest is None or not isinstance(command := rules.latest[1], Change):
         return
     before, _, real_now = rules.latest
-    offer = quote(UnitOfWork(as_loaded(before, None), rules.context, real_now), command)
+    offer, _ = forecast.try_change(as_loaded(before, None), command, rules.context, real_now)
     after, collection = decision.subscription, decision.subscription.collection
     charged = after.known_cycle(collection.ticket).due if collection else None
     if charged != (offer.bill.total if offer.bill else None):

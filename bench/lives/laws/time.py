@@ -33,14 +33,12 @@ class Time:
         if self._idle_since and not (is_idle and whole.status != "paused"):
             self._excused.append((self._idle_since, now + self._wait(whole)))
             self._idle_since = None
-        if is_idle and not self._idle_since:
+        if is_idle:
+            self._idle_since = since = self._idle_since or now
             # A cycle that is due and not yet charged is called off, unless it has passed whole.
-            is_running = (
-                not whole.has_next_cycle
-                or whole.next_terms
-                or whole.due_at(whole.next_cycle + 1) > now
-            )
-            self._idle_since = min(now, due_at) if is_running else now
+            is_last_or_longer = not whole.has_next_cycle or whole.next_terms
+            if due_at < since and (is_last_or_longer or whole.due_at(whole.next_cycle + 1) > since):
+                self._excused.append((due_at, since))
         if is_idle and (declined := whole.overdue_cycle) and not declined.ordered:
             # It can move, and its first period then falls to dunning.
             self._excused.append((declined.period_start, now))

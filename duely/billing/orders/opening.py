@@ -80,10 +80,17 @@ def begin(work: UnitOfWork, cycle: Cycle) -> None:
 
 
 def record_what_was_missed(work: UnitOfWork) -> None:
-    """Before billing stops or moves on, which after an outage can come ahead of its timer."""
+    """Periods that had passed whole when billing stopped, or by now.
+
+    After an outage, a stop can come ahead of the timer that would have seen to them.
+    """
     subscription = work.subscription
-    while subscription.is_renewing and subscription.has_next_cycle and not subscription.collection:
-        if subscription.next_due_at > work.now or next_period(work).end > work.now:
+    if subscription.collection or subscription.ending or subscription.dormant:
+        return
+    stops = (subscription.pause, subscription.arrears)
+    until = min((stop.since for stop in stops if stop), default=work.now)
+    while subscription.has_started and subscription.has_next_cycle:
+        if subscription.next_due_at > until or next_period(work).end > until:
             return
         pass_over(work)
 

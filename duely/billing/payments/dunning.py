@@ -9,7 +9,7 @@ from duely.billing.orders import opening, progress
 from duely.billing.orders.cycle import Cycle, CycleStatus, Dunning, Trigger
 from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
 from duely.billing.policy import DunningPolicy
-from duely.billing.subscriptions import ending, recovery
+from duely.billing.subscriptions import ending
 from duely.billing.subscriptions.status import PastDue
 from duely.billing.unit_of_work import UnitOfWork
 
@@ -101,8 +101,6 @@ def declined(
 
 def _fall_past_due(work: UnitOfWork, cycle: Cycle, dunning: Dunning) -> None:
     if work.subscription.arrears is None:
-        if not recovery.catches_up(work, dunning):
-            opening.record_what_was_missed(work)
         with work.moving(f"Past due: {cycle.label} is unpaid"):
             work.subscription.arrears = PastDue(since=work.now)
     if not (dunning.retry_at or dunning.final_at):

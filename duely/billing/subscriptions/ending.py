@@ -99,7 +99,6 @@ def hold(
         after_dispute |= earlier.after_dispute
         subscription.arrears = earlier.model_copy(update={"after_dispute": after_dispute})
     elif not subscription.has_ended:
-        opening.record_what_was_missed(work)
         cancel_at = (
             subscription.days_after(work.now, cancel_after_days) if cancel_after_days else None
         )

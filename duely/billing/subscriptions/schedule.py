@@ -21,7 +21,6 @@ def pause(work: UnitOfWork, command: commands.Pause) -> None:
     if subscription.arrears or not (subscription.has_started or subscription.collection):
         raise _wrong_status(work, "pause")
     text = f"Paused until {subscription.spoken(until)}" if until else "Paused until resumed"
-    opening.record_what_was_missed(work)
     earlier = subscription.pause
     if earlier and earlier.until != until:
         work.note(Kind.UPDATED, text, until=until)

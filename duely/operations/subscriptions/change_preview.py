@@ -6,15 +6,13 @@ from datetime import UTC, datetime
 
 from duely.billing.calendar import local
 from duely.billing.commands import CUSTOMER, Change
-from duely.billing.decide import decide
 from duely.billing.errors import InvalidInput, Refused
-from duely.billing.forecast import Payment, later_payments
+from duely.billing.forecast import Payment, try_change
 from duely.billing.money import to_major
 from duely.billing.orders.pricing import recurring_total
-from duely.billing.plans.plan_change import Quote, quote
+from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
 from duely.billing.subscriptions.subscription import Subscription
-from duely.billing.unit_of_work import UnitOfWork
 from duely.ledger import catalogue
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import context_for
@@ -32,10 +30,7 @@ async def _try_out(
     now = datetime.now(UTC)
     async with services.ledger.reading() as connection:
         context = await context_for(services, connection, subscription, command, now)
-    # Whatever would refuse the change refuses its preview.
-    changed = decide(subscription, command, context, now).subscription
-    offer = quote(UnitOfWork(subscription, context, now), command)
-    return offer, later_payments(changed, context, now)
+    return try_change(subscription, command, context, now)
 
 
 async def plans_on_offer(services: Services, subscription: Subscription) -> dict[str, Quote]:
