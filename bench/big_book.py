@@ -44,9 +44,15 @@ _STATEMENTS = {
             name, plan, currency, gateway, token, created_at, next_action, next_action_at)
         SELECT b.id, '',
                (replace(s.state::text, 'seed', b.id)::jsonb
-                || jsonb_build_object('status', b.status, 'next_cycle', {cycles} + 1,
-                       'terms', (s.state->'terms')::jsonb || jsonb_build_object('plan', '{plan}',
-                           'currency', b.currency, 'renewal_price', b.renewal_price),
+                || jsonb_build_object('next_cycle', {cycles} + 1,
+                       'arrears', CASE WHEN b.status = 'past_due' THEN
+                           jsonb_build_object('state', 'past_due', 'since', start) END,
+                       'ending', CASE WHEN b.status = 'cancelled' THEN jsonb_build_object(
+                           'state', 'ended', 'reason', 'requested', 'at', start) END,
+                       'phases', jsonb_build_array(jsonb_build_object('start', start, 'terms',
+                           (s.state->'phases'->0->'terms')::jsonb || jsonb_build_object(
+                               'plan', '{plan}', 'currency', b.currency,
+                               'renewal_price', b.renewal_price))),
                        'anchor', jsonb_build_object('at', start, 'cycle', 1)))::json,
                1, b.status, b.id, b.id || '@example.com', 'Ada ' || left(md5(b.id), 9), '{plan}',
                b.currency, b.gateway, 'pm_' || n, start, s.next_action,
@@ -54,12 +60,12 @@ _STATEMENTS = {
         FROM book b, subscriptions s WHERE s.id = 'seed'""",
     "cycles": """
         INSERT INTO cycles (subscription_id, number, change, status, due_at, period_start,
-            period_end, currency, total, bill, round, ordered, dunning, is_live)
+            period_end, currency, total, bill, round, ordered, dunning, is_live, is_paid_through)
         SELECT id, k, 0, CASE WHEN is_unpaid THEN 'unpaid' ELSE 'paid' END, at, at,
                at + interval '30 days', due.currency, total,
                replace(bill::text, 'EUR', due.currency)::json, 0, NOT is_unpaid,
                CASE WHEN is_unpaid THEN json_build_object('decline', {decline}::json, 'failures', 1,
-                   'retry_at', at + interval '1 day') END, is_unpaid
+                   'retry_at', at + interval '1 day') END, is_unpaid, NOT is_unpaid
         FROM due, cycles WHERE subscription_id = 'seed'""",
     "attempts": """
         INSERT INTO attempts (subscription_id, cycle, change, number, at, trigger, on_page, gateway,
@@ -88,6 +94,26 @@ _STATEMENTS = {
         SELECT id, k, 0, 1, at + interval '2 days', 1, currency, 500, 'succeeded',
                're_' || k || '_' || n, 'duely', 'DLYR' || k || '_' || n, at
         FROM due WHERE (n + k) % 96 = 1 AND NOT is_unpaid""",
+    "the journal": """
+        INSERT INTO journal (subscription_id, entry, position, kind, booked_at, attempt, refund,
+            account, currency, amount, cycle, change, line, rate, country, gateway)
+        SELECT id, 4 * k + entry, position, kind, at + days * interval '1 day', attempt, refund,
+               account, currency, amount, k, 0, line, CASE WHEN line = 1 THEN '19' END,
+               CASE WHEN line = 1 THEN (ARRAY['DE', 'FR', 'NL', 'AT'])[n % 4 + 1] END,
+               CASE WHEN account = 'gateway' THEN gateway END
+        FROM due, (VALUES
+            (0, 1, 'order', 0, NULL, NULL, 'receivable', 2380, NULL),
+            (0, 2, 'order', 0, NULL, NULL, 'revenue', -2000, 1),
+            (0, 3, 'order', 0, NULL, NULL, 'tax', -380, 1),
+            (1, 1, 'payment', 0, 1, NULL, 'gateway', 2380, NULL),
+            (1, 2, 'payment', 0, 1, NULL, 'receivable', -2380, NULL),
+            (2, 1, 'refund', 2, 1, 1, 'revenue', 420, 1),
+            (2, 2, 'refund', 2, 1, 1, 'tax', 80, 1),
+            (2, 3, 'refund', 2, 1, 1, 'refunds_due', -500, NULL),
+            (3, 1, 'refund_paid', 2, 1, 1, 'refunds_due', 500, NULL),
+            (3, 2, 'refund_paid', 2, 1, 1, 'gateway', -500, NULL)
+        ) postings (entry, position, kind, days, attempt, refund, account, amount, line)
+        WHERE NOT is_unpaid AND (refund IS NULL OR (n + k) % 96 = 1)""",
     "timelines": """
         INSERT INTO timeline (uid, subscription_id, at, recorded_at, actor, kind, text, cycle,
             change, data)

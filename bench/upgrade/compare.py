@@ -36,7 +36,7 @@ def differences(shown: Shown, books: Books) -> Iterator[str]:
     }
     yield from (name for name, is_same in same.items() if not is_same)
     if subscription.paid_through != shown.paid_through:
-        yield _why_paid_through_differs(subscription)
+        yield _why_paid_through_differs(subscription, shown)
     # The release counted a cycle that is being charged as begun, so its next is the one after.
     if not (subscription.renewal_under_way or subscription.has_ended):
         if subscription.next_due_at != shown.next_due_at:
@@ -53,11 +53,23 @@ def _unsound(subscription: Subscription, journal: list[Posting], shown: Shown) -
         yield "the gateway's money"
 
 
-def _why_paid_through_differs(subscription: Subscription) -> str:
+def _why_paid_through_differs(subscription: Subscription, shown: Shown) -> str:
     attempts = (attempt for cycle in subscription.cycles for attempt in cycle.attempts)
     was_taken_back = any(each.reversal or (each.give_up_at and each.decline) for each in attempts)
     if was_taken_back or any(c.ordered and c.status == "unpaid" for c in subscription.cycles):
         return BY_A_CHANGED_RULE + "paid_through follows a payment that was taken back"
+    if any(
+        c.change and c.has_period and c.period_start == shown.paid_through
+        for c in subscription.cycles
+    ):
+        return BY_A_CHANGED_RULE + "a change of interval does not make unpaid time paid"
+    paid_through = subscription.paid_through
+    if (
+        shown.was_rescheduled
+        and paid_through
+        and (shown.paid_through or paid_through) > paid_through
+    ):
+        return BY_A_CHANGED_RULE + "paid_through is the end of the latest period, not the longest"
     return "paid_through"
 
 

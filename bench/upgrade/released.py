@@ -51,6 +51,11 @@ class Released:
             decision = self._decide({k: v for k, v in event.items() if k != "dispute_id"}, real_now)
         except (old("billing.errors.DuelyError"), ValidationError):
             return None
+        if any(
+            not each.amount for cycle in decision.subscription.cycles for each in cycle.attempts
+        ):
+            # Its ledger refuses a page that is opened for nothing.
+            return None
         self.subscription, self.standing = decision.subscription, decision.standing
         self.decisions.append(decision)
         return decision
@@ -74,6 +79,8 @@ def _live(id: str) -> tuple[Released, Shown]:
     (story.setup.get("signup") or story.setup["import"])["id"] = id
     rules = Released(story.setup["policy"])
     player = Player(rules, story.at)
+    taken: set[str] = set()
+    player.watchers.append(lambda event, _: taken.add(event["type"]))
     player.begin(story)
     try:
         for step in Chooser(dice, player).steps():
@@ -85,18 +92,21 @@ def _live(id: str) -> tuple[Released, Shown]:
     except Violation:
         pass
     subscription, standing = rules.subscription, rules.standing
-    draft = old("billing.draft.Draft")(subscription, rules.context, player.now)
+    draft = old("billing.draft.Draft")(
+        subscription.model_copy(deep=True), rules.context, player.now
+    )
     shown = Shown(
         id=id,
         policy=story.setup["policy"],
         now=player.now,
         gateway=replace(player.gateway, answers=type(player.gateway.answers)()),
+        was_rescheduled="reschedule" in taken,
         status=str(subscription.status),
         paid_through=subscription.paid_through,
         next_action=(standing.step.step, standing.step.at),
         next_due_at=subscription.next_due_at,
         balance=-subscription.carried,
-        next_total=old("billing.renewal.next_bill")(draft).total.minor,
+        next_total=old("billing.renewal.open_cycle")(draft).bill.total.minor,
         charges=[(c.number, c.change, c.bill.total.minor) for c in subscription.cycles],
     )
     return rules, shown

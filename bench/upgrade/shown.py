@@ -12,6 +12,7 @@ class Shown(NamedTuple):
     policy: Json
     now: datetime
     gateway: Gateway
+    was_rescheduled: bool
     status: str
     paid_through: datetime | None
     next_action: tuple[str, datetime | None]

@@ -34,6 +34,9 @@ class Charges:
         for key, status in happened.cycles.items():
             if status in _COVERED and key not in self._ordered:
                 raise Violation(0, f"Cycle {key} is {status} with no order")
+        for cycle in subscription.cycles:
+            if sum(attempt.is_open for attempt in cycle.attempts) > 1 or cycle.bill.total.minor < 0:
+                raise Violation(0, f"The ledger would refuse {cycle.label}")
         self._has_a_way_on(decision)
 
     def _learn(self, happened: Happened) -> None:

@@ -25,10 +25,7 @@ def reversed_(work: UnitOfWork, event: Reversed) -> None:
             _bounce(work, cycle, attempt, event.bounce)
         return
     # The opening of a dispute can be reported after its end.
-    known = attempt.dispute
-    is_over = known and (
-        None in (event.dispute_id, known.gateway_id) or event.dispute_id == known.gateway_id
-    )
+    is_over = attempt.dispute and event.dispute_id in (None, attempt.dispute.gateway_id)
     if not is_over and (attempt.is_open or attempt.holds_money or not event.cause):
         _open(work, cycle, attempt, event.dispute_id, event.cause)
 
