@@ -1,0 +1,203 @@
+"""Orders, the balance, refunds and write-offs: books.md."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from bench.lives.reference.dates import Span
+from bench.lives.reference.money import Charge, part, shared
+
+
+@dataclass(eq=False)
+class Sale:
+    """An ordered line, with what is left of it."""
+
+    charge: Charge
+    net: int
+    tax: int
+    credited: list[Span] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Account:
+    """A cycle's order, or the money that came for it without one."""
+
+    period: Span | None = None
+    sales: list[Sale] = field(default_factory=list)
+    owed: int = 0
+    pending: int = 0
+    had: list["Lot"] = field(default_factory=list)
+    """What the balance paid of it."""
+    taken_back: int = 0
+    write_off: "Reversal | None" = None
+
+    @property
+    def short(self) -> int:
+        return self.owed - self.pending
+
+
+@dataclass(eq=False)
+class Lot:
+    """A part of the balance, and the order whose payment it came from."""
+
+    source: Account | None
+    amount: int
+    is_debt: bool = False
+
+
+@dataclass
+class Credit:
+    account: Account
+    sale: Sale
+    span: Span
+    net: int
+    tax: int
+
+
+@dataclass
+class Reversal:
+    """Where a refund or a write-off came from, so that it can be undone exactly."""
+
+    amount: int
+    excess: int = 0
+    balance: int = 0
+    sales: list[tuple[Sale, int, int]] = field(default_factory=list)
+
+
+def unused(account: Account, span: Span) -> list[Credit]:
+    if (period := account.period) is None:
+        return []
+    found, span = [], span.within(period)
+    for sale in account.sales:
+        if sale.charge.kind == "item" and not sale.charge.item.ships:
+            seconds = span.seconds - sum(span.within(each).seconds for each in sale.credited)
+            share, charge = Fraction(max(0, seconds), period.seconds), sale.charge
+            amount = part(charge.subtotal, share) - part(charge.discount, share)
+            net, tax = charge.item.net_and_tax(amount)
+            if share:
+                found.append(Credit(account, sale, span, min(net, sale.net), min(tax, sale.tax)))
+    return found
+
+
+class Books:
+    def __init__(self, carried: int) -> None:
+        self.accounts: list[Account] = []
+        self.lots = [Lot(None, max(0, -carried))]
+        self.debt = max(0, carried)
+        self.tax = 0
+
+    @property
+    def balance(self) -> int:
+        return sum(lot.amount for lot in self.lots) - self.debt
+
+    def balance_after(self, credits: list[Credit]) -> int:
+        given: dict[Account, int] = {}
+        for credit in credits:
+            given[credit.account] = given.get(credit.account, 0) + credit.net + credit.tax
+        freed = (max(0, amount - max(0, account.short)) for account, amount in given.items())
+        return self.balance + sum(freed)
+
+    def place(self, account: Account, period: Span, bill: list[Charge], asked: int) -> None:
+        """The balance makes up the difference between the bill and what is asked for it."""
+        account.period = period
+        account.sales = [Sale(charge, charge.net, charge.tax) for charge in bill]
+        self.accounts.append(account)
+        self.tax += sum(charge.tax for charge in bill)
+        account.owed += asked
+        needed, self.debt = sum(c.net + c.tax for c in bill) + self.debt - asked, 0
+        for lot in sorted(self.lots, key=lambda lot: lot.source is not None):
+            if (spent := min(lot.amount, needed)) > 0:
+                lot.amount, needed = lot.amount - spent, needed - spent
+                account.had.append(Lot(lot.source, spent))
+        if needed > 0:
+            self._lend(account, needed)
+        elif needed < 0:
+            self.lots.append(Lot(account, -needed))
+
+    def carry(self, account: Account) -> None:
+        if (short := account.short) > 0:
+            account.owed -= short
+            self._lend(account, short)
+
+    def credit(self, credit: Credit) -> None:
+        account, sale, amount = credit.account, credit.sale, credit.net + credit.tax
+        sale.net, sale.tax = sale.net - credit.net, sale.tax - credit.tax
+        sale.credited.append(credit.span)
+        self.tax -= credit.tax
+        unpaid = min(amount, max(0, account.short))
+        account.owed, amount = account.owed - unpaid, amount - unpaid
+        for lot in account.had:
+            back = min(lot.amount, amount)
+            lot.amount, amount = lot.amount - back, amount - back
+            if lot.is_debt:
+                forgotten = min(back, self.debt)
+                self.debt, back = self.debt - forgotten, back - forgotten
+            self.lots.append(Lot(lot.source, back))
+        self.lots.append(Lot(account, amount))
+
+    def receive(self, account: Account, amount: int) -> None:
+        write_off, account.write_off = account.write_off, None
+        if write_off:
+            self.undo(account, write_off)
+            account.owed += write_off.amount
+        account.owed -= amount
+        if (back := min(account.taken_back, -account.short)) > 0:
+            account.taken_back, account.owed = account.taken_back - back, account.owed + back
+            self.lots.append(Lot(account, back))
+        if write_off:
+            self.waive(account)
+
+    def take_balance_back(self, account: Account) -> None:
+        taken = self._take_lots(account, max(0, account.short))
+        account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
+
+    def waive(self, account: Account) -> None:
+        account.write_off = self._reverse(account, max(0, account.owed))
+        account.owed -= account.write_off.amount
+
+    def refund(self, account: Account, amount: int, sale: Sale | None) -> Reversal:
+        if sale:
+            return Reversal(amount, sales=self._unsell([sale], amount))
+        excess = min(amount, max(0, -account.owed))
+        account.owed += excess
+        reversal = self._reverse(account, amount - excess)
+        reversal.amount, reversal.excess = amount, excess
+        return reversal
+
+    def undo(self, account: Account, reversal: Reversal) -> None:
+        account.owed -= reversal.excess
+        self.lots.append(Lot(account, reversal.balance))
+        for sale, net, tax in reversal.sales:
+            sale.net, sale.tax, self.tax = sale.net + net, sale.tax + tax, self.tax + tax
+
+    def _lend(self, account: Account, amount: int) -> None:
+        self.debt += amount
+        account.had.append(Lot(None, amount, is_debt=True))
+
+    def _take_lots(self, account: Account, most: int) -> int:
+        left = most
+        for lot in self.lots:
+            if lot.source is account:
+                taken = min(lot.amount, left)
+                lot.amount, left = lot.amount - taken, left - taken
+        return most - left
+
+    def _reverse(self, account: Account, amount: int) -> Reversal:
+        reversal = Reversal(amount, balance=self._take_lots(account, amount))
+        left = amount - reversal.balance
+        reach = [(account, left)] + [
+            (other, sum(lot.amount for lot in other.had if lot.source is account))
+            for other in self.accounts
+        ]
+        for order, most in reach:
+            parts = self._unsell(order.sales, min(left, most))
+            reversal.sales += parts
+            left -= sum(net + tax for _, net, tax in parts)
+        return reversal
+
+    def _unsell(self, sales: list[Sale], most: int) -> list[tuple[Sale, int, int]]:
+        weights, parts = [sale.net + sale.tax for sale in sales], []
+        for sale, amount in zip(sales, shared(min(most, sum(weights)), weights), strict=True):
+            tax = part(amount, sale.tax, sale.net + sale.tax)
+            sale.net, sale.tax, self.tax = sale.net - amount + tax, sale.tax - tax, self.tax - tax
+            parts.append((sale, amount - tax, tax))
+        return parts

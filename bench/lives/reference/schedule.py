@@ -1,0 +1,148 @@
+"""When the next cycle falls due, and what it would bill."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from fractions import Fraction
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from bench.lives.catalogue import PLANS
+from bench.lives.reference.dates import Date, Span, share_until
+from bench.lives.reference.money import WHOLE, Charge, Coupon, Item, charges, whole
+from bench.lives.reference.terms import Terms
+
+PRICE_NOTICE_DAYS = 30
+
+
+class NewPrice(NamedTuple):
+    prices: list[int]
+    since: datetime
+
+
+@dataclass
+class Bill:
+    terms: Terms
+    period: Span
+    then: Date
+    """The due date that follows."""
+    share: Fraction
+    coupon: Coupon | None
+    charges: list[Charge]
+    leads_up: bool = False
+    new_price: NewPrice | None = None
+
+    @property
+    def total(self) -> int:
+        return sum(charge.net + charge.tax for charge in self.charges)
+
+
+@dataclass
+class Schedule:
+    zone: ZoneInfo
+    terms: Terms
+    shipping: Item | None
+    due: Date
+    is_fresh: bool = True
+    """The next period has yet to find the billing day."""
+    kept: Date | None = None
+    """The rental's due date that the next period leads up to."""
+    scheduled: Terms | None = None
+    new_price: NewPrice | None = None
+    periods_billed: int = 0
+    cycles_begun: int = 0
+    has_fee_to_come: bool = True
+    end_at: datetime | None = None
+
+    @property
+    def is_over(self) -> bool:
+        most = self.terms.max_cycles
+        is_complete = most is not None and self.cycles_begun >= most
+        return is_complete or (self.end_at is not None and self.due.at >= self.end_at)
+
+    def date(self, at: datetime) -> Date:
+        return Date.of(at, self.zone)
+
+    def coupon(self, terms: Terms, *, missed: bool = False) -> Coupon | None:
+        coupon = terms.coupon
+        if coupon is None or coupon.renewals is None:
+            return coupon
+        return coupon if self.periods_billed <= coupon.renewals and not missed else None
+
+    def next_bill(self, *, missed: bool = False) -> Bill:
+        terms, price = self.scheduled or self.terms, self.new_price
+        if price and price.since <= self.due.at and terms.is_priced_as(self.terms):
+            return replace(self._bill(terms.priced(price.prices), missed=missed), new_price=price)
+        return self._bill(terms, missed=missed)
+
+    def begin(self, bill: Bill) -> None:
+        self.adopt(self.scheduled or self.terms)
+        if bill.new_price:
+            self.terms = self.terms.priced(bill.new_price.prices)
+            self.new_price = None if self.new_price is bill.new_price else self.new_price
+        self.scheduled = None
+        self.cycles_begun += 1
+        self.go_on_from(bill.then)
+
+    def adopt(self, terms: Terms) -> None:
+        if not terms.is_priced_as(self.terms):
+            self.new_price = None
+        if terms.plan != self.terms.plan and "max_cycles" in PLANS.get(terms.plan or "", {}):
+            self.cycles_begun = 0
+        self.terms = terms
+
+    def skip(self) -> None:
+        self.go_on_from(self._bill(self.terms).then)
+
+    def go_on_from(self, due: Date) -> None:
+        self.due, self.is_fresh, self.kept = due, False, None
+
+    def start_at(self, at: datetime) -> None:
+        self.due, self.is_fresh, self.kept = self.date(at), True, None
+
+    def restart(self, at: datetime, *, is_recovery: bool) -> None:
+        """After a resume or a recovery that finds the next due date passed."""
+        terms, old = self.terms, self.kept or self.due
+        self.start_at(at)
+        if terms.is_rental and is_recovery and not terms.billing_day:
+            self.kept = old.first_from(at, terms.interval)
+            if terms.has_goods or self.kept.at == at:
+                self.go_on_from(self.kept)
+        elif terms.has_goods and terms.billing_day:
+            self.go_on_from(self.due.on_day(terms.billing_day))
+
+    def reprice(self, prices: list[int], now: datetime) -> None:
+        if prices == self.terms.prices:
+            self.new_price = None
+        elif not self.new_price or prices != self.new_price.prices:
+            is_rise = self.terms.priced(prices).cost > self.terms.cost
+            since = self.date(now).plus_days(PRICE_NOTICE_DAYS).at if is_rise else now
+            self.new_price = NewPrice(prices, since)
+
+    def first_period(self, terms: Terms, start: Date) -> tuple[Date, Fraction]:
+        """The end and the share of the period that starts these terms."""
+        day = terms.billing_day
+        if day is None:
+            return start.plus(terms.interval), WHOLE
+        if (end := start.on_day(day)).at == start.at:
+            return end.plus(terms.interval), WHOLE
+        if terms.has_goods:
+            cutoff = terms.cutoff_days or terms.interval.half_in_days
+            end = start.plus_days(cutoff).on_day(day)
+        return end, share_until(end, start.at, terms.interval)
+
+    def _bill(self, terms: Terms, *, missed: bool = False) -> Bill:
+        start = self.due
+        if terms.rhythm != self.terms.rhythm:
+            start = self.date(start.at)
+            end, share = self.first_period(terms, start)
+        elif self.kept:
+            end, share = self.kept, share_until(self.kept, start.at, terms.interval)
+        elif self.is_fresh:
+            end, share = self.first_period(terms, start)
+        else:
+            end, share = start.plus(terms.interval), WHOLE
+        coupon = self.coupon(terms, missed=missed)
+        fee = None if missed or self.periods_billed or not self.has_fee_to_come else terms.fee
+        lines = charges(terms.items, share, coupon)
+        lines += whole("shipping", self.shipping) + whole("fee", fee)
+        return Bill(terms, Span(start.at, end.at), end, share, coupon, lines, share != WHOLE)

@@ -1,0 +1,175 @@
+"""What is sold, and what carries over a change: plans.md."""
+
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from bench.lives.catalogue import CATALOGUE, DECIMALS, PLANS
+from bench.lives.reference.dates import Interval
+from bench.lives.reference.money import Coupon, Item, part
+from bench.lives.trace import Json
+
+
+_OF_A_PLAN = ("billing_day", "cutoff_days", "max_cycles")
+
+
+class Terms(NamedTuple):
+    currency: str
+    interval: Interval
+    items: tuple[Item, ...] = ()
+    plan: str | None = None
+    billing_day: int | None = None
+    cutoff_days: int | None = None
+    max_cycles: int | None = None
+    coupon: Coupon | None = None
+    fee: Item | None = None
+
+    @property
+    def has_goods(self) -> bool:
+        return any(item.ships for item in self.items)
+
+    @property
+    def goods(self) -> list[Item]:
+        return [item for item in self.items if item.ships]
+
+    @property
+    def is_rental(self) -> bool:
+        return self.plan is not None and "rental" in PLANS[self.plan]
+
+    @property
+    def rhythm(self) -> tuple[Interval, int | None]:
+        return self.interval, self.billing_day
+
+    @property
+    def prices(self) -> list[int]:
+        return [item.price for item in self.items]
+
+    @property
+    def cost(self) -> int:
+        """One period, with tax and before any coupon."""
+        return sum(sum(item.net_and_tax(item.price * item.quantity)) for item in self.items)
+
+    @property
+    def quantity(self) -> int:
+        return self.items[0].quantity if len(self.items) == 1 else 1
+
+    @property
+    def shared_rate(self) -> Fraction | None:
+        rates = {item.rate for item in self.items}
+        return rates.pop() if len(rates) == 1 else None
+
+    def is_priced_as(self, other: "Terms") -> bool:
+        return (self.plan, self.prices, self.rhythm) == (other.plan, other.prices, other.rhythm)
+
+    def priced(self, prices: list[int]) -> "Terms":
+        pairs = zip(self.items, prices, strict=True)
+        return self._replace(items=tuple(item._replace(price=price) for item, price in pairs))
+
+    def taxed(self, rates: list[Fraction]) -> "Terms":
+        if len(set(rates)) == 1:
+            rates = rates[:1] * len(self.items)
+        if len(rates) != len(self.items):
+            return self
+        pairs = zip(self.items, rates, strict=True)
+        return self._replace(items=tuple(item._replace(rate=rate) for item, rate in pairs))
+
+
+def minor(amount: str, currency: str) -> int:
+    return int(Decimal(amount).scaleb(DECIMALS[currency]))
+
+
+def item_of(line: Json, currency: str, like: Item | None = None) -> Item:
+    like = like or Item("", 0)
+    return Item(
+        line["name"],
+        minor(line["unit_price"], currency),
+        line.get("quantity", like.quantity),
+        Fraction(line["tax_rate"]) if "tax_rate" in line else like.rate,
+        line.get("tax_inclusive", like.inclusive),
+        line.get("ships", False),
+    )
+
+
+def first_terms(given: Json) -> Terms:
+    """Those of a signup or an import."""
+    currency = given["currency"]
+    if "plan" in given:
+        rate = Fraction(given["tax_rate"]) if "tax_rate" in given else None
+        terms = _on_plan(given["plan"], currency, None, given.get("quantity", 1), rate)
+    else:
+        items = tuple(item_of(line, currency) for line in given["lines"])
+        terms = Terms(currency, Interval.of(given["interval"]), items)
+    if coupon := given.get("coupon"):
+        renewals = coupon.get("renewals", 0)
+        off = Fraction(coupon.get("percent_off", 0)), minor(coupon.get("amount_off", 0), currency)
+        terms = terms._replace(coupon=Coupon(*off, None if renewals == "all" else renewals))
+    if fee := given.get("signup_fee"):
+        terms = terms._replace(fee=item_of(fee, currency))
+    return terms._replace(**{name: given[name] for name in _OF_A_PLAN if name in given})
+
+
+def changed(old: Terms, change: Json, own_rate: Fraction | None, quantity: int | None = None) -> Terms:
+    interval = Interval.of(change["interval"]) if "interval" in change else None
+    plan = change.get("plan", old.plan)
+    if "lines" in change:
+        lines = change["lines"]
+        items = tuple(item_of(line, old.currency, _like(old, line, len(lines))) for line in lines)
+        new = old._replace(items=items, plan=None, interval=interval or old.interval)
+    elif plan is None:
+        new = old._replace(interval=interval or old.interval)
+    elif plan == old.plan and interval in (None, old.interval):
+        new = old
+    else:
+        rates = {item.rate for item in old.items}
+        rate = rates.pop() if own_rate is not None and len(rates) == 1 else own_rate
+        new = _on_plan(plan, old.currency, interval, old.quantity, rate)
+        old_plan = PLANS.get(old.plan or "", {})
+        if plan == old.plan:
+            new = old._replace(interval=new.interval).priced(new.prices)
+        else:
+            own = [name for name in _OF_A_PLAN if name not in PLANS[plan] | old_plan]
+            new = new._replace(**{name: getattr(old, name) for name in own})
+    if len(new.items) > 1 or any("quantity" in line for line in change.get("lines", ())):
+        quantity = None
+    if quantity := change.get("quantity", quantity):
+        items = tuple(item._replace(quantity=quantity) for item in new.items)
+        new = new._replace(items=items)
+    ends = new.interval != old.interval and old.coupon and old.coupon.renewals is not None
+    return new._replace(
+        coupon=None if ends else old.coupon,
+        billing_day=new.billing_day if new.interval.months else None,
+    )
+
+
+def _like(old: Terms, line: Json, lines: int) -> Item:
+    """Where a line gets the quantity and the tax that it does not give."""
+    if lines == len(old.items) == 1:
+        return old.items[0]
+    namesakes = (item for item in old.items if item.name == line["name"])
+    inclusive = all(item.inclusive for item in old.items)
+    return next(namesakes, Item("", 0, rate=old.items[0].rate, inclusive=inclusive))
+
+
+def _on_plan(
+    id: str, currency: str, interval: Interval | None, quantity: int, own_rate: Fraction | None
+) -> Terms:
+    plan = PLANS[id]
+    interval = interval or Interval.of(plan["interval"])
+    if rental := plan.get("rental"):
+        rates = next(item["rates"] for item in CATALOGUE["items"] if item["id"] == rental["item"])
+        prices = [rate for rate in rates if Interval.of(rate["interval"]) == interval]
+        percent = 100 - Fraction(rental["percent_off"])
+    else:
+        prices, percent = plan["prices"], Fraction(100)
+    price = next(price for price in prices if price["currency"] == currency)
+    item = Item(
+        plan["name"],
+        part(minor(price["amount"], currency), percent, 100),
+        quantity,
+        Fraction(plan.get("tax_rate", 0)) if own_rate is None else own_rate,
+        plan.get("tax_inclusive", False),
+        plan.get("ships", False),
+    )
+    fee = item._replace(price=minor(price.get("signup_fee", 0), currency), quantity=1)
+    days = [plan.get(name) for name in _OF_A_PLAN]
+    return Terms(currency, interval, (item,), id, *days, fee=fee if fee.price else None)
