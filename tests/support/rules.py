@@ -134,3 +134,13 @@ class Scenario:
         if attempt := self.subscription.known_cycle(ticket).attempt(ticket.attempt):
             self.charges.append((self.now, attempt.amount, answer.outcome))
         return self.happen(events.Answered(ticket=ticket, answer=answer))
+
+
+def at_renewal(*answers, **changes):
+    """Paid at checkout on 1 February, so that the first answer is to cycle 2, on 1 March.
+
+    Dunning needs this, since a declined signup is not retried.
+    """
+    paid_before = {"first_cycle": "paid", "start_at": "2027-02-01T09:00:00Z"}
+    scenario = Scenario(*answers, **paid_before | changes)
+    return scenario.until(scenario.subscription.next_due_at)
