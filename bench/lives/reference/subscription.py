@@ -19,7 +19,6 @@ ENDED = ("cancelled", "expired")
 STATUSES = ("trialing", "active", "paused", *OVERDUE, *ENDED)
 FOREVER = datetime.max.replace(tzinfo=UTC)
 IMPORTED: Key = (0, 0)
-DISPUTE_NOTICE_DAYS = 3
 
 
 @dataclass
@@ -73,7 +72,6 @@ class Reference:
         self.cycles: dict[Key, Cycle] = {}
         self.status = "scheduled"
         self.paused_until: datetime | None = None
-        self.was_disputed = False
         self.last_decline: str | None = None
         self.awaits_method = False
         self.is_dormant = "import" in setup
@@ -227,7 +225,7 @@ class Reference:
                 self._recover()
         self.status = status
         if status not in OVERDUE:
-            self.was_disputed, self.last_decline = False, None
+            self.last_decline = None
 
     @property
     def _bills_in_turn(self) -> bool:
@@ -235,10 +233,7 @@ class Reference:
 
     def _recover(self) -> None:
         if self.schedule.due.at <= self.now and not self._bills_in_turn:
-            start = self.schedule.date(self.now)
-            if self.was_disputed:
-                start = start.plus_days(DISPUTE_NOTICE_DAYS)
-            self.schedule.restart(start.at, is_recovery=True)
+            self.schedule.restart(self.now, is_recovery=True)
 
     # Payments
 
@@ -292,7 +287,6 @@ class Reference:
     def _before_reversed(self) -> None:
         if bounce := self.event["bounce"]:
             self.last_decline = bounce["decline_class"]
-        self.was_disputed |= not bounce
         self._set_state(*self._ticket(), "failed" if bounce else "disputed")
 
     def _before_dispute_ended(self) -> None:
@@ -305,7 +299,6 @@ class Reference:
 
     def _end_dispute(self, cycle: Cycle, payment: Payment) -> None:
         if self.event["outcome"] == "lost":
-            self.was_disputed |= payment.state == "paid"
             self._set_state(cycle, payment, "lost")
         elif payment.state != "paid":
             cycle.account.owed += payment.paid_instead
