@@ -1,4 +1,4 @@
-"""What the docs say that a life costs. Written from those pages alone, so never import the rules."""
+"""What the docs say that a life costs. It is written from them alone, so never import the rules."""
 
 from bench.lives.reference.subscription import Reference
 

@@ -64,7 +64,9 @@ def charges(items: Sequence[Item], share: Fraction, coupon: Coupon | None) -> li
     for item, price, amount_off in zip(items, prices, amounts_off, strict=True):
         billed = WHOLE if item.ships else share
         subtotal = part(price, billed)
-        discount = part(amount_off, billed) + part(subtotal, coupon.percent_off if coupon else 0, 100)
+        discount = part(amount_off, billed) + part(
+            subtotal, coupon.percent_off if coupon else 0, 100
+        )
         found.append(Charge("item", item, subtotal, discount))
     return found
 

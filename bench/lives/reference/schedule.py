@@ -52,6 +52,8 @@ class Schedule:
     cycles_begun: int = 0
     has_fee_to_come: bool = True
     end_at: datetime | None = None
+    own_rate: Fraction | None = None
+    """The customer's own tax rate, which outlives a change of plan."""
 
     @property
     def is_over(self) -> bool:
@@ -110,6 +112,24 @@ class Schedule:
         elif terms.has_goods and terms.billing_day:
             self.go_on_from(self.due.on_day(terms.billing_day))
 
+    def move(self, bill: Bill, now: datetime, *, is_held: bool) -> Span | None:
+        """Moves a bill that is paid late, and gives the part of its period to be credited."""
+        terms = bill.terms
+        if not terms.billing_day and not terms.is_rental:
+            if is_held or now >= bill.period.end:
+                self._lay(bill, self.date(now))
+        elif is_held:
+            while bill.then.at <= now and not bill.leads_up:
+                self._lay(bill, bill.then)
+            if not terms.is_rental:
+                return Span(bill.period.start, now)
+        return None
+
+    def set_rates(self, rates: list[Fraction]) -> None:
+        self.own_rate = rates[0] if len(set(rates)) == 1 else self.own_rate
+        self.terms = self.terms.taxed(rates)
+        self.scheduled = self.scheduled and self.scheduled.taxed(rates)
+
     def reprice(self, prices: list[int], now: datetime) -> None:
         if prices == self.terms.prices:
             self.new_price = None
@@ -129,6 +149,11 @@ class Schedule:
             cutoff = terms.cutoff_days or terms.interval.half_in_days
             end = start.plus_days(cutoff).on_day(day)
         return end, share_until(end, start.at, terms.interval)
+
+    def _lay(self, bill: Bill, start: Date) -> None:
+        bill.then = start.plus(bill.terms.interval)
+        bill.period = Span(start.at, bill.then.at)
+        self.go_on_from(bill.then)
 
     def _bill(self, terms: Terms, *, missed: bool = False) -> Bill:
         start = self.due

@@ -9,7 +9,6 @@ from bench.lives.reference.dates import Interval
 from bench.lives.reference.money import Coupon, Item, part
 from bench.lives.trace import Json
 
-
 _OF_A_PLAN = ("billing_day", "cutoff_days", "max_cycles")
 
 
@@ -108,7 +107,9 @@ def first_terms(given: Json) -> Terms:
     return terms._replace(**{name: given[name] for name in _OF_A_PLAN if name in given})
 
 
-def changed(old: Terms, change: Json, own_rate: Fraction | None, quantity: int | None = None) -> Terms:
+def changed(
+    old: Terms, change: Json, own_rate: Fraction | None, quantity: int | None = None
+) -> Terms:
     interval = Interval.of(change["interval"]) if "interval" in change else None
     plan = change.get("plan", old.plan)
     if "lines" in change:
@@ -171,5 +172,5 @@ def _on_plan(
         plan.get("ships", False),
     )
     fee = item._replace(price=minor(price.get("signup_fee", 0), currency), quantity=1)
-    days = [plan.get(name) for name in _OF_A_PLAN]
-    return Terms(currency, interval, (item,), id, *days, fee=fee if fee.price else None)
+    terms = Terms(currency, interval, (item,), id, fee=fee if fee.price else None)
+    return terms._replace(**{name: plan[name] for name in _OF_A_PLAN if name in plan})

@@ -1,0 +1,50 @@
+"""How a schedule begins: "Signup" in billing-rules.md, and migrating.md."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from bench.lives.catalogue import PLANS
+from bench.lives.reference.books import Account, Sale
+from bench.lives.reference.cycles import Cycle
+from bench.lives.reference.dates import Date, Span
+from bench.lives.reference.money import WHOLE, charges
+from bench.lives.reference.schedule import Bill, Schedule
+from bench.lives.reference.terms import first_terms, item_of
+from bench.lives.trace import Json
+
+
+def signed_up(signup: Json, now: datetime) -> Schedule:
+    schedule = _schedule(signup, signup, now)
+    if all("tax_rate" in line for line in signup.get("lines", [signup])):
+        schedule.own_rate = schedule.terms.shared_rate
+    start(schedule, signup, signup.get("start_at", now))
+    return schedule
+
+
+def start(schedule: Schedule, signup: Json, at: datetime) -> None:
+    trial = signup.get("trial_days", PLANS.get(signup.get("plan", ""), {}).get("trial_days"))
+    schedule.start_at(at)
+    if trial and signup["first_cycle"] != "paid":
+        schedule.due = schedule.due.plus_days(trial)
+
+
+def imported(record: Json) -> Schedule:
+    schedule = _schedule(record, record["terms"], record["next_due_at"])
+    schedule.own_rate = schedule.terms.shared_rate or None
+    schedule.has_fee_to_come = record.get("status") == "trialing"
+    return schedule
+
+
+def imported_period(schedule: Schedule, now: datetime) -> Cycle:
+    terms, end = schedule.terms, schedule.due
+    period = Span(min(now, end.plus(terms.interval, -1).at), end.at)
+    lines = charges(terms.items, WHOLE, terms.coupon)
+    bill = Bill(terms, period, end, WHOLE, terms.coupon, lines)
+    account = Account(period, [Sale(line, line.net, line.tax) for line in lines])
+    return Cycle((0, 0), bill, "paid", has_begun=True, account=account)
+
+
+def _schedule(given: Json, sold: Json, due_at: datetime) -> Schedule:
+    zone, terms = ZoneInfo(given.get("timezone", "UTC")), first_terms(sold)
+    shipping = item_of(sold["shipping"], terms.currency) if "shipping" in sold else None
+    return Schedule(zone, terms, shipping, Date.of(due_at, zone), end_at=sold.get("end_at"))

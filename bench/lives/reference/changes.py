@@ -1,0 +1,73 @@
+"""When a change applies, and what it bills and credits: "Changing plan" in plans.md."""
+
+from datetime import UTC, datetime
+
+from bench.lives.reference.books import Credit, unused
+from bench.lives.reference.cycles import Change, Cycle
+from bench.lives.reference.dates import Span
+from bench.lives.reference.money import charges
+from bench.lives.reference.schedule import Bill, Schedule
+from bench.lives.reference.terms import Terms, changed
+from bench.lives.trace import Json, Key
+
+_FOREVER = datetime.max.replace(tzinfo=UTC)
+
+
+def change_plan(
+    schedule: Schedule, cycles: dict[Key, Cycle], asked: Json, now: datetime, *, is_paused: bool
+) -> tuple[Bill, Change] | None:
+    """Gives the charge that it waits for, if it has one."""
+    old = schedule.terms
+    new, later = _now_and_later(schedule, asked)
+    scheduled = None if later == new else later
+    running = max((key for key, cycle in cycles.items() if cycle.covers_a_period), default=None)
+    if running is None and new != old:
+        schedule.adopt(new)
+        schedule.scheduled = scheduled
+        schedule.is_fresh |= new.rhythm != old.rhythm
+        return None
+    if running and not is_paused and _is_for_now(old, new, asked.get("when")):
+        billed = cycles[running].bill
+        rest = Span(now, min(billed.period.end, schedule.due.at))
+        if billed.period.start <= now < rest.end:
+            accounts = [cycle.account for key, cycle in cycles.items() if key[0] >= running[0]]
+            starts_period = new.rhythm != old.rhythm
+            credited = Span(now, _FOREVER) if starts_period else rest
+            change = Change(scheduled, credited, accounts, starts_period)
+            return _bill(schedule, new, billed, rest), change
+    schedule.scheduled = None if later == old else later
+    return None
+
+
+def credits_of(change: Change | None) -> list[Credit]:
+    if change is None:
+        return []
+    return [credit for account in change.accounts for credit in unused(account, change.credited)]
+
+
+def _now_and_later(schedule: Schedule, asked: Json) -> tuple[Terms, Terms]:
+    """The terms that it makes of those in force, and of those that are scheduled."""
+    old, waiting, own_rate = schedule.terms, schedule.scheduled, schedule.own_rate
+    new = changed(old, asked, own_rate)
+    if waiting and not asked.keys() & {"plan", "lines"}:
+        return new, changed(waiting, asked, own_rate)
+    if waiting and new != old and waiting.quantity != old.quantity:
+        return new, changed(old, asked, own_rate, waiting.quantity)
+    return new, new
+
+
+def _is_for_now(old: Terms, new: Terms, when: str | None) -> bool:
+    if new == old or new.goods != old.goods or (old.has_goods and new.rhythm != old.rhythm):
+        return False
+    return when == "now" if when else new.cost >= old.cost
+
+
+def _bill(schedule: Schedule, terms: Terms, running: Bill, rest: Span) -> Bill:
+    if terms.rhythm != schedule.terms.rhythm:
+        then, share = schedule.first_period(terms, schedule.date(rest.start))
+        period, coupon = Span(rest.start, then.at), schedule.coupon(terms)
+    else:
+        then, share = schedule.due, running.share * rest.share_of(running.period)
+        period, coupon = rest, running.coupon
+    services = [item for item in terms.items if not item.ships]
+    return Bill(terms, period, then, share, coupon, charges(services, share, coupon))

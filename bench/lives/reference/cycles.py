@@ -1,0 +1,80 @@
+"""A cycle with its payments, and how far they have paid: "Status" in billing-rules.md."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bench.lives.reference.books import Account, Reversal
+from bench.lives.reference.dates import Span
+from bench.lives.reference.schedule import Bill
+from bench.lives.reference.terms import Terms
+from bench.lives.trace import Key
+
+
+@dataclass
+class Payment:
+    amount: int
+    state: str = "open"
+    paid_instead: int = 0
+    """What was marked paid while it was disputed."""
+
+    @property
+    def is_disputed(self) -> bool:
+        return self.state in ("disputed", "lost")
+
+
+@dataclass
+class Refund:
+    attempt: int
+    """0 for what was paid outside a gateway."""
+    reversal: Reversal
+    has_failed: bool = False
+
+
+@dataclass
+class Change:
+    scheduled: Terms | None
+    """What is scheduled once it applies."""
+    credited: Span
+    accounts: list[Account]
+    """The orders of the running period."""
+    starts_period: bool
+
+
+@dataclass(eq=False)
+class Cycle:
+    key: Key
+    bill: Bill
+    status: str = "open"
+    has_begun: bool = False
+    change: Change | None = None
+    account: Account = field(default_factory=Account)
+    payments: dict[int, Payment] = field(default_factory=dict)
+    marked_paid: int = 0
+    refunds: list[Refund] = field(default_factory=list)
+    forgives_time: bool = True
+    last_charge: int = 0
+    was_missed: bool = False
+    credit_lines: int = 0
+
+    @property
+    def has_order(self) -> bool:
+        return self.account.period is not None
+
+    @property
+    def covers_a_period(self) -> bool:
+        is_covered = self.status in ("paid", "pending", "manual", "waived", "credited")
+        return is_covered and (self.change is None or self.change.starts_period)
+
+
+def paid_through(cycles: dict[Key, Cycle]) -> datetime | None:
+    through = None
+    for key in sorted(cycles):
+        cycle = cycles[key]
+        if cycle.change and not (cycle.has_order and cycle.change.starts_period):
+            continue
+        is_forgiven = cycle.status == "waived" and cycle.forgives_time
+        if is_forgiven or cycle.status in ("paid", "credited"):
+            through = cycle.bill.period.end
+        elif cycle.change and through:
+            through = min(through, cycle.bill.period.start)
+    return through

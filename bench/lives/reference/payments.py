@@ -1,0 +1,58 @@
+"""Money that comes, is taken back or is refunded: payments.md."""
+
+from bench.lives.reference.books import Books, Sale
+from bench.lives.reference.cycles import Cycle, Payment, Refund
+
+
+def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
+    was, payment.state, account = payment.state, state, cycle.account
+    account.pending += payment.amount * ((state == "pending") - (was == "pending"))
+    if state == "paid" and was != "paid":
+        books.receive(account, payment.amount)
+    elif was == "paid" and state != "paid":
+        account.owed += payment.amount
+    if state in ("failed", "lost") and was not in ("open", "failed"):
+        books.take_balance_back(account)
+
+
+def mark_paid(books: Books, cycle: Cycle) -> None:
+    amount = max(0, cycle.account.owed)
+    cycle.marked_paid += amount
+    books.receive(cycle.account, amount)
+    if disputed := next((each for each in cycle.payments.values() if each.is_disputed), None):
+        disputed.paid_instead += amount
+
+
+def end_dispute(books: Books, cycle: Cycle, payment: Payment, outcome: str) -> None:
+    if outcome == "lost":
+        set_state(books, cycle, payment, "lost")
+    elif payment.state != "paid":
+        cycle.account.owed += payment.paid_instead
+        cycle.marked_paid, payment.paid_instead = cycle.marked_paid - payment.paid_instead, 0
+        set_state(books, cycle, payment, "paid")
+
+
+def ask_refund(books: Books, cycle: Cycle, amount: int | None, line: int | None) -> None:
+    standing = {n: each.amount for n, each in cycle.payments.items() if each.state == "paid"}
+    standing[0] = cycle.marked_paid
+    refunds = [each for each in cycle.refunds if not each.has_failed]
+    held = sum(standing.values()) - sum(each.reversal.amount for each in refunds)
+    for each in refunds:
+        if each.attempt in standing:
+            standing[each.attempt] -= each.reversal.amount
+    attempt = max((number for number in standing if standing[number] > 0), default=0)
+    limits = [standing[attempt], held] + ([] if amount is None else [amount])
+    if sale := cycle.account.sales[line - 1 - cycle.credit_lines] if line else None:
+        limits.append(sale.net + sale.tax)
+    refund(books, cycle, attempt, min(limits), sale)
+
+
+def refund(books: Books, cycle: Cycle, attempt: int, amount: int, sale: Sale | None = None) -> None:
+    cycle.refunds.append(Refund(attempt, books.refund(cycle.account, amount, sale)))
+
+
+def fail_refund(books: Books, cycle: Cycle, number: int) -> None:
+    failed = cycle.refunds[number - 1]
+    if not failed.has_failed:
+        failed.has_failed = True
+        books.undo(cycle.account, failed.reversal)
