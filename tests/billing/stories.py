@@ -8,6 +8,8 @@ SOFT, HARD, CONFIG = declined("soft"), declined("hard"), declined("config")
 BOUNCE = SOFT.decline
 DEBIT, VOIDED = Pending(gateway_id="debit", rail="sepa"), NotSent(reason="voided")
 MANUAL = {"gateway": "manual"}
+AFTER_A_TRIAL = {"start_at": "2027-02-28T09:00:00Z", "trial_days": 1}
+"""Cycle 1 falls due on 1 March and, not being charged at signup, has the usual dunning."""
 
 
 def priced(amount):

@@ -1,6 +1,6 @@
 """Cycles that an outage passed over, and what staff then do with them."""
 
-from tests.billing.stories import CONFIG, MANUAL, SOFT, VOIDED, priced
+from tests.billing.stories import AFTER_A_TRIAL, CONFIG, MANUAL, SOFT, VOIDED, priced
 from tests.support.rules import PAID, Scenario
 
 
@@ -71,7 +71,8 @@ def test_a_missed_cycle_billed_at_the_full_price_uses_up_no_discount():
 
 def test_config_declines_move_a_first_cycle_coupon_to_the_cycle_that_is_billed():
     lines = [priced("20")[0] | {"tax_rate": "10"}]
-    scenario = Scenario(usual=CONFIG, lines=lines, coupon={"code": "HALF", "percent_off": "50"})
+    coupon = {"code": "HALF", "percent_off": "50"}
+    scenario = Scenario(usual=CONFIG, lines=lines, coupon=coupon, **AFTER_A_TRIAL)
     scenario.until("2027-04-10").usual = PAID
     assert scenario.command("renew_now").command("bill_missed", cycle=1).amounts_paid == [
         1100,

@@ -1,7 +1,7 @@
 import pytest
 
 from duely.billing.errors import Refused
-from tests.support.rules import PAID, Scenario, declined
+from tests.support.rules import PAID, Scenario, at_renewal, declined, moment
 from tests.support.signups import card
 
 MANUAL = {"gateway": "manual"}
@@ -51,7 +51,7 @@ def test_a_zero_total_is_paid_and_ordered_with_no_charge():
 def test_a_total_under_the_gateways_minimum_is_carried():
     scenario = Scenario(lines=priced("0.20")).until("2027-08-01")
     assert (scenario.days_charged, scenario.amounts_paid) == (["05-01", "08-01"], [60, 60])
-    assert scenario.subscription.carried == 0
+    assert scenario.subscription.balance == 0
 
 
 def test_workers_down_from_1_to_11_april_bill_a_cycle_due_on_the_10th_once():
@@ -122,11 +122,11 @@ def test_resuming_inside_the_paid_period_changes_nothing():
 
 def test_pause_is_refused_in_dunning():
     with pytest.raises(Refused, match="past due"):
-        Scenario(declined("soft")).command("pause")
+        at_renewal(declined("soft")).command("pause")
 
 
 def test_a_pause_asked_for_during_a_declined_charge_still_holds_after_the_recovery():
-    scenario = Scenario(None).command("pause").answer(declined("soft")).until("2027-06-01")
+    scenario = at_renewal(None).command("pause").answer(declined("soft")).until("2027-06-01")
     assert (scenario.status, scenario.days_charged) == ("paused", ["03-01", "03-02"])
 
 
@@ -137,13 +137,13 @@ def test_cancel_takes_effect_at_the_end_of_the_period_and_can_be_undone_until_th
 
 
 def test_cancelling_in_dunning_stops_the_retries_and_keeps_the_debt_on_the_books():
-    scenario = Scenario(usual=declined("soft")).command("cancel").until("2027-06-01")
+    scenario = at_renewal(usual=declined("soft")).command("cancel").until("2027-06-01")
     assert (scenario.status, scenario.cycle_statuses, len(scenario.charges)) == (
         "cancelled",
-        ["unpaid"],
+        ["paid", "unpaid"],
         1,
     )
-    assert scenario.command("mark_paid").cycle_statuses == ["paid"]
+    assert scenario.command("mark_paid").cycle_statuses == ["paid", "paid"]
 
 
 def test_a_charge_in_flight_at_a_cancel_is_still_recorded():
@@ -204,7 +204,9 @@ def test_an_overdue_manual_payment_can_hold_and_a_card_then_pays_it_with_no_seco
     )
     assert (scenario.status, scenario.cycle_statuses) == ("on_hold", ["unpaid"])
     scenario.command("set_method", payment_method=card())
-    assert (scenario.status, len(scenario.orders), scenario.next_day) == ("active", 1, "2027-06-10")
+    assert (scenario.status, len(scenario.orders), scenario.next_day) == ("active", 1, "2027-05-10")
+    assert scenario.subscription.paid_through == moment("2027-04-01")
+    assert scenario.until("2027-05-10").next_day == "2027-06-10"
 
 
 def test_customers_may_give_only_the_commands_that_the_merchant_allows():

@@ -20,7 +20,7 @@ def test_an_unpaid_manual_order_is_carried_and_stays_as_it_was_placed():
 def test_a_hold_ends_once_each_of_its_small_orders_is_carried():
     scenario = Scenario(payment_method=MANUAL, lines=priced("0.30"), interval="1 week", policy=HOLD)
     scenario.until("2027-03-25").command("set_method", payment_method=card())
-    assert (scenario.status, scenario.charges, scenario.subscription.carried) == ("active", [], 60)
+    assert (scenario.status, scenario.charges, scenario.subscription.balance) == ("active", [], -60)
 
 
 def test_a_cycle_declined_at_another_gateway_is_carried():

@@ -67,7 +67,7 @@ def test_a_double_click_on_an_upgrade_that_bounced_does_not_pay_the_next_cycle()
         scenario.command("renew_now")
 
 
-def test_a_change_to_yearly_recovered_from_hold_buys_a_year_from_then():
+def test_a_change_to_yearly_recovered_from_hold_keeps_its_year():
     scenario = (
         Scenario().until("2027-03-10").command("change", lines=priced("200"), interval="1 year")
     )
@@ -77,9 +77,9 @@ def test_a_change_to_yearly_recovered_from_hold_buys_a_year_from_then():
     assert (
         scenario.subscription.paid_through
         == scenario.standing.next_action_at
-        == moment("2028-09-01")
+        == moment("2028-03-10")
     )
-    assert scenario.command("cancel").next_day == "2028-09-01"
+    assert scenario.command("cancel").next_day == "2028-03-10"
 
 
 def test_a_month_replaced_by_a_year_in_its_first_second_does_not_move_the_year():
@@ -94,7 +94,7 @@ def test_an_upgrade_paid_after_it_was_called_off_does_not_take_the_balance_again
     )
     called_off = last_ticket(scenario.command("change", lines=priced("80")))
     scenario.command("change", lines=priced("80")).happen(Answered(ticket=called_off, answer=PAID))
-    assert (scenario.alerts, scenario.subscription.carried) == (["double_charge"], 0)
+    assert (scenario.alerts, scenario.subscription.balance) == (["double_charge"], 0)
 
 
 def test_a_refund_takes_away_no_credit_for_time_that_a_balance_paid_for():

@@ -7,6 +7,7 @@ from duely.billing.errors import Refused
 from duely.billing.events import Answered, InDoubt, MandateRevoked, Reversed
 from duely.billing.payments.safeguards import ROUNDS_LOST
 from tests.billing.stories import (
+    AFTER_A_TRIAL,
     BOUNCE,
     CONFIG,
     DEBIT,
@@ -19,7 +20,7 @@ from tests.billing.stories import (
     last_ticket,
     priced,
 )
-from tests.support.rules import PAID, Scenario
+from tests.support.rules import PAID, Scenario, at_renewal
 from tests.support.signups import card
 
 
@@ -33,12 +34,12 @@ def test_a_pause_calls_off_a_charge_that_has_not_gone_out():
 
 
 def test_config_declines_open_no_later_cycle_for_someone_who_has_paused():
-    scenario = Scenario(None, usual=CONFIG).command("pause").answer(CONFIG).until("2027-06-10")
-    assert scenario.cycle_statuses == ["unpaid"]
+    scenario = at_renewal(None, usual=CONFIG).command("pause").answer(CONFIG).until("2027-06-10")
+    assert scenario.cycle_statuses == ["paid", "unpaid"]
 
 
 def test_a_short_first_period_paid_late_does_not_buy_the_next_month():
-    scenario = Scenario(SOFT, billing_day=2).until("2027-03-03")
+    scenario = Scenario(SOFT, billing_day=2, **AFTER_A_TRIAL).until("2027-03-03")
     assert (scenario.amounts_paid, scenario.next_day) == ([71, 2000], "2027-04-02")
 
 
@@ -73,18 +74,20 @@ def test_a_new_card_is_tried_though_the_page_that_it_closed_ends_declined():
 
 def test_a_card_set_on_hold_during_another_charge_is_tried():
     scenario = (
-        Scenario(HARD, None).until("2027-03-10").command("set_method", payment_method=card("pm_2"))
+        at_renewal(HARD, None)
+        .until("2027-03-10")
+        .command("set_method", payment_method=card("pm_2"))
     )
     scenario.command("set_method", payment_method=card("pm_3")).answer(SOFT)
     assert scenario.status == "active"
 
 
-def test_a_debit_that_ends_a_hold_buys_a_period_from_then_and_is_not_followed_by_another():
+def test_a_debit_that_ends_a_hold_pays_the_old_order_and_a_new_period_starts_then():
     scenario = Scenario(DEBIT, payment_method=MANUAL, policy={"manual_overdue": "hold"}).until(
         "2027-06-10"
     )
     scenario.command("set_method", payment_method=card()).until("2027-06-11")
-    assert (scenario.cycle_statuses, scenario.next_day) == (["pending"], "2027-07-10")
+    assert (scenario.cycle_statuses, scenario.next_day) == (["pending", "paid"], "2027-07-10")
 
 
 def test_a_waived_signup_fee_is_not_billed_with_the_next_cycle():
@@ -99,7 +102,7 @@ def test_a_waived_balance_is_neither_billed_again_nor_credited(is_paid_late):
     scenario = Scenario(SOFT, lines=priced("0.30")).until("2027-04-01").command("waive", cycle=2)
     if is_paid_late:
         scenario.happen(Answered(ticket=last_ticket(scenario), answer=PAID))
-    assert scenario.subscription.carried == 0
+    assert scenario.subscription.balance == 0
 
 
 def test_a_waived_cycle_is_not_charged_when_a_debit_made_on_its_page_fails():
@@ -155,7 +158,7 @@ def test_a_charge_that_a_pause_called_off_is_not_made_because_an_older_one_bounc
 def test_a_dispute_calls_off_a_renewal_that_has_not_gone_out():
     scenario = dispute(Scenario(PAID, None).until("2027-04-01"), 0).answer(VOIDED)
     assert (scenario.status, scenario.amounts_paid) == ("on_hold", [2000])
-    scenario.until("2027-06-10").command("waive", cycle=1).until("2027-06-10")
+    scenario.until("2027-06-10").command("waive", cycle=1).until("2027-06-13")
     assert (scenario.amounts_paid, scenario.next_day) == ([2000, 2000], "2027-07-10")
 
 

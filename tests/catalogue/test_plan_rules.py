@@ -63,7 +63,8 @@ def test_joining_on_16_april_with_billing_on_the_1st_pays_half_and_the_fee_then_
 
 
 def test_a_plan_has_its_own_dunning_policy():
-    story = scenario("pro-yearly", offer=example(), currency="EUR", usual=declined("soft"))
+    a_year_ago = {"start_at": "2026-04-01T09:00:00Z", "first_cycle": "paid", "currency": "EUR"}
+    story = scenario("pro-yearly", offer=example(), usual=declined("soft"), **a_year_ago)
     story.until("2027-06-01")
     assert (story.days_charged, story.status) == (["04-01", "04-03", "04-08", "04-18"], "cancelled")
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from duely.billing.orders import renewal
+from duely.billing.orders import opening
 from duely.billing.policy import Policy
 from duely.billing.subscriptions import imported
 from duely.billing.unit_of_work import Context
@@ -93,7 +93,7 @@ def read_row(folder, row, **options):
 
 
 def bill_of(record):
-    return renewal.next_bill(imported.enrol(record, CONTEXT, NOW))
+    return opening.next_bill(imported.enrol(record, CONTEXT, NOW))
 
 
 @dataclass

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from duely.billing import events
 from duely.billing.answers import Decline, Declined, Paid
+from duely.billing.books.audit import discrepancies
 from duely.billing.commands import read_command
 from duely.billing.decide import decide, sign_up
-from duely.billing.effects import Entry, PlaceOrder, RaiseAlert
+from duely.billing.effects import Book, Entry, PlaceOrder, RaiseAlert
 from duely.billing.errors import checked
 from duely.billing.policy import Policy
 from duely.billing.subscriptions.signup import Signup
@@ -102,6 +103,10 @@ class Scenario:
     def alerts(self):
         return [effect.kind for effect in self.effects if isinstance(effect, RaiseAlert)]
 
+    @property
+    def journal(self):
+        return [p for effect in self.effects if isinstance(effect, Book) for p in effect.postings]
+
     def entries(self, kind):
         return [e for e in self.effects if isinstance(e, Entry) and e.kind == kind]
 
@@ -116,6 +121,7 @@ class Scenario:
     def _take(self, decision):
         self.subscription, self.standing = decision.subscription, decision.standing
         self.effects += decision.effects
+        assert not list(discrepancies(self.subscription, self.journal))
 
     def _collect(self):
         """An answer of None leaves the charge in flight, until `answer` is called."""
