@@ -5,7 +5,7 @@ import pytest
 from duely.billing.errors import InvalidInput, Refused, checked
 from duely.billing.plans.catalogue import Catalogue
 from duely.billing.subscriptions.imported import Record, record_of
-from tests.billing.stories import bounce, priced
+from tests.billing.stories import bounce, line_totals, priced
 from tests.imports.test_takeover_rules import ImportedTale
 from tests.support.catalogue import plan
 from tests.support.rules import Scenario, moment
@@ -77,3 +77,9 @@ def test_a_record_cannot_have_a_limit_of_no_cycles():
     record = record_of(Scenario().subscription).model_dump(mode="json")
     with pytest.raises(InvalidInput, match="max_cycles"):
         checked(Record, record | {"terms": record["terms"] | {"max_cycles": 0}})
+
+
+def test_an_imported_period_is_credited_at_the_tax_that_it_had_at_the_import():
+    scenario = imported(lines=priced("31")).activate().command("update", tax_rates=["20"])
+    scenario.command("change", lines=priced("62"))
+    assert line_totals(scenario.orders[0]) == [-2200, 5280]
