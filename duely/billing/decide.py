@@ -122,7 +122,7 @@ def require_allowed(
         listed = (
             policy.customer_commands if terms.customer_commands is None else terms.customer_commands
         )
-        if not kind.is_open_to_customers(listed, all_ships=all(line.ships for line in terms.lines)):
+        if not kind.is_open_to_customers(listed, all_ships=terms.is_all_goods):
             raise Refused("not_allowed", f"Customers may not {name} here")
     if subscription.dormant and not kind.while_dormant:
         raise Refused("dormant", f"Cannot {name}: the subscription is imported and not activated")

@@ -80,7 +80,10 @@ class Time:
 
     def _wait(self, whole: Any) -> timedelta:
         terms = whole.terms
-        waits = (terms.billing_day or terms.rental) and any(line.ships for line in terms.lines)
+        ships = any(
+            line.ships for each in (terms, whole.next_terms or terms) for line in each.lines
+        )
+        waits = (terms.billing_day or terms.rental) and ships
         return _LONGEST_WAIT_FOR_A_DAY if waits else timedelta(0)
 
 

@@ -100,6 +100,16 @@ def write_off_debt(work: UnitOfWork, cycle: Cycle) -> None:
     debt = max(min(-cycle.bill.from_balance, -work.subscription.balance), 0)
     legs = [Leg(Account.WRITTEN_OFF, debt), Leg(Account.BALANCE, -debt)]
     book(work, EntryKind.WRITE_OFF, legs)
+    # The bill keeps the amount, since these postings belong to no order.
+    if cycle.bill.from_balance < 0:
+        cycle.bill = cycle.bill.but(from_balance=-debt)
+
+
+def reinstate_debt(work: UnitOfWork, cycle: Cycle) -> None:
+    """Undoes `write_off_debt`, for a bill that is paid after all."""
+    debt = max(-cycle.bill.from_balance, 0)
+    legs = [Leg(Account.BALANCE, debt), Leg(Account.WRITTEN_OFF, -debt)]
+    book(work, EntryKind.WRITE_OFF_REVERSED, legs)
 
 
 def write_offs(cycle: Cycle) -> set[int]:

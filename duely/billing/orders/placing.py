@@ -2,8 +2,9 @@
 
 from duely.billing.books import balance, bookkeeping, credits
 from duely.billing.calendar import local
+from duely.billing.effects import AlertKind
 from duely.billing.orders import coverage, opening, progress
-from duely.billing.orders.cycle import Cycle
+from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.orders.lines import BillLine
 from duely.billing.plans import proration
 from duely.billing.subscriptions import anchors, recovery
@@ -15,6 +16,7 @@ def place_order(work: UnitOfWork, cycle: Cycle, paid: int | None) -> None:
 
     `paid` is None where nothing has been, and the payment is to be asked for by hand.
     """
+    _undo_passing_over(work, cycle)
     opening.begin(work, cycle)
     progress.use_turn(work, cycle)
     if cycle.change:
@@ -42,6 +44,19 @@ def place_order(work: UnitOfWork, cycle: Cycle, paid: int | None) -> None:
         for each in credited:
             credits.book_unused_time(work, each, reversals)
     balance.use(work, cycle, cycle.owed - charge)
+
+
+def _undo_passing_over(work: UnitOfWork, cycle: Cycle) -> None:
+    """A payment can be reported for a cycle that had been given up."""
+    subscription = work.subscription
+    match cycle.status:
+        case CycleStatus.WAIVED:
+            bookkeeping.reinstate_debt(work, cycle)
+        case CycleStatus.SKIPPED:
+            subscription.cycles_skipped = max(subscription.cycles_skipped - 1, 0)
+        case CycleStatus.VOID:
+            message = f"{cycle.label.capitalize()} was paid after the end, so it buys nothing."
+            work.alert(AlertKind.DOUBLE_CHARGE, cycle, f"{message} Refund it.")
 
 
 def _dated(work: UnitOfWork, cycle: Cycle, line: BillLine) -> BillLine:

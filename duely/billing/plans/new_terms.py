@@ -19,27 +19,28 @@ def terms_after(work: UnitOfWork, command: Change) -> tuple[Terms, Terms]:
     if command.actor == CUSTOMER:
         _require_on_offer(work, command)
     current = subscription.terms
-    now = _changed(work, current, command, _quantity_of(current))
+    now = _changed(work, current, command, current)
     if scheduled is None:
         return now, now
     if not (command.plan or command.lines):
-        return now, _changed(work, scheduled, command, _quantity_of(scheduled))
+        return now, _changed(work, scheduled, command, scheduled)
     if now == current:
         return now, now
-    return now, _changed(work, current, command, _quantity_of(scheduled))
+    return now, _changed(work, current, command, scheduled)
 
 
-def _changed(work: UnitOfWork, old: Terms, command: Change, quantity: int) -> Terms:
+def _changed(work: UnitOfWork, old: Terms, command: Change, counted: Terms) -> Terms:
+    """`counted` has the quantities that carry over."""
     subscription, current = work.subscription, work.subscription.terms
     plan = command.plan or (None if command.lines else old.plan)
     interval = command.interval or old.interval
     if plan is None or (plan == old.plan and interval.simplest == old.interval.simplest):
         # Staying on a plan keeps the price that was locked.
-        changes = {"lines": _lines(old, command, quantity), "interval": interval}
+        changes = {"lines": _lines(old, command, counted), "interval": interval}
         leaves_its_plan = _OF_A_PLAN | {"renewal_price": "locked"} if plan != old.plan else {}
         new = old.but(**changes, **leaves_its_plan)
     else:
-        new = _on_plan(work, old, plan, command.quantity or quantity, command)
+        new = _on_plan(work, old, plan, command.quantity or _only_quantity(counted) or 1, command)
 
     holds = (new.rental.item, new.lines[0].quantity) if new.rental else None
     if holds != ((current.rental.item, current.rental.quantity) if current.rental else None):
@@ -52,36 +53,47 @@ def _changed(work: UnitOfWork, old: Terms, command: Change, quantity: int) -> Te
     return new.model_copy(update={"coupon": coupon, "signup_fee": fee})
 
 
-def _quantity_of(terms: Terms) -> int:
-    return terms.lines[0].quantity if len(terms.lines) == 1 else 1
+def _only_quantity(terms: Terms) -> int | None:
+    return terms.lines[0].quantity if len(terms.lines) == 1 else None
 
 
-def _lines(old: Terms, command: Change, quantity: int) -> Sequence[Line]:
-    if len(command.lines or old.lines) > 1:
-        if command.quantity:
-            raise InvalidInput("quantity: there are several lines, so give them all")
-        return [_filled_in(old, line, 1) for line in command.lines] if command.lines else old.lines
+def _lines(old: Terms, command: Change, counted: Terms) -> Sequence[Line]:
+    if len(command.lines or old.lines) > 1 and command.quantity:
+        raise InvalidInput("quantity: there are several lines, so give them all")
+    lines: Sequence[Line] = old.lines
     if command.lines:
-        line = _filled_in(old, command.lines[0], quantity)
-        quantity = line.quantity
-    else:
-        line = old.lines[0]
-    return [line.model_copy(update={"quantity": command.quantity or quantity})]
+        only = _only_quantity(counted) if len(command.lines) == 1 else None
+        lines = [
+            _filled_in(old, given, only or _quantity_in(counted, given)) for given in command.lines
+        ]
+    return (
+        [lines[0].model_copy(update={"quantity": command.quantity})] if command.quantity else lines
+    )
 
 
-def _filled_in(old: Terms, given: NewLine, quantity: int) -> Line:
-    alike = [
+def _namesakes(terms: Terms, given: NewLine) -> list[Line]:
+    return [
         line
-        for line in old.lines
+        for line in terms.lines
         if (line.sku == given.sku if given.sku else line.name == given.name)
-    ] or old.lines
+    ]
+
+
+def _quantity_in(terms: Terms, given: NewLine) -> int | None:
+    namesakes = _namesakes(terms, given)
+    return namesakes[0].quantity if len(namesakes) == 1 else None
+
+
+def _filled_in(old: Terms, given: NewLine, quantity: int | None) -> Line:
+    namesakes = _namesakes(old, given)
+    alike = namesakes or old.lines
     if given.tax_rate is None and len({line.tax_rate for line in alike}) > 1:
         raise InvalidInput("lines: the present lines have several tax rates, so give each its own")
-    carried = {
-        "quantity": alike[0].quantity if len(alike) == 1 < len(old.lines) else quantity,
-        "tax_rate": alike[0].tax_rate,
-        "tax_inclusive": all(line.tax_inclusive for line in alike),
-    }
+    carried = dict(namesakes[0]) if len(namesakes) == 1 else {}
+    carried["tax_rate"] = alike[0].tax_rate
+    carried["tax_inclusive"] = all(line.tax_inclusive for line in alike)
+    if quantity:
+        carried["quantity"] = quantity
     return checked(Line, carried | given.model_dump(exclude_none=True))
 
 

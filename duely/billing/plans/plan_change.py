@@ -54,9 +54,10 @@ def change(work: UnitOfWork, command: Change) -> None:
             attempts.require_usable_method(work)
         attempts.collect(work, _open(work, offer, offer.bill, offer.period_end), "request")
     else:
-        first_due_at = subscription.next_due_at
+        old, first_due_at = subscription.terms, subscription.next_due_at
         phases.begin(work, offer.terms, work.now, offer.later)
-        anchors.start_at(work, first_due_at, subscription.next_cycle)
+        if subscription.anchor.stub_from or not offer.terms.keeps_the_calendar_of(old):
+            anchors.start_at(work, first_due_at, subscription.next_cycle)
 
 
 def _offer(work: UnitOfWork, command: Change) -> Quote:
@@ -72,7 +73,7 @@ def _offer(work: UnitOfWork, command: Change) -> Quote:
 
     is_upgrade = recurring_total(new).minor >= recurring_total(old).minor
     wanted_now = command.when == "now" or (command.when is None and is_upgrade)
-    obstacle = _obstacle_to_prorating(work)
+    obstacle = _obstacle_to_prorating(work, new)
     if obstacle and command.when == "now":
         raise Refused("cannot_prorate", f"Cannot change now, because {obstacle}")
     if obstacle or not wanted_now or new == old or _changes_goods(old, new):
@@ -137,14 +138,16 @@ def _open(work: UnitOfWork, offer: Quote, bill: Bill, period_end: datetime) -> C
     return subscription.keep(cycle)
 
 
-def _obstacle_to_prorating(work: UnitOfWork) -> str | None:
+def _obstacle_to_prorating(work: UnitOfWork, new: Terms) -> str | None:
     subscription = work.subscription
     if subscription.status is not Status.ACTIVE:
         return f"the subscription is {subscription.status.words}"
     if subscription.covered_from and subscription.covered_from > work.now:
         return "a future period is already covered"
-    if not subscription.covered_through or subscription.covered_through <= work.now:
+    if min(subscription.covered_through or work.now, subscription.next_due_at) <= work.now:
         return "no paid period is running"
+    if new.end_at and new.end_at <= work.now and not new.keeps_the_calendar_of(subscription.terms):
+        return "no period may start after its end date"
     return None
 
 

@@ -55,7 +55,7 @@ class NewLine(Value):
     product_id: Text | None = None
     tax_rate: Percent | None = None
     tax_inclusive: bool | None = None
-    ships: bool = False
+    ships: bool | None = None
 
 
 NewLines = Annotated[tuple[NewLine, ...], Field(min_length=1, max_length=MAX_LINES)]
@@ -133,6 +133,14 @@ class Terms(Value):
     @property
     def ships(self) -> bool:
         return any(line.ships for line in self.lines)
+
+    @property
+    def is_all_goods(self) -> bool:
+        return all(line.ships for line in self.lines)
+
+    @property
+    def is_taxed(self) -> bool:
+        return any(line.tax_rate for line in self.lines)
 
     @property
     def unit_prices(self) -> tuple[Decimal, ...]:

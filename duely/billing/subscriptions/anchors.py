@@ -5,6 +5,7 @@ from datetime import datetime
 from duely.billing import calendar
 from duely.billing.calendar import Anchor
 from duely.billing.effects import Kind
+from duely.billing.plans import phases
 from duely.billing.plans.terms import Terms
 from duely.billing.unit_of_work import UnitOfWork
 
@@ -23,13 +24,17 @@ def start_at(work: UnitOfWork, moment: datetime, cycle: int) -> None:
 
 def resume_at(work: UnitOfWork, moment: datetime) -> None:
     """Starts the next cycle after a gap. Goods cannot be prorated, so they wait for their day."""
-    subscription, terms = work.subscription, work.subscription.terms
+    subscription = work.subscription
     use_up_skips(work, moment)
-    if terms.ships and terms.billing_day:
+    terms = phases.terms_of_next_cycle(subscription)
+    if not terms.keeps_the_calendar_of(subscription.terms):
+        # The new calendar takes over as the cycle begins, and until then may be withdrawn.
+        start_at(work, moment, subscription.next_cycle)
+    elif terms.ships and terms.billing_day:
         at = calendar.next_billing_day(moment, terms.billing_day, subscription.timezone)
         subscription.anchor = Anchor(at=at, cycle=subscription.next_cycle, day=terms.billing_day)
     else:
-        start_at(work, moment, subscription.next_cycle)
+        subscription.anchor = starting(work, terms, moment, subscription.next_cycle)
 
 
 def resume_on_its_day(work: UnitOfWork, moment: datetime) -> None:
@@ -41,7 +46,7 @@ def resume_on_its_day(work: UnitOfWork, moment: datetime) -> None:
         later += 1
     at, anchor = subscription.due_at(later), subscription.anchor
     day = anchor.day or calendar.local(anchor.at, subscription.timezone).day
-    if at == moment or subscription.terms.ships:
+    if at == moment or phases.terms_of_next_cycle(subscription).ships:
         subscription.anchor = Anchor(at=at, cycle=number, day=day)
     else:
         subscription.anchor = Anchor(at=at, cycle=number + 1, day=day, stub_from=moment)

@@ -52,6 +52,8 @@ def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
         has_own_day = subscription.terms.rental and not subscription.terms.billing_day
         (anchors.resume_on_its_day if has_own_day else anchors.resume_at)(work, work.now)
     pause = subscription.pause
+    if restarts and pause and pause.until and pause.until <= work.now:
+        pause = subscription.pause = None
     text = "Paused again, as it was before" if pause else "Active again: nothing is overdue"
     with work.moving(text, **({"until": pause.until} if pause else {})):
         subscription.arrears = None
