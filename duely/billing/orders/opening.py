@@ -26,7 +26,9 @@ def next_period(work: UnitOfWork) -> NextPeriod:
     subscription = work.subscription
     terms, anchor = phases.terms_of_next_cycle(subscription), subscription.anchor
     number, start = subscription.next_cycle, subscription.next_due_at
-    if not terms.keeps_the_calendar_of(subscription.terms):
+    # How far it is to the first billing day depends on whether the cycle ships.
+    leads_up_to_its_day = terms.billing_day and start == anchor.stub_from
+    if leads_up_to_its_day or not terms.keeps_the_calendar_of(subscription.terms):
         anchor = anchors.starting(work, terms, start, number)
     end = calendar.due_at(anchor, terms.interval, subscription.timezone, number + 1)
     return NextPeriod(terms, anchor, start, end)

@@ -7,7 +7,7 @@ from duely.billing.errors import Refused
 from duely.billing.orders import placing, progress
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Ticket, Trigger
 from duely.billing.payments import dunning
-from duely.billing.payments.attempts import make_held_retry, require_no_collection
+from duely.billing.payments.attempts import require_no_collection
 from duely.billing.subscriptions import ending, recovery, starting
 from duely.billing.unit_of_work import UnitOfWork
 
@@ -84,7 +84,7 @@ def mark_paid(work: UnitOfWork, command: MarkPaid) -> None:
     cycle = _settleable(work, Ticket(cycle=number, change=command.change), _PAYABLE)
     text = f"{cycle.label} marked paid: {{}}"
     settle(work, cycle, CycleStatus.PAID, "request", text, cycle.due.minor)
-    make_held_retry(work)
+    recovery.resume_dunning(work)
 
 
 def _only_awaited_cycle(work: UnitOfWork) -> int:
@@ -112,7 +112,7 @@ def waive(work: UnitOfWork, command: Waive) -> None:
     ending.withdraw_attempt(work, cycle)
     recovery.recover(work, in_dunning)
     starting.start_service(work)
-    make_held_retry(work)
+    recovery.resume_dunning(work)
 
 
 def _settleable(work: UnitOfWork, ticket: Ticket, statuses: tuple[CycleStatus, ...]) -> Cycle:

@@ -54,16 +54,6 @@ def collect(
     )
 
 
-def make_held_retry(work: UnitOfWork) -> None:
-    """Once what caused a hold is settled, a retry of another cycle that it kept back is made."""
-    subscription, cycle = work.subscription, work.subscription.overdue_cycle
-    if not (subscription.hold and cycle and cycle.dunning and cycle.dunning.retry_at):
-        return
-    is_clear = all(each.is_collectable for each in subscription.cycles if each.is_overdue)
-    if is_clear and not subscription.collection:
-        collect(work, cycle, "request")
-
-
 def is_chargeable(work: UnitOfWork, cycle: Cycle) -> bool:
     """Whether enough is left to charge, once a bill with no order has taken today's balance."""
     if not cycle.ordered:

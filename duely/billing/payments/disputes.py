@@ -10,8 +10,8 @@ from duely.billing.errors import Refused
 from duely.billing.events import DisputeEnded, Reversed
 from duely.billing.orders import progress, settlement
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Dispute, Ticket
-from duely.billing.payments import attempts, outcomes
-from duely.billing.subscriptions import ending
+from duely.billing.payments import outcomes
+from duely.billing.subscriptions import ending, recovery
 from duely.billing.unit_of_work import UnitOfWork
 
 
@@ -119,7 +119,7 @@ def _end(
         )
         work.alert(AlertKind.DOUBLE_CHARGE, cycle, message)
     outcomes.alert_if_overpaid(work, cycle)
-    attempts.make_held_retry(work)
+    recovery.resume_dunning(work)
 
 
 def _check_what_is_left(work: UnitOfWork, cycle: Cycle) -> None:

@@ -147,6 +147,7 @@ def take_final_action(work: UnitOfWork, decline: Decline) -> None:
 def grace_over(work: UnitOfWork) -> None:
     subscription, cycle = work.subscription, work.subscription.overdue_cycle
     if cycle and cycle.dunning and subscription.has_started and not subscription.method.is_missing:
+        cycle.dunning.final_at = None
         take_final_action(work, cycle.dunning.decline)
     else:
         ending.end(work, "incomplete")

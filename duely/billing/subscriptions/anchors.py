@@ -26,15 +26,22 @@ def resume_at(work: UnitOfWork, moment: datetime) -> None:
     """Starts the next cycle after a gap. Goods cannot be prorated, so they wait for their day."""
     subscription = work.subscription
     use_up_skips(work, moment)
-    terms = phases.terms_of_next_cycle(subscription)
-    if not terms.keeps_the_calendar_of(subscription.terms):
-        # The new calendar takes over as the cycle begins, and until then may be withdrawn.
-        start_at(work, moment, subscription.next_cycle)
-    elif terms.ships and terms.billing_day:
-        at = calendar.next_billing_day(moment, terms.billing_day, subscription.timezone)
-        subscription.anchor = Anchor(at=at, cycle=subscription.next_cycle, day=terms.billing_day)
+    if (day := subscription.terms.billing_day) and _goods_come_next(work, moment):
+        at = calendar.next_billing_day(moment, day, subscription.timezone)
+        subscription.anchor = Anchor(at=at, cycle=subscription.next_cycle, day=day)
     else:
-        subscription.anchor = starting(work, terms, moment, subscription.next_cycle)
+        start_at(work, moment, subscription.next_cycle)
+
+
+def _goods_come_next(work: UnitOfWork, moment: datetime) -> bool:
+    """If they replace a service, they do so now: the wait for their day would give it for free."""
+    subscription = work.subscription
+    terms = phases.terms_of_next_cycle(subscription)
+    if not (terms.ships and terms.keeps_the_calendar_of(subscription.terms)):
+        return False
+    if subscription.next_terms and not subscription.terms.ships:
+        phases.begin(work, subscription.next_terms, moment)
+    return True
 
 
 def resume_on_its_day(work: UnitOfWork, moment: datetime) -> None:
@@ -46,7 +53,7 @@ def resume_on_its_day(work: UnitOfWork, moment: datetime) -> None:
         later += 1
     at, anchor = subscription.due_at(later), subscription.anchor
     day = anchor.day or calendar.local(anchor.at, subscription.timezone).day
-    if at == moment or phases.terms_of_next_cycle(subscription).ships:
+    if at == moment or _goods_come_next(work, moment):
         subscription.anchor = Anchor(at=at, cycle=number, day=day)
     else:
         subscription.anchor = Anchor(at=at, cycle=number + 1, day=day, stub_from=moment)

@@ -93,10 +93,10 @@ def hold(
     after_dispute: bool = False,
 ) -> None:
     subscription = work.subscription
+    after_dispute |= bool(subscription.arrears and subscription.arrears.after_dispute)
     if subscription.cancelling:
         end(work, subscription.cancelling)
     elif earlier := subscription.hold:
-        after_dispute |= earlier.after_dispute
         subscription.arrears = earlier.model_copy(update={"after_dispute": after_dispute})
     elif not subscription.has_ended:
         cancel_at = (

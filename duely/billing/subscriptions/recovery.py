@@ -7,7 +7,7 @@ from duely.billing.effects import Kind
 from duely.billing.orders import opening
 from duely.billing.orders.cycle import Cycle, Dunning
 from duely.billing.subscriptions import anchors
-from duely.billing.subscriptions.status import Status
+from duely.billing.subscriptions.status import PastDue, Status
 from duely.billing.unit_of_work import UnitOfWork
 
 
@@ -43,11 +43,13 @@ def move_to_now(work: UnitOfWork, cycle: Cycle) -> datetime | None:
 
 def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
     """`dunning` is that of the cycle which has just been settled."""
-    subscription, hold = work.subscription, work.subscription.hold
-    if subscription.arrears is None or subscription.overdue_cycle:
+    subscription, arrears = work.subscription, work.subscription.arrears
+    if arrears is None or subscription.overdue_cycle:
         return
     is_uncovered = subscription.has_next_cycle and subscription.next_due_at < work.now
-    restarts = is_uncovered and (hold or not catches_up(work, dunning))
+    restarts = is_uncovered and (
+        subscription.hold or arrears.after_dispute or not catches_up(work, dunning)
+    )
     if restarts:
         has_own_day = subscription.terms.rental and not subscription.terms.billing_day
         (anchors.resume_on_its_day if has_own_day else anchors.resume_at)(work, work.now)
@@ -59,8 +61,17 @@ def recover(work: UnitOfWork, dunning: Dunning | None) -> None:
         subscription.arrears = None
         if subscription.stage is Status.TRIALING:
             subscription.stage = Status.ACTIVE
-    if restarts and hold and hold.after_dispute:
+    if restarts and arrears.after_dispute:
         _announce(work)
+
+
+def resume_dunning(work: UnitOfWork) -> None:
+    """Once what caused a hold is settled, the dunning of other cycles goes on where it stopped."""
+    subscription, hold = work.subscription, work.subscription.hold
+    dunnings = (cycle.dunning for cycle in subscription.cycles if cycle.is_overdue)
+    if hold and all(each and (each.retry_at or each.final_at) for each in dunnings):
+        with work.moving("Past due: the hold is over, but another cycle is unpaid"):
+            subscription.arrears = PastDue(since=hold.since, after_dispute=hold.after_dispute)
 
 
 def _announce(work: UnitOfWork) -> None:

@@ -43,6 +43,7 @@ class Pause(Value):
 class PastDue(Value):
     state: Literal["past_due"] = "past_due"
     since: datetime
+    after_dispute: bool = False
 
 
 class Hold(Value):
