@@ -11,6 +11,7 @@ from tests.billing.stories import (
     SOFT,
     new_card,
     period,
+    priced,
     report,
 )
 from tests.support.rules import PAID, Scenario, declined
@@ -79,3 +80,8 @@ def test_a_first_charge_after_a_trial_has_the_usual_dunning():
 def test_a_first_debit_that_was_pending_has_given_service_and_is_retried():
     scenario = report(Scenario(DEBIT).until("2027-03-04"), SOFT).until("2027-03-05")
     assert (scenario.status, scenario.amounts_paid) == ("active", [2000])
+
+
+def test_paid_on_5_march_with_billing_on_the_1st_the_4_days_of_waiting_are_credited():
+    scenario = Scenario(SOFT, billing_day=1, lines=priced("31")).until("2027-03-05")
+    assert scenario.command("renew_now").until("2027-04-01").amounts_paid == [3100, 2700]

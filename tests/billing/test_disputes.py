@@ -1,10 +1,13 @@
 """A dispute from its opening to its end. Its order keeps its period throughout."""
 
+from datetime import timedelta
+
 import pytest
 
 from duely.billing.errors import Refused
 from duely.billing.events import Reversed
 from tests.billing.stories import (
+    CONFIG,
     SOFT,
     booked,
     dispute,
@@ -14,7 +17,7 @@ from tests.billing.stories import (
     period,
     priced,
 )
-from tests.support.rules import PAID, Scenario, moment
+from tests.support.rules import PAID, Scenario, declined, moment
 
 SETTLEMENTS = {
     "won": lambda scenario: end_dispute(scenario, "won"),
@@ -139,4 +142,20 @@ def test_staff_cannot_end_a_dispute_that_was_never_opened():
 def test_a_declined_renewal_is_still_retried_once_an_older_dispute_is_settled(type, fields):
     scenario = dispute(Scenario(PAID, SOFT).until("2027-04-01"), 0).until("2027-04-03")
     scenario.command(type, cycle=1, **fields).until("2027-04-10")
+    assert (scenario.status, scenario.amounts_paid) == ("active", [2000, 2000])
+
+
+def won_on_3_april_with_april_declined(*answers):
+    scenario = dispute(Scenario(PAID, *answers).until("2027-04-01"), 0)
+    return end_dispute(scenario.until("2027-04-03"), "won", 0).until("2027-04-30")
+
+
+def test_the_retry_that_a_dispute_held_back_heeds_the_issuers_advice_to_wait():
+    scenario = won_on_3_april_with_april_declined(declined("soft", retry_after=timedelta(days=10)))
+    assert scenario.days_charged == ["03-01", "04-01", "04-11"]
+
+
+@pytest.mark.parametrize("decline", [SOFT, CONFIG])
+def test_the_retry_that_a_dispute_held_back_is_not_the_last(decline):
+    scenario = won_on_3_april_with_april_declined(decline, decline)
     assert (scenario.status, scenario.amounts_paid) == ("active", [2000, 2000])

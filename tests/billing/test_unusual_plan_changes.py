@@ -107,3 +107,22 @@ def test_a_new_tax_rate_reaches_a_scheduled_change_with_fewer_lines():
     scenario = Scenario(lines=priced("20") * 2).command("change", lines=priced("10"))
     scenario.command("update", tax_rates=["20", "20"]).until("2027-04-01")
     assert scenario.amounts_paid == [4000, 1200]
+
+
+def test_a_change_in_a_trial_keeps_a_first_date_that_was_moved_off_the_billing_day():
+    scenario = Scenario(billing_day=1, trial_days=14)
+    scenario.command("reschedule", to="2027-03-20T09:00:00Z").command("change", lines=priced("40"))
+    scenario.until("2027-04-20")
+    assert (scenario.days_charged, scenario.amounts_paid) == (["03-20", "04-20"], [4000, 4000])
+
+
+def test_a_change_while_the_next_charge_waits_for_its_notice_makes_no_order_of_its_own():
+    scenario = dispute(Scenario().command("reschedule", to="2027-03-10T09:00:00Z"))
+    scenario.until("2027-03-15").command("mark_paid").command("change", lines=priced("40"))
+    assert (scenario.until("2027-03-18").amounts_paid, len(scenario.orders)) == ([2000, 4000], 2)
+
+
+def test_no_change_starts_a_year_after_the_end_date():
+    scenario = Scenario(end_at="2027-03-15T00:00:00Z").until("2027-03-20")
+    with pytest.raises(Refused, match="no later cycle"):
+        scenario.command("change", lines=priced("200"), interval="1 year")

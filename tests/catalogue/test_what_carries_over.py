@@ -4,9 +4,9 @@ import pytest
 
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.plans.catalogue import Catalogue
-from tests.billing.stories import preview_notes, priced
+from tests.billing.stories import BOX, preview_notes, priced
 from tests.billing.test_imported_periods import imported
-from tests.support.catalogue import plan, scenario
+from tests.support.catalogue import OFFER, plan, scenario
 from tests.support.rules import Scenario
 
 TAXED = {
@@ -142,3 +142,21 @@ def test_two_free_months_outlive_a_change_that_keeps_the_interval_or_is_withdraw
 def test_a_coupon_for_every_renewal_outlives_a_change_of_interval():
     story = scenario("ten", coupon_code="ALWAYS").command("change", plan="yearly")
     assert story.until("2028-04-01").amounts_paid == [900, 8100, 9000]
+
+
+def test_a_scheduled_quantity_carries_over_from_several_lines():
+    story = Scenario(lines=TWO_LINES).command("change", lines=priced("5", quantity=7))
+    assert story.command("change", lines=priced("6")).until("2027-04-01").amounts_paid[-1] == 4200
+
+
+@pytest.mark.parametrize(
+    ("signup", "loss"),
+    [
+        ({"lines": BOX}, "Nothing ships any more"),
+        ({"lines": [*priced("5", tax_rate="7"), *priced("5")]}, "It is no longer taxed"),
+        ({"signup_fee": TWO_LINES[0], "trial_days": 14}, "The signup fee no longer applies"),
+    ],
+)
+def test_the_preview_says_what_own_lines_lose_on_a_move_to_a_plan(signup, loss):
+    story = Scenario(currency="USD", facts={"catalogue": checked(Catalogue, OFFER)}, **signup)
+    assert preview_notes(story, plan="forty") == (loss,)
