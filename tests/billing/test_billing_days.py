@@ -6,6 +6,7 @@ from tests.billing.stories import (
     BOX,
     HARD,
     bounce,
+    dispute,
     line_totals,
     new_card,
     period,
@@ -87,3 +88,15 @@ def test_a_box_whose_price_is_changed_is_still_a_box():
     scenario = joined("03-01").command("change", lines=[{"name": "Box", "unit_price": "19"}])
     scenario.until("2027-04-02").command("pause").until("2027-05-31").command("resume")
     assert scenario.until("2027-06-01").amounts_paid == [1800, 1900, 1900]
+
+
+def test_a_service_gives_way_to_a_scheduled_box_as_the_wait_for_the_billing_day_begins():
+    scenario = joined("03-01", priced("31")).command("pause").command("change", lines=BOX)
+    scenario.until("2027-05-02").command("resume")
+    assert (scenario.subscription.terms.ships, scenario.next_day) == (True, "2027-06-01")
+
+
+def test_a_box_that_replaces_a_service_announced_on_31_may_is_not_followed_by_one_next_day():
+    scenario = dispute(joined("03-01", priced("31"))).until("2027-05-31").command("mark_paid")
+    scenario.command("change", lines=BOX).until("2027-07-01")
+    assert scenario.days_charged == ["03-01", "05-31", "07-01"]
