@@ -29,6 +29,7 @@ class Account:
     """What the balance paid of it."""
     taken_back: int = 0
     write_off: "Reversal | None" = None
+    number: int = 0
 
     @property
     def short(self) -> int:
@@ -101,10 +102,11 @@ class Books:
         account.period = period
         account.sales = [Sale(charge, charge.net, charge.tax) for charge in bill]
         self.accounts.append(account)
+        account.number = len(self.accounts)
         self.tax += sum(charge.tax for charge in bill)
         account.owed += asked
         needed, self.debt = sum(c.net + c.tax for c in bill) + self.debt - asked, 0
-        for lot in sorted(self.lots, key=lambda lot: lot.source is not None):
+        for lot in sorted(self.lots, key=lambda lot: lot.source.number if lot.source else -1):
             if (spent := min(lot.amount, needed)) > 0:
                 lot.amount, needed = lot.amount - spent, needed - spent
                 account.had.append(Lot(lot.source, spent))

@@ -33,7 +33,7 @@ def change_plan(
             accounts = [cycle.account for key, cycle in cycles.items() if key[0] >= running[0]]
             starts_period = new.rhythm != old.rhythm
             credited = Span(now, _FOREVER) if starts_period else rest
-            change = Change(scheduled, credited, accounts, starts_period)
+            change = Change(new, scheduled, credited, accounts, starts_period)
             return _bill(schedule, new, billed, rest), change
     schedule.scheduled = None if later == old else later
     return None
@@ -48,11 +48,11 @@ def credits_of(change: Change | None) -> list[Credit]:
 def _now_and_later(schedule: Schedule, asked: Json) -> tuple[Terms, Terms]:
     """The terms that it makes of those in force, and of those that are scheduled."""
     old, waiting, own_rate = schedule.terms, schedule.scheduled, schedule.own_rate
-    new = changed(old, asked, own_rate)
+    new = changed(old, asked, own_rate, old)
     if waiting and not asked.keys() & {"plan", "lines"}:
-        return new, changed(waiting, asked, own_rate)
-    if waiting and new != old and waiting.quantity != old.quantity:
-        return new, changed(old, asked, own_rate, waiting.quantity)
+        return new, changed(waiting, asked, own_rate, waiting)
+    if waiting and new != old:
+        return new, changed(old, asked, own_rate, waiting)
     return new, new
 
 

@@ -32,6 +32,7 @@ class Refund:
 
 @dataclass
 class Change:
+    terms: Terms
     scheduled: Terms | None
     """What is scheduled once it applies."""
     credited: Span
@@ -54,6 +55,9 @@ class Cycle:
     forgives_time: bool = True
     last_charge: int = 0
     was_missed: bool = False
+    is_counted: bool = False
+    """As a period that was billed, for the fee and the coupon."""
+    debt_waived: int = 0
     credit_lines: int = 0
 
     @property

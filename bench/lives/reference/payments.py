@@ -8,6 +8,7 @@ def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
     was, payment.state, account = payment.state, state, cycle.account
     account.pending += payment.amount * ((state == "pending") - (was == "pending"))
     if state == "paid" and was != "paid":
+        books.debt, cycle.debt_waived = books.debt + cycle.debt_waived, 0
         books.receive(account, payment.amount)
     elif was == "paid" and state != "paid":
         account.owed += payment.amount

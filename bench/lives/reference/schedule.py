@@ -78,12 +78,15 @@ class Schedule:
 
     def begin(self, bill: Bill) -> None:
         self.adopt(self.scheduled or self.terms)
-        if bill.new_price:
-            self.terms = self.terms.priced(bill.new_price.prices)
-            self.new_price = None if self.new_price is bill.new_price else self.new_price
+        self.take_price(bill)
         self.scheduled = None
         self.cycles_begun += 1
         self.go_on_from(bill.then)
+
+    def take_price(self, bill: Bill) -> None:
+        if bill.new_price:
+            self.terms = self.terms.priced(bill.new_price.prices)
+            self.new_price = None if self.new_price is bill.new_price else self.new_price
 
     def adopt(self, terms: Terms) -> None:
         if not terms.is_priced_as(self.terms):
@@ -103,8 +106,10 @@ class Schedule:
 
     def restart(self, at: datetime, *, is_recovery: bool) -> None:
         """After a resume or a recovery that finds the next due date passed."""
-        terms, old = self.terms, self.kept or self.due
+        terms, old = self.scheduled or self.terms, self.kept or self.due
         self.start_at(at)
+        if terms.rhythm != self.terms.rhythm:
+            return
         if terms.is_rental and is_recovery and not terms.billing_day:
             self.kept = old.first_from(at, terms.interval)
             if terms.has_goods or self.kept.at == at:

@@ -73,7 +73,8 @@ class Reference:
         self.awaits_method = method["gateway"] != "manual" and "token" not in method
 
     def _before_open_page(self) -> None:
-        if self.awaits_method and self.status == "scheduled" and not self.schedule.cycles_begun:
+        is_waiting = self.awaits_method and self.status == "scheduled"
+        if is_waiting and not self.schedule.cycles_begun and not self._awaits_payment:
             at = max(self.now, self.given.get("start_at", self.now))
             beginnings.start(self.schedule, self.given, at)
 
@@ -107,7 +108,7 @@ class Reference:
             case "cycle.opened" if not key[1]:
                 self._open(key)
             case "cycle.skipped":
-                self.schedule.skip()
+                self._skip(key)
             case "cycle.missed":
                 self._miss(key)
             case "payment.declined" if self.happened.cycles.get(key) in ("unpaid", "missed"):
@@ -123,9 +124,15 @@ class Reference:
             cycle = self.cycles[key] = Cycle(key, self.schedule.next_bill())
         elif not cycle.has_begun:
             cycle.bill = self.schedule.next_bill()
-        cycle.last_charge = self._charge(cycle)
+        charge = self._charge(cycle)
+        cycle.last_charge = charge if charge >= self.minimum else 0
         if self.happened.cycles.get(key) == "unpaid":
             self._begin(cycle)
+
+    def _skip(self, key: Key) -> None:
+        cycle = self.cycles.setdefault(key, Cycle(key, self.schedule.next_bill()))
+        cycle.has_begun = True
+        self.schedule.skip()
 
     def _miss(self, key: Key) -> None:
         cycle = self.cycles.get(key)
@@ -185,13 +192,14 @@ class Reference:
             if not cycle.has_begun and not cycle.change and self._is_stale(cycle):
                 cycle.bill = self.schedule.next_bill()
             self._begin(cycle)
+            self.schedule.cycles_begun += cycle.status == "skipped"
             passed = self._move(cycle)
             if self.event.get("answer") or kind == "settle":
                 self._order(cycle, self._ticket()[1].amount)
-            elif is_marked:
-                self._order(cycle, cycle.last_charge)
+            elif is_manual or kind == "signup":
+                self._order(cycle, self._charge(cycle))
             else:
-                self._order(cycle, self._charge(cycle) if is_manual else 0)
+                self._order(cycle, cycle.last_charge if is_marked else 0)
         if is_marked:
             payments.mark_paid(self.books, cycle)
         elif not is_manual:
@@ -225,27 +233,35 @@ class Reference:
         lines += [Line("unused_time", -credit.net, -credit.tax) for credit in credits]
         self.orders[cycle.key] = Order(*bill.period, lines)
         if change := cycle.change:
-            self.schedule.adopt(bill.terms)
+            self.schedule.adopt(change.terms)
             self.schedule.scheduled = change.scheduled
             if change.starts_period:
                 self.schedule.go_on_from(bill.then)
-                self.schedule.periods_billed += 1
-        elif not cycle.was_missed:
-            self.schedule.periods_billed += 1
+        if not change or change.starts_period:
+            self._count(cycle)
+
+    def _count(self, cycle: Cycle) -> None:
+        self.schedule.periods_billed += not cycle.was_missed and not cycle.is_counted
+        cycle.is_counted = True
 
     def _waive(self, cycle: Cycle) -> None:
         cycle.forgives_time = self.status not in ENDED
         if cycle.has_order:
             self.books.waive(cycle.account)
         else:
-            self.books.debt -= min(self.books.debt, max(0, cycle.last_charge - cycle.bill.total))
-            self.schedule.periods_billed += not cycle.was_missed
+            cycle.debt_waived = min(self.books.debt, max(0, cycle.last_charge - cycle.bill.total))
+            self.books.debt -= cycle.debt_waived
+            self._count(cycle)
 
     def _write_off_small_debt(self) -> None:
-        if self.status in ENDED and not self.is_dormant and 0 < -self.books.balance < self.minimum:
-            made = (each for cycle in self.cycles.values() for each in cycle.payments.values())
-            if not any(payment.state in ("open", "pending") for payment in made):
-                self.books.debt += self.books.balance
+        has_ended = self.status in ENDED and not self.is_dormant
+        if has_ended and 0 < -self.books.balance < self.minimum and not self._awaits_payment:
+            self.books.debt += self.books.balance
+
+    @property
+    def _awaits_payment(self) -> bool:
+        made = (each for cycle in self.cycles.values() for each in cycle.payments.values())
+        return any(payment.state in ("open", "pending") for payment in made)
 
     # What the gateway says
 
@@ -331,13 +347,23 @@ class Reference:
     def _after_reprice(self) -> None:
         currency = self.schedule.terms.currency
         prices = [minor(price, currency) for price in self.event["unit_prices"]]
+        for cycle in self.cycles.values():
+            if (
+                cycle.status == "open"
+                and not cycle.has_begun
+                and cycle.bill.period.start <= self.now
+            ):
+                self.schedule.take_price(cycle.bill)
         self.schedule.reprice(prices, self.now)
 
     def _after_update(self) -> None:
         if shipping := self.event.get("shipping"):
             self.schedule.shipping = item_of(shipping, self.schedule.terms.currency)
-        if rates := self.event.get("tax_rates"):
-            self.schedule.set_rates([Fraction(rate) for rate in rates])
+        if rates := [Fraction(rate) for rate in self.event.get("tax_rates", ())]:
+            self.schedule.set_rates(rates)
+            for change in (cycle.change for cycle in self.cycles.values() if cycle.change):
+                change.terms = change.terms.taxed(rates)
+                change.scheduled = change.scheduled and change.scheduled.taxed(rates)
 
     def _after_change(self) -> None:
         is_paused = self.status == "paused"

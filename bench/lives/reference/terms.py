@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from fractions import Fraction
+from itertools import zip_longest
 from typing import NamedTuple
 
 from bench.lives.catalogue import CATALOGUE, DECIMALS, PLANS
@@ -49,13 +50,12 @@ class Terms(NamedTuple):
         return sum(sum(item.net_and_tax(item.price * item.quantity)) for item in self.items)
 
     @property
-    def quantity(self) -> int:
-        return self.items[0].quantity if len(self.items) == 1 else 1
-
-    @property
     def shared_rate(self) -> Fraction | None:
         rates = {item.rate for item in self.items}
         return rates.pop() if len(rates) == 1 else None
+
+    def namesake(self, name: str) -> Item | None:
+        return next((item for item in self.items if item.name == name), None)
 
     def is_priced_as(self, other: "Terms") -> bool:
         return (self.plan, self.prices, self.rhythm) == (other.plan, other.prices, other.rhythm)
@@ -85,7 +85,7 @@ def item_of(line: Json, currency: str, like: Item | None = None) -> Item:
         line.get("quantity", like.quantity),
         Fraction(line["tax_rate"]) if "tax_rate" in line else like.rate,
         line.get("tax_inclusive", like.inclusive),
-        line.get("ships", False),
+        line.get("ships", like.ships),
     )
 
 
@@ -107,48 +107,42 @@ def first_terms(given: Json) -> Terms:
     return terms._replace(**{name: given[name] for name in _OF_A_PLAN if name in given})
 
 
-def changed(
-    old: Terms, change: Json, own_rate: Fraction | None, quantity: int | None = None
-) -> Terms:
+def changed(old: Terms, change: Json, own_rate: Fraction | None, counted: Terms) -> Terms:
+    """The quantities that the change does not name are those of `counted`."""
     interval = Interval.of(change["interval"]) if "interval" in change else None
-    plan = change.get("plan", old.plan)
-    if "lines" in change:
-        lines = change["lines"]
-        items = tuple(item_of(line, old.currency, _like(old, line, len(lines))) for line in lines)
+    plan, lines = change.get("plan", old.plan), change.get("lines", [])
+    if lines:
+        items = tuple(item_of(line, old.currency, _like(old, line["name"])) for line in lines)
         new = old._replace(items=items, plan=None, interval=interval or old.interval)
-    elif plan is None:
+    elif plan is None or (plan == old.plan and interval in (None, old.interval)):
         new = old._replace(interval=interval or old.interval)
-    elif plan == old.plan and interval in (None, old.interval):
-        new = old
     else:
-        rates = {item.rate for item in old.items}
-        rate = rates.pop() if own_rate is not None and len(rates) == 1 else own_rate
-        new = _on_plan(plan, old.currency, interval, old.quantity, rate)
-        old_plan = PLANS.get(old.plan or "", {})
+        rate = own_rate if own_rate is None or old.shared_rate is None else old.shared_rate
+        new = _on_plan(plan, old.currency, interval, 1, rate)
         if plan == old.plan:
             new = old._replace(interval=new.interval).priced(new.prices)
         else:
-            own = [name for name in _OF_A_PLAN if name not in PLANS[plan] | old_plan]
-            new = new._replace(**{name: getattr(old, name) for name in own})
-    if len(new.items) > 1 or any("quantity" in line for line in change.get("lines", ())):
-        quantity = None
-    if quantity := change.get("quantity", quantity):
-        items = tuple(item._replace(quantity=quantity) for item in new.items)
-        new = new._replace(items=items)
+            of_plans = PLANS[plan] | PLANS.get(old.plan or "", {})
+            new = new._replace(**{n: getattr(old, n) for n in _OF_A_PLAN if n not in of_plans})
+    items = ()
+    for item, line in zip_longest(new.items, lines):
+        is_single = len(new.items) == len(counted.items) == 1
+        namesake = None if new.plan else counted.namesake(item.name)
+        like = counted.items[0] if is_single else namesake or item
+        named = change.get("quantity") or (line and line.get("quantity"))
+        items += (item._replace(quantity=named or like.quantity),)
     ends = new.interval != old.interval and old.coupon and old.coupon.renewals is not None
     return new._replace(
+        items=items,
         coupon=None if ends else old.coupon,
         billing_day=new.billing_day if new.interval.months else None,
     )
 
 
-def _like(old: Terms, line: Json, lines: int) -> Item:
-    """Where a line gets the quantity and the tax that it does not give."""
-    if lines == len(old.items) == 1:
-        return old.items[0]
-    namesakes = (item for item in old.items if item.name == line["name"])
+def _like(old: Terms, name: str) -> Item:
+    """Where a line gets what it leaves out."""
     inclusive = all(item.inclusive for item in old.items)
-    return next(namesakes, Item("", 0, rate=old.items[0].rate, inclusive=inclusive))
+    return old.namesake(name) or Item(name, 0, rate=old.items[0].rate, inclusive=inclusive)
 
 
 def _on_plan(
