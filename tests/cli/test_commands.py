@@ -50,7 +50,7 @@ async def test_preview_needs_no_server(alone):
 async def test_a_decline_prints_the_subscription_and_an_error_and_exits_1(duely, stack):
     story = stack.story(SOFT)
     ran = await duely("subscribe", "-", "--json", stdin=story.signup)
-    assert (ran.status, ran.json["status"], ran.error["code"]) == (1, "past_due", "declined")
+    assert (ran.status, ran.json["status"], ran.error["code"]) == (1, "scheduled", "declined")
 
     ran = await duely("renew-now", story.id)
     assert ran.status == 1

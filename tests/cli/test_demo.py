@@ -2,7 +2,8 @@ import signal
 from datetime import datetime
 
 from duely.cli import output
-from duely.cli.demo.summary import Tally, summary
+from duely.cli.demo.summary import summary
+from duely.cli.demo.tally import Takings, Tally
 from duely.operations.subscriptions.views import SubscriptionView
 from tests.support.processes import all_end, running
 from tests.support.servers import free_port
@@ -20,6 +21,7 @@ async def test_the_demo_plays_its_year_apart_from_whatever_is_configured(alone, 
         assert len((await alone("list", "--json")).json) == len(demo.ready["subscriptions"])
         assert "insufficient_funds" in (await alone("show", "ben")).out
         assert (await alone("credits", "balance", "lena")).out == "660\n"
+        assert "is won" in (await alone("show", "mia")).out
         assert (await alone("pause", "ada", "--json")).json["status"] == "paused"
         children = demo.children()
         assert await demo.stop(signal.SIGINT) == 0
@@ -29,7 +31,8 @@ async def test_the_demo_plays_its_year_apart_from_whatever_is_configured(alone, 
 
     views = [SubscriptionView(**shown) for shown in demo.ready["subscriptions"]]
     start = datetime.fromisoformat(demo.ready["subscriptions"][0]["start_at"])
-    output.console().print(summary(start, [("", v) for v in views], Tally(**demo.ready["charges"])))
+    tally, takings = Tally(**demo.ready["charges"]), Takings(**demo.ready["takings"])
+    output.console().print(summary(start, [("", v) for v in views], tally, takings))
     lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
     assert lines >= {
         "ada ● ● ● ● ● ● ● ● ● ● ● ● active",
@@ -44,7 +47,10 @@ async def test_the_demo_plays_its_year_apart_from_whatever_is_configured(alone, 
         "jon ● ● ● ● ● ● ● ● ● ● ● ● active",
         "kira ● ● ● ● ● ● ● ● ● · · · cancelled",
         "lena ● · · · · · · · · · · · active",
+        "mia ● ● ● ● ● ● ● ● ● ● ● ● active",
     }
+    assert takings.by_the_gateway.keys() == {"EUR", "USD"}
+    assert takings.by_the_journal == takings.by_the_gateway
     attempts = [attempt for view in views for cycle in view.cycles for attempt in cycle.attempts]
     by_card = [attempt.outcome for attempt in attempts if attempt.gateway != "manual"]
     assert demo.ready["charges"] == {

@@ -15,8 +15,9 @@ from rich.progress import BarColumn, Progress, TextColumn
 from duely.cli import output
 from duely.cli.demo.crowd import CROWD
 from duely.cli.demo.stories import STORIES, Story
-from duely.cli.demo.subscriber import LAST_DAY, MONTHS, Subscriber
-from duely.cli.demo.summary import Tally, summary
+from duely.cli.demo.subscriber import LAST_DAY, MONTHS, PATIENCE_SECONDS, Subscriber
+from duely.cli.demo.summary import summary
+from duely.cli.demo.tally import Takings, Tally
 from duely.cli.local.home import holding, publish
 from duely.cli.local.stack import LocalStack, local_stack
 from duely.cli.local.temporal import find_program
@@ -30,8 +31,6 @@ from duely.settings import Settings, load_settings
 from duely.settings.merchant import Merchant
 
 INTERRUPTED = 130
-PATIENCE_SECONDS = 300
-"""A busy computer should make the demo slow, not make it fail."""
 
 
 async def run_demo(running_worker: RunningWorker, *, stay: bool) -> None:
@@ -104,15 +103,17 @@ async def _play_and_report(stack: LocalStack, hint: str) -> None:
         await asyncio.wait([progress])
 
     told = [(story.__doc__ or "", await show(stack.services, story.__name__)) for story in STORIES]
-    tally = Tally.of((await stack.sandbox.get("/_charges")).raise_for_status().json())
+    charges = (await stack.sandbox.get("/_charges")).raise_for_status().json()
+    tally, takings = Tally.of(charges), await Takings.of(charges, stack.services, start)
     views = [view for _, view in told] + [await show(stack.services, id) for id in CROWD]
     sign_in = {"name": "demo", "password": staff.new_password()}
     await staff.add_account(stack.services, role="operator", **sign_in)
     signposts = stack.signposts("{name}, with the password {password}".format(**sign_in))
-    report = {"console_sign_in": sign_in, "charges": tally, "subscriptions": views}
+    money = {"charges": tally, "takings": takings}
+    report = {"console_sign_in": sign_in, **money, "subscriptions": views}
     output.emit_line(
         {"ready": True} | stack.addresses | report,
-        Group("", summary(start, told, tally), "", signposts, "", hint),
+        Group("", summary(start, told, tally, takings), "", signposts, "", hint),
     )
 
 

@@ -126,3 +126,13 @@ async def lena(she: Subscriber) -> None:
     yearly = plan("studio", "200.00", interval="1 year", allowance=credits)
     await she.signs_up_for("studio", {"plans": [yearly]})
     await she.gets_allowance(5, every="month")
+
+
+@story
+async def mia(she: Subscriber) -> None:
+    """Disputes a payment; the shop wins"""
+    await she.signs_up("Yoga classes", "45.00")
+    await she.waits_until(month=3, day=12)
+    await she.disputes_last_payment()
+    await she.waits_until(month=3, day=26)
+    await she.loses_dispute()

@@ -1,5 +1,6 @@
 """What a story can do to its subscriber."""
 
+import asyncio
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -7,13 +8,16 @@ from typing import Any
 from dateutil.relativedelta import relativedelta
 from httpx2 import AsyncClient
 
-from duely.billing.commands import read_command
+from duely.billing.commands import Sync, read_command
 from duely.billing.errors import Unavailable
+from duely.billing.subscriptions.status import Status
 from duely.client import Client
 
 MONTHS = 12
 LAST_DAY = 4
 """The year stops on this day of its last month, so that some runs are caught in mid-dunning."""
+PATIENCE_SECONDS = 300
+"""A busy computer should make the demo slow, not make it fail."""
 
 
 def card(token: str) -> dict[str, str]:
@@ -48,14 +52,30 @@ class Subscriber:
         await self.asks("advance", to=self.date(month, day))
 
     async def next_charges_go_like(self, *tokens: str) -> None:
-        script = {"subscription": self.id, "tokens": tokens}
-        (await self._sandbox.post("/_script", json=script)).raise_for_status()
+        await self._tell_sandbox("/_script", tokens=tokens)
+
+    async def disputes_last_payment(self) -> None:
+        await self._tell_sandbox("/_dispute")
+        await self._until_the_webhook_makes_it(Status.ON_HOLD)
+
+    async def loses_dispute(self) -> None:
+        await self._tell_sandbox("/_close_dispute", outcome="won")
+        await self._until_the_webhook_makes_it(Status.ACTIVE)
 
     async def asks(self, type: str, **fields: Any) -> None:
         command = read_command({"type": type, "actor": "demo", **fields})
         result = await self._client.send(self.id, command)
         if not result.finished:
             raise Unavailable(f"The demo is stuck at {self.id}: {result.next_action}")
+
+    async def _tell_sandbox(self, route: str, **fields: object) -> None:
+        reply = await self._sandbox.post(route, json={"subscription": self.id, **fields})
+        reply.raise_for_status()
+
+    async def _until_the_webhook_makes_it(self, status: Status) -> None:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while (await self._client.send(self.id, Sync(actor="demo"))).status != status:
+                await asyncio.sleep(0.5)
 
     async def _signs_up(self, **terms: Any) -> None:
         signup = {

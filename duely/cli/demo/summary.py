@@ -1,17 +1,16 @@
 """The demo's year at a glance."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from decimal import Decimal
 
 from dateutil.relativedelta import relativedelta
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from duely.billing.values import Value
 from duely.cli import output
 from duely.cli.demo.subscriber import MONTHS
+from duely.cli.demo.tally import Takings, Tally
 from duely.cli.describe.subscriptions import badge, day
 from duely.operations.subscriptions.views import CycleView, SubscriptionView
 
@@ -25,25 +24,8 @@ _MARKS = {
 }
 
 
-class Tally(Value):
-    """From the sandbox's own record, which owes nothing to the ledger."""
-
-    paid: int
-    declined: int
-    cycles_charged_twice: int
-
-    @classmethod
-    def of(cls, charges: Sequence[Mapping[str, Any]]) -> "Tally":
-        paid = Counter((c["subscription"], c["cycle"]) for c in charges if c["outcome"] == "paid")
-        return cls(
-            paid=paid.total(),
-            declined=sum(charge["outcome"] == "declined" for charge in charges),
-            cycles_charged_twice=sum(count > 1 for count in paid.values()),
-        )
-
-
 def summary(
-    start: datetime, stories: Sequence[tuple[str, SubscriptionView]], tally: Tally
+    start: datetime, stories: Sequence[tuple[str, SubscriptionView]], tally: Tally, takings: Takings
 ) -> RenderableType:
     months = [start + relativedelta(months=count) for count in range(MONTHS)]
     year = output.table(
@@ -60,10 +42,16 @@ def summary(
     )
     count = (
         f"The gateway counted {tally.paid} payments, {tally.declined} declines "
-        f"and {tally.cycles_charged_twice} cycles charged twice."
+        f"and {tally.cycles_charged_twice} cycles charged twice.\n"
+        f"It holds {_sums(takings.by_the_gateway)}. "
+        f"The journal says {_sums(takings.by_the_journal)}."
     )
     title = Text(f"A year of billing, {months[0]:%B %Y} to {months[-1]:%B %Y}", "bold")
     return Group(title, "", year, "", legend, "", waiting, "", Text(count, "bold"))
+
+
+def _sums(by_currency: Mapping[str, Decimal]) -> str:
+    return " and ".join(f"{by_currency[currency]} {currency}" for currency in sorted(by_currency))
 
 
 def _strip(view: SubscriptionView, months: Sequence[datetime]) -> Text:
