@@ -10,7 +10,7 @@ from duely.billing.orders.cycle import Cycle, CycleStatus, Dunning, Trigger
 from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
 from duely.billing.policy import DunningPolicy
 from duely.billing.subscriptions import ending
-from duely.billing.subscriptions.status import PastDue
+from duely.billing.subscriptions.states import PastDue
 from duely.billing.unit_of_work import UnitOfWork
 
 BANK_RETRIES = 2

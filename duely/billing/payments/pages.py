@@ -49,6 +49,6 @@ def _owed_cycle(work: UnitOfWork) -> Cycle:
             return first
         start_no_earlier_than_now(work)
         due_now = subscription.next_cycle == 1 and subscription.next_due_at <= work.now
-        if due_now and opening.next_bill(work).total.minor:
+        if due_now and 1 not in subscription.skips and opening.next_bill(work).total.minor:
             return opening.open_cycle(work)
     raise Refused("nothing_owed", "Nothing is owed")

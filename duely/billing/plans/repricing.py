@@ -19,6 +19,10 @@ def reprice(work: UnitOfWork, command: Reprice) -> None:
     announced = subscription.phase("repriced")
     if announced and announced.terms.unit_prices == command.unit_prices:
         return
+    if announced and announced.start <= subscription.next_due_at and subscription.renewal_under_way:
+        # It is being charged, so it is too late to replace it.
+        _put_in_force(work, announced)
+        terms, announced = subscription.terms, None
     if command.unit_prices == terms.unit_prices:
         if announced:
             phases.replace(subscription, "repriced", None)
@@ -37,3 +41,11 @@ def reprice(work: UnitOfWork, command: Reprice) -> None:
         previous_total=previous.major,
         from_at=from_at,
     )
+
+
+def _put_in_force(work: UnitOfWork, announced: Phase) -> None:
+    subscription, later = work.subscription, work.subscription.next_terms
+    if later and (repriced := phases.repriced_under(subscription, later)):
+        later = repriced.terms
+    phases.replace(subscription, "repriced", None)
+    phases.begin(work, announced.terms, work.now, later)

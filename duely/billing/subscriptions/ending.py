@@ -9,7 +9,7 @@ from duely.billing.errors import Refused
 from duely.billing.orders import opening, progress
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.plans import phases
-from duely.billing.subscriptions.status import Cancelling, Ended, EndReason, Hold
+from duely.billing.subscriptions.states import Cancelling, Ended, EndReason, Hold
 from duely.billing.unit_of_work import UnitOfWork
 
 _WHY: dict[EndReason, str] = {

@@ -26,9 +26,7 @@ from duely.billing.plans.terms import MAX_TOTAL_MINOR, BillingDay, Percent, Term
 from duely.billing.subscriptions import anchors, ending, starting
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.subscriptions.signup import Metadata
-from duely.billing.subscriptions.status import (
-    ENDED,
-    OVERDUE,
+from duely.billing.subscriptions.states import (
     Cancelling,
     Ended,
     EndReason,
@@ -36,8 +34,8 @@ from duely.billing.subscriptions.status import (
     PastDue,
     Pause,
     Stage,
-    Status,
 )
+from duely.billing.subscriptions.status import ENDED, OVERDUE, Status
 from duely.billing.subscriptions.subscription import Custody, Phase, Subscription
 from duely.billing.unit_of_work import Context, UnitOfWork
 from duely.billing.values import CycleNumber, Id, Moment, Text, Value

@@ -7,7 +7,8 @@ from duely.billing.effects import Kind
 from duely.billing.orders import opening
 from duely.billing.orders.cycle import Cycle, Dunning
 from duely.billing.subscriptions import anchors
-from duely.billing.subscriptions.status import PastDue, Status
+from duely.billing.subscriptions.states import PastDue
+from duely.billing.subscriptions.status import Status
 from duely.billing.unit_of_work import UnitOfWork
 
 

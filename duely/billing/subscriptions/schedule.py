@@ -6,7 +6,8 @@ from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.orders import opening, renewal
 from duely.billing.subscriptions import anchors, ending
-from duely.billing.subscriptions.status import Pause, Status
+from duely.billing.subscriptions.states import Pause
+from duely.billing.subscriptions.status import Status
 from duely.billing.unit_of_work import UnitOfWork
 
 MAX_SKIPS_AHEAD = 1000

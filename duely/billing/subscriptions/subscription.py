@@ -19,7 +19,7 @@ from duely.billing.payments.methods import PaymentMethod
 from duely.billing.plans.terms import Terms
 from duely.billing.policy import DunningPolicy, Policy
 from duely.billing.subscriptions.customer import Address, Customer
-from duely.billing.subscriptions.status import (
+from duely.billing.subscriptions.states import (
     Arrears,
     Cancelling,
     Ended,
@@ -28,8 +28,8 @@ from duely.billing.subscriptions.status import (
     Hold,
     Pause,
     Stage,
-    Status,
 )
+from duely.billing.subscriptions.status import Status
 from duely.billing.timers.clock import Clock
 from duely.billing.values import EARLIEST, Value
 
