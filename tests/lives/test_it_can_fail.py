@@ -1,0 +1,68 @@
+"""A fault that is planted in the rules is found by the law for it, and told as a short story."""
+
+from multiprocessing import get_context
+
+import pytest
+
+from bench.lives import shrink
+from bench.lives.life import live, replay
+from bench.lives.mutants import caught_by
+from bench.lives.mutation import mutants
+from bench.lives.run import explained, run_lives
+from duely.billing import forecast
+from duely.billing.books import bookkeeping, credits
+from duely.billing.orders import coverage, pricing, progress
+from duely.billing.plans import proration
+from duely.billing.subscriptions.subscription import Subscription
+
+
+def nothing(*_):
+    return None
+
+
+def whole_line(cycle, number):
+    line = cycle.bill.lines[number - 1]
+    return credits.Left(0, 0) if line.reverses else credits.Left(line.net, line.tax)
+
+
+def only_the_live(cycles, named):
+    return [c for c in cycles if c.is_live or c.number in (named, cycles[-1].number)]
+
+
+FAULTS = {
+    "a bounce is not booked": (2, bookkeeping, "bounce", nothing),
+    "a change credits nothing": (3, proration, "with_credits", lambda work, bill, *_: bill),
+    "a line is credited twice": (4, credits, "left_of", whole_line),
+    "no tax is charged": (5, pricing, "_tax", lambda amount, line: 0),
+    "the fee is billed for ever": (6, progress, "use_turn", nothing),
+    "a stolen card is tried again": (6, Subscription, "bar", None),
+    "the forecast is empty": (7, forecast, "payments", lambda *_: iter(())),
+    "too few cycles are loaded": (8, coverage, "needed", only_the_live),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_law_finds_its_fault(fault, monkeypatch):
+    law, *planted = FAULTS[fault]
+    monkeypatch.setattr(*planted)
+
+    violations = (live(f"planted/{number}")[1] for number in range(1500))
+    assert any(violation.law == law for violation in violations if violation)
+
+
+def test_a_failure_shrinks_to_a_story_that_can_be_pasted_into_a_test(monkeypatch):
+    with monkeypatch.context() as planted:
+        planted.setattr(bookkeeping, "bounce", nothing)
+        seed = next(iter(run_lives(1, range(40)).first_seeds.values()))
+        pasted = eval(explained(seed), {"story": shrink.story})
+
+        assert len(pasted.steps) <= 3 < len(live(seed)[0].story.steps)
+        assert replay(pasted).law == 2
+    assert replay(pasted) is None
+
+
+def test_a_mutant_is_planted_in_its_own_process_and_caught():
+    mutant = next(each for each in mutants() if each.before.startswith("bookkeeping.order("))
+
+    with get_context("spawn").Pool(1) as pool:
+        assert pool.apply(caught_by, (50, mutant))
