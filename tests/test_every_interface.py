@@ -9,7 +9,7 @@ from unittest.mock import AsyncMock
 import pytest
 import typer
 
-from duely.billing import commands
+from duely.billing import commands, events
 from duely.billing.command_fields import public_fields
 from duely.billing.commands import LISTABLE, PUBLIC
 from duely.billing.orders.cycle import Ticket
@@ -103,9 +103,12 @@ def test_the_command_line_takes_every_field(command_line, name):
 def console_buttons(services):
     """The pages of a few subscriptions, and the buttons that only trouble brings up."""
     now = datetime.now(UTC)
+    disputed = events.Reversed(ticket=Ticket(cycle=1, attempt=1), bounce=None)
     for story in (
         Scenario(start_at=now, test_clock=True),
         Scenario(start_at=now).command("pause"),
+        Scenario(start_at=now, signup_fee={"name": "Joining fee", "unit_price": "5.00"}),
+        Scenario(start_at=now).happen(disputed),
         Scenario(start_at=now).command("skip").command("cancel"),
         scenario("bike", start_at=now),
         scenario("bike", start_at=now).command("hand_out"),

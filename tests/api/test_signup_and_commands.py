@@ -31,7 +31,7 @@ async def test_a_decline_is_a_402_until_it_is_paid(stack, api):
         answer = await api.post("/v1/subscriptions", json=story.signup)
         assert error_of(answer) == (402, "declined")
         assert "insufficient_funds" in answer.json()["error"]["message"]
-        assert answer.json()["status"] == "past_due"
+        assert answer.json()["status"] == "scheduled"
     path = f"/v1/subscriptions/{story.id}"
     assert error_of(await api.post(f"{path}/renew-now")) == (402, "declined")
 

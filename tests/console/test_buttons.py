@@ -1,6 +1,6 @@
 import asyncio
 
-from tests.console.conftest import text_of
+from tests.console.conftest import desk_at, text_of
 from tests.imports.exports import Moving, in_days
 from tests.support.moving import import_a_copy
 from tests.support.signups import SOFT, STOLEN
@@ -28,6 +28,31 @@ async def test_a_stale_page_cannot_refund_again_and_a_fresh_one_can(shop, operat
     assert len((await story.show()).cycles[0].refunds) == 1
     await operator.press(page_of(story), "Refund", amount="5")
     assert len((await story.show()).cycles[0].refunds) == 2
+
+
+async def test_a_refund_can_name_a_line(shop, operator):
+    story = await shop.subscribe(signup_fee={"name": "Joining fee", "unit_price": "80.00"})
+
+    await operator.press(page_of(story), "Refund", amount="80.00", line="2")
+
+    view = await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
+    assert (view.cycles[0].refunds[0].line, await story.money_held()) == (2, 20)
+
+
+async def test_a_dispute_is_ended_with_a_button(own_shop):
+    async with own_shop() as shop, desk_at(shop) as operator:
+        await shop.sandbox.post("/_config", webhook_base=shop.settings.web.base_url)
+        for outcome, status, owed in (("won", "active", 0), ("lost", "on_hold", 20)):
+            story = await shop.subscribe()
+            await story.sandbox("/_dispute")
+            await story.shown_when(lambda view: view.status == "on_hold")
+
+            await operator.press(page_of(story), f"Dispute {outcome}")
+
+            view = await story.show()
+            assert (view.status, view.owed) == (status, owed)
+            assert view.cycles[0].attempts[0].dispute == outcome
+            assert "Dispute lost" not in await operator.forms(page_of(story))
 
 
 async def test_a_blank_amount_refunds_nothing(shop, operator):

@@ -182,10 +182,10 @@ async def test_the_month_end_files_add_up_to_the_gateways_record_and_to_each_oth
     assert sorted(row["order"] for row in payments) == sorted(row["order"] for row in orders)
     assert [(row["amount"], row["tax"]) for row in refunds] == [("16.65", "1.65")]
     assert [",".join(row.values()) for row in tax] == [
-        "EUR,,0,160.00,0.00,160.00,0.00,0.00",
-        "EUR,DE,7,60.00,4.20,64.20,10.70,0.70",
-        "EUR,DE,19,30.00,5.70,35.70,5.95,0.95",
-        "JPY,,0,12000,0,12000,0,0",
+        "EUR,,0,160.00,0.00,160.00,0.00,0.00,0.00,0.00",
+        "EUR,DE,7,60.00,4.20,64.20,10.70,0.70,0.00,0.00",
+        "EUR,DE,19,30.00,5.70,35.70,5.95,0.95,0.00,0.00",
+        "JPY,,0,12000,0,12000,0,0,0,0",
     ]
 
 

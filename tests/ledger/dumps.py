@@ -12,6 +12,7 @@ from sqlalchemy import Date, DateTime, MetaData, func, insert, select
 from duely.ledger import migrations, schema
 
 RELEASED = Path(__file__).parent / "released"
+VERSIONS = sorted(path.stem for path in RELEASED.glob("*.jsonl"))
 
 
 def path_of(version):

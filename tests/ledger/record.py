@@ -32,10 +32,10 @@ async def refunded(stack):
 
 
 async def in_dunning(stack):
-    await (await stack.subscribe(SOFT, id="retrying")).advance(days=2)
-    await (await stack.subscribe(STOLEN, id="on_hold")).advance(days=8)
-    await stack.subscribe(NEEDS_3DS, id="needs_approval")
-    await stack.subscribe("sandbox_config", id="alerted")
+    await (await stack.renewed_on_1_march(SOFT, id="retrying")).advance(days=2)
+    await (await stack.renewed_on_1_march(STOLEN, id="on_hold")).advance(days=8)
+    await stack.renewed_on_1_march(NEEDS_3DS, id="needs_approval")
+    await stack.renewed_on_1_march("sandbox_config", id="alerted")
 
 
 async def not_by_card(stack):

@@ -8,7 +8,6 @@ import pytest
 from pydantic import TypeAdapter
 from sqlalchemy import select, update
 
-from duely.ledger import schema
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.catalogue import allowances
 from duely.ledger.tables.subscriptions import subscriptions
@@ -70,7 +69,7 @@ async def bill_the_next_cycle(story):
     assert (await story.show()).cycles[-1].order_id
 
 
-@pytest.mark.parametrize("version", schema.VERSIONS)
+@pytest.mark.parametrize("version", dumps.VERSIONS)
 async def test_a_released_ledger_is_migrated_and_goes_on_billing(own_stack, database_url, version):
     recorded_at, tables = dumps.read(version)
     old = Ledger(database_url)

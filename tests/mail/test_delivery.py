@@ -48,16 +48,16 @@ async def age_mail(shop, story, age):
 async def test_an_hour_without_smtp_delays_no_charge_and_drops_only_what_has_become_untrue(shop):
     shop.smtp.stop()
     try:
-        story = await shop.subscribe(SOFT)
+        story = await shop.renewed_on_1_march(SOFT)
         await story.set_method(card(PAYS))
         await story.advance(days=32)
-        assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+        assert await story.charges() == [(2, "declined"), (2, "paid"), (3, "paid")]
         assert "cannot be used" in (await failed_mail(shop, story)).last_error
         await age_mail(shop, story, timedelta(hours=1))
     finally:
         await shop.smtp.start()
 
-    orders = [cycle.order_id for cycle in (await story.show()).cycles]
+    orders = [cycle.order_id for cycle in (await story.show()).cycles[1:]]
     assert sorted(await shop.subjects(story)) == sorted(
         f"Your receipt for order {order}" for order in orders
     )
@@ -164,7 +164,7 @@ async def test_a_login_goes_only_to_a_server_whose_certificate_is_trusted(tmp_pa
 async def test_with_no_smtp_server_mail_is_shown_to_this_machine_alone(own_shop, shop):
     async with own_shop(mail={"smtp_host": None, "skip": ["receipt"]}) as local:
         for token in (PAYS, SOFT):
-            await local.mails(await local.subscribe(token))
+            await local.mails(await local.renewed_on_1_march(token))
 
         listing = (await local.http.get("/mail")).text
         assert "Your payment did not go through" in listing

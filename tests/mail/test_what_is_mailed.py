@@ -45,7 +45,7 @@ async def test_a_free_cycle_and_a_config_decline_mail_the_customer_nothing(shop)
 
 
 async def test_each_soft_decline_names_the_next_try_and_the_last_is_only_the_hold(shop):
-    story = await shop.subscribe(SOFT, dunning={"retry_days": [1, 3]})
+    story = await shop.renewed_on_1_march(SOFT, dunning={"retry_days": [1, 3]})
     await story.advance(days=10)
 
     mails = await shop.mails(story)
@@ -61,12 +61,20 @@ async def test_each_soft_decline_names_the_next_try_and_the_last_is_only_the_hol
 
 
 async def test_a_stolen_card_reads_as_any_other_decline(shop):
-    [mail] = await shop.mails(await shop.subscribe(STOLEN))
+    [mail] = await shop.mails(await shop.renewed_on_1_march(STOLEN))
 
     assert mail["subject"] == "Please update your payment method"
     assert "Your bank declined the payment." in text_of(mail)
     assert "by 8 March 2027" in text_of(mail)
     assert "stolen" not in (text_of(mail) + text_of(mail, "html")).lower()
+
+
+async def test_a_declined_signup_is_promised_no_retry(shop):
+    [mail] = await shop.mails(await shop.subscribe(SOFT))
+
+    text = " ".join(text_of(mail).split())
+    assert "To start your subscription, please pay with another method by 8 March 2027" in text
+    assert "try again" not in text
 
 
 async def test_a_request_for_authentication_asks_the_customer_to_confirm(shop):
@@ -137,6 +145,24 @@ async def test_a_dispute_is_told_as_a_hold_with_nothing_to_pay(own_shop):
         assert (
             "disputed or reversed" in (await shop.http.get(await shop.link(story, "portal"))).text
         )
+
+
+async def test_a_won_dispute_sends_no_second_receipt_and_announces_the_next_charge(own_shop):
+    async with own_shop() as shop:
+        await shop.sandbox.post("/_config", webhook_base=shop.settings.web.base_url)
+        story = await shop.subscribe()
+        await shop.mails(story)
+        await story.sandbox("/_dispute")
+        await story.shown_when(lambda view: view.status == "on_hold")
+        await story.advance(to="2027-05-10T09:00:00Z")
+        before = len(await shop.mails(story))
+
+        await story.sandbox("/_close_dispute", outcome="won")
+        await story.shown_when(lambda view: view.status == "active")
+
+        [mail] = (await shop.mails(story))[before:]
+        assert mail["subject"] == "Your next payment is on 13 May 2027"
+        assert "€20.00" in text_of(mail)
 
 
 async def test_a_refund_is_announced(shop):

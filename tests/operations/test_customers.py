@@ -1,11 +1,13 @@
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy import select
 from temporalio.client import WorkflowExecutionStatus
 
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.client import Refused
 from duely.ledger import mailbox
+from duely.ledger.tables.journal import journal
 from duely.operations.outbox.announce import announce
 from duely.operations.subscriptions.show import require_subscription
 from duely.operations.support.customers import erase_customer
@@ -18,6 +20,16 @@ from tests.support.signups import SOFT
 
 async def details_stored(stack):
     return people.details_in((await dump(stack.services.ledger)).decode())
+
+
+async def journal_of(stack):
+    async with stack.services.ledger.reading() as connection:
+        return (await connection.execute(select(journal).order_by(*journal.primary_key))).all()
+
+
+async def journal_sheet(stack):
+    year = ("--since", "2027-01-01", "--until", "2027-12-31")
+    return (await run_cli(stack, "month-end", "journal", *year)).out
 
 
 async def leave_other_traces(shop, story):
@@ -43,11 +55,15 @@ async def test_erasing_leaves_no_detail_in_any_table_and_keeps_the_books(hooked_
         assert (len(before["orders"]), before["credits"][0]["balance"]) == (2, 7)
         assert before["subscriptions"][0]["billing_address"]["line1"] == people.ADDRESS["line1"]
         assert await details_stored(shop) == people.DETAILS
+        entries, sheet = await journal_of(shop), await journal_sheet(shop)
+        assert entries and "gateway:stripe" in sheet
+        assert people.details_in(f"{entries}{sheet}") == []
 
         erased = await run_cli(shop, "customer", "erase", "c42", "--json")
 
         assert erased.json == {"customer": "c42", "subscriptions": [story.id]}
         assert await details_stored(shop) == []
+        assert (await journal_of(shop), await journal_sheet(shop)) == (entries, sheet)
         after = (await api.get("/v1/customers/c42/export")).json()
         assert after["subscriptions"][0]["cycles"] == before["subscriptions"][0]["cycles"]
         for old, new in zip(before["orders"], after["orders"], strict=True):
@@ -91,12 +107,12 @@ async def test_erasing_is_all_or_none_and_waits_for_unresolved_money(stack):
 
 
 async def test_a_debt_must_be_waived_before_its_debtor_is_erased(stack):
-    story = await stack.subscribe(SOFT)
+    story = await stack.renewed_on_1_march(SOFT)
     await story.cancel(now=True)
     with pytest.raises(Refused, match="still owed"):
         await erase_customer(stack.services, f"of_{story.id}", "ann")
 
-    await story.waive(1)
+    await story.waive(2)
 
     assert (await erase_customer(stack.services, f"of_{story.id}", "ann")).subscriptions == [
         story.id

@@ -12,6 +12,11 @@ from tests.support.signups import card
 from tests.support.stack import open_stack
 
 
+def own_card(gateway, token="sandbox_paid", rail="card"):
+    """One that no other subscription has, and that behaves as `token` does."""
+    return {"payment_method": card(f"{token}_{uuid4().hex[:8]}", gateway) | {"rail": rail}}
+
+
 class Shop:
     """A stack whose sandbox sends its webhooks to a real web process."""
 
@@ -19,10 +24,11 @@ class Shop:
         self.stack, self.url = stack, url
         self.services, self.sandbox = stack.services, stack.sandbox
 
-    def story(self, gateway, token="sandbox_paid", rail="card", **changes):
-        """With a card of its own, which behaves as `token` does."""
-        method = card(f"{token}_{uuid4().hex[:8]}", gateway) | {"rail": rail}
-        return self.stack.story(**{"payment_method": method} | changes)
+    def story(self, *how, **changes):
+        return self.stack.story(**own_card(*how) | changes)
+
+    async def renewed_on_1_march(self, *how, **changes):
+        return await self.stack.renewed_on_1_march(**own_card(*how) | changes)
 
     async def subscribe(self, *how, **changes):
         story = self.story(*how, **changes)

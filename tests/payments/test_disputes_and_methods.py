@@ -29,7 +29,7 @@ async def test_a_chargeback_is_held_and_never_collected_again(shop, gateway):
     assert await story.charges() == [(1, "paid"), (2, "paid")]
 
 
-async def test_a_dispute_that_was_won_is_marked_paid_and_billing_goes_on(shop, gateway):
+async def test_a_disputed_order_is_marked_paid_and_billing_goes_on(shop, gateway):
     story = await shop.subscribe(gateway)
     await story.sandbox("/_dispute")
     await story.shown_when(lambda view: view.status == "on_hold")
@@ -53,13 +53,23 @@ async def test_a_dispute_after_the_end_is_recorded(shop, gateway):
 
 
 async def test_an_expired_card_that_its_issuer_replaces_is_tried_at_once(shop, gateway):
-    story = await shop.subscribe(gateway, "sandbox_hard")
+    story = await shop.renewed_on_1_march(gateway, "sandbox_hard")
 
     await tell(shop, story, "/_update_card", last4="1881")
 
     view = await story.shown_when(lambda view: view.status == "active")
     assert view.payment_method.card.last4 == "1881"
-    assert await story.charges() == [(1, "declined"), (1, "paid")]
+    assert await story.charges() == [(2, "declined"), (2, "paid")]
+
+
+async def test_an_issuers_update_does_not_retry_a_declined_signup(shop):
+    story = await shop.subscribe("stripe", "sandbox_hard")
+
+    await tell(shop, story, "/_update_card", last4="1881")
+
+    await story.shown_when(lambda view: (card := view.payment_method.card) and card.last4 == "1881")
+    assert (await story.advance(days=10)).status == "cancelled"
+    assert await story.charges() == [(1, "declined")]
 
 
 async def test_a_mandate_revoked_in_a_paid_period_ends_with_that_period(shop, gateway):
@@ -79,10 +89,10 @@ async def test_a_mandate_revoked_in_a_paid_period_ends_with_that_period(shop, ga
 
 
 async def test_a_method_revoked_in_dunning_cancels_at_once(shop, gateway):
-    story = await shop.subscribe(gateway, "sandbox_soft")
+    story = await shop.renewed_on_1_march(gateway, "sandbox_soft")
 
     await tell(shop, story, "/_revoke")
 
     view = await story.shown_when(lambda view: view.status == "cancelled")
     assert view.end_reason == "revoked"
-    assert await story.charges() == [(1, "declined")]
+    assert await story.charges() == [(2, "declined")]

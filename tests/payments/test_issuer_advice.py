@@ -4,22 +4,22 @@ from duely.billing.errors import Refused
 
 
 def days_tried(view):
-    return [f"{attempt.at:%d %b}" for attempt in view.cycles[0].attempts]
+    return [f"{attempt.at:%d %b}" for attempt in view.cycles[1].attempts]
 
 
 @pytest.mark.parametrize("token", ["sandbox_advice_never", "sandbox_advice_visa_never"])
 async def test_never_retry_overrides_even_the_flat_preset(shop, gateway, token):
-    story = await shop.subscribe(gateway, token, dunning={"preset": "flat"})
+    story = await shop.renewed_on_1_march(gateway, token, dunning={"preset": "flat"})
 
     assert (await story.advance(days=30)).status == "on_hold"
 
     with pytest.raises(Refused, match="declined for good"):
         await story.renew_now()
-    assert await story.charges() == [(1, "declined")]
+    assert await story.charges() == [(2, "declined")]
 
 
 async def test_advice_to_stop_cancels(shop, gateway):
-    story = await shop.subscribe(gateway, "sandbox_advice_stop")
+    story = await shop.renewed_on_1_march(gateway, "sandbox_advice_stop")
 
     view = await story.show()
 
@@ -27,7 +27,7 @@ async def test_advice_to_stop_cancels(shop, gateway):
 
 
 async def test_advice_to_wait_4_days_delays_the_shorter_waits(shop, gateway):
-    story = await shop.subscribe(gateway, "sandbox_advice_wait")
+    story = await shop.renewed_on_1_march(gateway, "sandbox_advice_wait")
 
     await story.advance(days=30)
 
@@ -35,9 +35,9 @@ async def test_advice_to_wait_4_days_delays_the_shorter_waits(shop, gateway):
 
 
 async def test_one_card_gets_15_retries_in_30_days_over_all_its_subscriptions(shop):
-    first = await shop.subscribe("adyen", "sandbox_soft", dunning={"retry_days": [1] * 12})
+    first = await shop.renewed_on_1_march("adyen", "sandbox_soft", dunning={"retry_days": [1] * 12})
     shared = {field: first.signup[field] for field in ("customer", "payment_method")}
-    second = await shop.subscribe("adyen", **shared, dunning={"retry_days": [5] * 4})
+    second = await shop.renewed_on_1_march("adyen", **shared, dunning={"retry_days": [5] * 4})
     await first.advance(days=25)
 
     result = await second.advance(days=25)

@@ -46,7 +46,7 @@ def from_adyen(shop, event, reference, psp, *, value=2000, currency="EUR", key=N
 def dispute(payment_id):
     return {
         "id": uuid4().hex,
-        "status": "lost",
+        "status": "needs_response",
         "reason": "fraudulent",
         "payment_intent": payment_id,
     }

@@ -8,7 +8,7 @@ from duely.operations.access.links import link_to, read_link
 from duely.operations.services import open_services
 from duely.operations.subscriptions.show import require_subscription
 from duely.settings.web import WebSettings
-from tests.support.signups import SOFT
+from tests.support.signups import GOODS, SOFT
 from tests.support.storefront import link_in
 
 OLD_KEY, NEW_KEY = "o" * 32, "n" * 32
@@ -85,7 +85,7 @@ async def test_an_expired_link_shows_and_changes_nothing_and_mails_one_fresh_one
 
 
 async def test_a_form_needs_its_own_pages_key_and_this_site(shop):
-    mine, theirs = await shop.subscribe(), await shop.subscribe()
+    mine, theirs = [await shop.subscribe(lines=GOODS) for _ in range(2)]
     address, fields = await shop.form(await shop.link(mine, "portal"), "skip")
     _, their_fields = await shop.form(await shop.link(theirs, "portal"), "skip")
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from duely.web.customer import portal
-from tests.support.signups import SOFT
+from tests.support.signups import GOODS, SOFT
 
 
 async def press(page, name):
@@ -28,7 +28,7 @@ async def actions(shop, story):
 
 
 async def test_skip_pause_cancel_and_their_undoing_by_keyboard_on_a_phone(shop, page):
-    story = await shop.subscribe()
+    story = await shop.subscribe(lines=GOODS)
     await page.goto(await shop.link(story, "portal"))
 
     await press(page, "Skip")
@@ -90,11 +90,15 @@ async def test_a_bad_form_comes_back_with_the_cause(shop, action, fields, compla
 
 
 async def test_only_what_the_status_allows_is_offered(shop):
-    active, overdue, ended = [await shop.subscribe(t) for t in ("pm_card_visa", SOFT, SOFT)]
-    manual = await shop.subscribe(payment_method={"gateway": "manual"})
+    active, overdue, ended = [
+        await shop.renewed_on_1_march(token, lines=GOODS) for token in ("pm_card_visa", SOFT, SOFT)
+    ]
+    manual = await shop.subscribe(payment_method={"gateway": "manual"}, lines=GOODS)
+    service = await shop.subscribe()
     await ended.cancel()
 
     assert await actions(shop, active) == {"method", "address", "skip", "pause", "cancel"}
+    assert await actions(shop, service) == {"method", "address", "pause", "cancel"}
     assert await actions(shop, manual) == {"address", "skip", "pause", "cancel"}
     assert await actions(shop, overdue) == {"pay", "method", "address", "cancel"}
     assert await actions(shop, ended) == set()
@@ -119,7 +123,7 @@ async def test_the_merchant_chooses_the_commands_and_renew_now_charges_once(own_
 
 
 async def test_a_button_from_before_a_renewal_does_nothing(shop):
-    story = await shop.subscribe()
+    story = await shop.subscribe(lines=GOODS)
     link = await shop.link(story, "portal")
     forms = [await shop.form(link, "skip"), await shop.form(f"{link}/pause", "pause")]
     await story.advance(days=32)

@@ -9,7 +9,7 @@ from tests.support.storefront import link_in
 
 
 async def declined(shop, token=SOFT, **changes):
-    story = await shop.subscribe(token, **changes)
+    story = await shop.renewed_on_1_march(token, **changes)
     [mail] = await shop.mails(story)
     return story, link_in(mail)
 
@@ -31,11 +31,25 @@ async def test_from_the_mail_to_the_next_cycle_on_the_new_card(shop, page, token
     await expect(page.get_by_role("heading")).to_have_text("This payment has been made")
     assert (await story.show()).status == "active"
     await story.advance(days=31)
-    assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+    assert await story.charges() == [(2, "declined"), (2, "paid"), (3, "paid")]
     at_gateway = [request for request in requests if request.url.startswith(shop.sandbox.url)]
     assert at_gateway
     for request in at_gateway:
         assert link.rpartition("/")[2] not in str(await request.all_headers())
+
+
+async def test_a_declined_signup_starts_on_the_day_that_its_link_is_paid(shop):
+    story = await shop.subscribe(SOFT)
+    [mail] = await shop.mails(story)
+    await story.advance(days=4)
+    assert "by 8 March 2027 to start" in (await shop.http.get(link_in(mail))).text
+
+    back = await shop.http.post(await shop.hosted_page(link_in(mail)), data={"card": "pays"})
+    await shop.http.get(back.headers["location"])
+
+    view = await story.shown_when(lambda view: view.status == "active")
+    assert f"{view.paid_through:%d %b}" == "05 Apr"
+    assert await story.charges() == [(1, "declined"), (1, "paid")]
 
 
 async def test_a_tab_closed_before_the_return_is_still_paid(shop, page):
@@ -49,7 +63,7 @@ async def test_a_tab_closed_before_the_return_is_still_paid(shop, page):
     assert (await story.advance(to="2027-03-01T09:30:00Z")).status == "active"
 
     await story.advance(days=31)
-    assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+    assert await story.charges() == [(2, "declined"), (2, "paid"), (3, "paid")]
 
 
 async def test_adyens_return_page_waits_for_the_webhook_without_javascript(
@@ -75,19 +89,19 @@ async def test_adyens_return_page_waits_for_the_webhook_without_javascript(
         may_arrive.set()
         await expect(page.get_by_role("heading")).to_have_text("This payment has been made")
         await story.advance(days=31)
-        assert await story.charges() == [(1, "declined"), (1, "paid"), (2, "paid")]
+        assert await story.charges() == [(2, "declined"), (2, "paid"), (3, "paid")]
 
 
 async def test_a_get_opens_no_page_and_a_double_click_opens_one(shop):
     story, link = await declined(shop)
     address, fields = await shop.form(link, "pay")
-    assert len((await story.show()).cycles[0].attempts) == 1
+    assert len((await story.show()).cycles[1].attempts) == 1
 
     clicks = await asyncio.gather(*(shop.http.post(address, data=fields) for _ in range(2)))
 
     [hosted] = {click.headers["location"] for click in clicks}
     assert hosted.startswith(shop.sandbox.url)
-    assert len((await story.show()).cycles[0].attempts) == 2
+    assert len((await story.show()).cycles[1].attempts) == 2
 
 
 async def test_a_return_without_paying_is_not_believed(shop, page):
@@ -104,9 +118,8 @@ async def test_a_return_without_paying_is_not_believed(shop, page):
 
 @pytest.mark.parametrize("first", ["customer", "retry", "neither"])
 async def test_a_link_paid_while_the_retry_fires_is_one_payment(shop, first):
-    story = shop.story()
+    story = await shop.renewing_on_1_march()
     await story.sandbox("/_script", tokens=["sandbox_soft"])
-    await story.subscribe()
     await story.advance(to="2027-03-02T08:58:00Z")
     hosted = await shop.hosted_page(await shop.link(story, "recovery"))
 
@@ -116,11 +129,11 @@ async def test_a_link_paid_while_the_retry_fires_is_one_payment(shop, first):
     for together in turns[first]:
         await asyncio.gather(*together)
 
-    assert await story.charges() == [(1, "declined"), (1, "paid")]
+    assert await story.charges() == [(2, "declined"), (2, "paid")]
     view = await story.show()
     assert view.status == "active"
     if first != "neither":
-        assert view.cycles[0].attempts[-1].on_page is (first == "customer")
+        assert view.cycles[1].attempts[-1].on_page is (first == "customer")
 
 
 async def test_failed_link_payments_use_up_no_retry(shop):
@@ -131,7 +144,7 @@ async def test_failed_link_payments_use_up_no_retry(shop):
 
     await story.advance(days=30)
 
-    attempts = (await story.show()).cycles[0].attempts
+    attempts = (await story.show()).cycles[1].attempts
     assert [attempt.at.day for attempt in attempts if not attempt.on_page] == [1, 2, 5, 10, 17]
 
 
@@ -143,11 +156,11 @@ async def test_an_old_link_says_that_it_is_paid_and_does_not_pay_a_later_cycle(s
     await story.sandbox("/_script", tokens=["sandbox_hard"])
     await story.advance(days=32)
 
-    again = await shop.http.post(address, data=fields | {"cycle": "2"}, follow_redirects=True)
+    again = await shop.http.post(address, data=fields | {"cycle": "3"}, follow_redirects=True)
 
     assert "This payment has been made" in again.text
     assert "A later payment is due" in again.text
-    assert len((await story.show()).cycles[1].attempts) == 1
+    assert len((await story.show()).cycles[2].attempts) == 1
 
 
 async def test_a_debit_is_shown_as_on_its_way_even_in_another_browser(shop):
@@ -157,4 +170,4 @@ async def test_a_debit_is_shown_as_on_its_way_even_in_another_browser(shop):
 
     for url in (back.headers["location"], link):
         assert "Your payment is on its way" in (await shop.http.get(url)).text
-    assert await story.charges() == [(1, "declined"), (1, "pending")]
+    assert await story.charges() == [(2, "declined"), (2, "pending")]

@@ -150,7 +150,7 @@ async def test_adyens_webhook_brings_the_saved_card(own_shop):
 
 
 async def test_where_a_page_cannot_take_money_the_saved_method_pays_what_is_owed(shop):
-    overdue = await shop.subscribe(payment_method=card("sandbox_hard", "paypal"))
+    overdue = await shop.renewed_on_1_march(payment_method=card("sandbox_hard", "paypal"))
     new = await shop.subscribe(payment_method={"gateway": "paypal"})
     checkout = await shop.link(new, "checkout")
 
@@ -162,4 +162,5 @@ async def test_where_a_page_cannot_take_money_the_saved_method_pays_what_is_owed
     await new.sandbox("/_script", tokens=["sandbox_soft"])
     assert "saved, but your bank declined" in await pay(checkout)
     assert "You are signed up" in await pay(checkout)
-    assert await overdue.charges() == await new.charges() == [(1, "declined"), (1, "paid")]
+    assert await overdue.charges() == [(2, "declined"), (2, "paid")]
+    assert await new.charges() == [(1, "declined"), (1, "paid")]

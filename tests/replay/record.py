@@ -22,19 +22,21 @@ async def renewals_and_roll_over(stack):
 
 
 async def soft_decline_then_hold_then_cancel(stack):
-    story = await stack.subscribe(SOFT, id="soft", dunning={"final_action": "hold_then_cancel"})
+    story = await stack.renewed_on_1_march(
+        SOFT, id="soft", dunning={"final_action": "hold_then_cancel"}
+    )
     for days in (1, 16, 14):
         await story.advance(days=days)
 
 
 async def hard_decline_then_new_card(stack):
-    story = await stack.subscribe(STOLEN, id="hard")
+    story = await stack.renewed_on_1_march(STOLEN, id="hard")
     await story.advance(days=8)
     await story.set_method(card())
 
 
 async def action_required(stack):
-    await (await stack.subscribe(NEEDS_3DS, id="action")).advance(days=8)
+    await (await stack.renewed_on_1_march(NEEDS_3DS, id="action")).advance(days=8)
 
 
 async def trial_pause_signals_and_end(stack):

@@ -86,12 +86,14 @@ async def test_polls_queue_a_change_once_however_far_the_relay_is_behind(own_sta
         async with with_shop(plain, "woocommerce") as stack, stack.worker():
             story = await stack.subscribe()
             await settled(story, "paid")
+        # The worker's own last poll may have queued one as it stopped.
+        before = (await shop_status(quick.services)).waiting
         await story.sandbox("/_shop/refund", amount="5.00")
 
         for _ in range(3):
             await poll(quick.services)
 
-        assert (await shop_status(quick.services)).waiting == 1
+        assert (await shop_status(quick.services)).waiting == before + 1
 
 
 async def test_a_webhook_brings_a_payment_back(hooked):

@@ -4,6 +4,8 @@ PAYS = "pm_card_visa"
 SOFT = "pm_card_visa_chargeDeclinedInsufficientFunds"
 STOLEN = "pm_card_visa_chargeDeclinedStolenCard"
 NEEDS_3DS = "pm_card_authenticationRequired"
+GOODS = [{"name": "Beans", "unit_price": "20.00", "ships": True}]
+"""Lines that a customer may skip."""
 
 
 def card(token=PAYS, gateway="stripe"):

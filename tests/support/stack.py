@@ -1,5 +1,6 @@
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 
 import httpx2
@@ -44,6 +45,17 @@ class Stack:
     async def subscribe(self, token=PAYS, **changes):
         story = self.story(token, **changes)
         await story.subscribe()
+        return story
+
+    async def renewing_on_1_march(self, token=PAYS, **changes):
+        """February is paid at checkout, so the gateway's first charge is cycle 2."""
+        february = {"first_cycle": "paid", "start_at": "2027-02-01T09:00:00Z"}
+        return await self.subscribe(token, **february | changes)
+
+    async def renewed_on_1_march(self, token=PAYS, **changes):
+        """With a token that declines it is in dunning, which a declined signup never is."""
+        story = await self.renewing_on_1_march(token, **changes)
+        await story.advance(to="2027-03-01T09:00:00Z")
         return story
 
     def worker(self):
@@ -99,6 +111,16 @@ class Story:
         """From the sandbox's own record, as (cycle, outcome)."""
         charges = await self.stack.sandbox.get("/_charges", subscription=self.id)
         return [(charge["cycle"], charge["outcome"]) for charge in charges]
+
+    async def amounts_paid(self):
+        """From the sandbox's own record, whatever happened to them later."""
+        charges = await self.stack.sandbox.get("/_charges", subscription=self.id)
+        return [charge["amount"] for charge in charges if charge["outcome"] == "paid"]
+
+    async def money_held(self):
+        """By the sandbox, after refunds, bounces and disputes."""
+        charges = await self.stack.sandbox.get("/_charges", subscription=self.id)
+        return sum(Decimal(charge["held"]) for charge in charges if charge["outcome"] == "paid")
 
     async def sandbox(self, route, **body):
         await self.stack.sandbox.post(route, subscription=self.id, **body)

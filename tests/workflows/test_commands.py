@@ -91,7 +91,7 @@ async def test_a_signup_for_an_unknown_gateway_stores_nothing(stack):
 
 async def test_a_declined_charge_is_in_the_commands_result(stack):
     result = await stack.story(SOFT).subscribe()
-    assert (result.status, result.decline.code) == ("past_due", "insufficient_funds")
+    assert (result.status, result.decline.code) == ("scheduled", "insufficient_funds")
 
 
 async def test_a_command_repeated_under_its_key_is_carried_out_once(stack):
@@ -243,7 +243,7 @@ async def test_a_new_run_starts_with_its_labels_and_keeps_the_shops_own(stack):
 
 
 async def test_the_temporal_ui_can_say_what_a_run_waits_for(stack):
-    story = await stack.subscribe(SOFT)
+    story = await stack.renewed_on_1_march(SOFT)
     await story.advance(days=1)
 
     async def listed():

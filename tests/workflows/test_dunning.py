@@ -71,23 +71,23 @@ async def test_a_card_dead_for_three_months_then_replaced_is_charged_once(stack)
 
 
 async def test_hold_then_cancel_ends_it_14_days_after_the_hold(stack):
-    story = await stack.subscribe(STOLEN, dunning={"final_action": "hold_then_cancel"})
+    story = await stack.renewed_on_1_march(STOLEN, dunning={"final_action": "hold_then_cancel"})
 
     await story.advance(days=60)
 
     view = await story.show()
     assert (view.status, f"{view.ended_at:%d %b}") == ("cancelled", "22 Mar")
-    assert view.cycles[0].status == "unpaid"
+    assert view.cycles[1].status == "unpaid"
 
 
 async def test_config_declines_raise_one_alert_and_never_hold(stack):
-    stories = [await stack.subscribe("sandbox_config") for _ in range(2)]
+    stories = [await stack.renewed_on_1_march("sandbox_config") for _ in range(2)]
 
     results = [await story.advance(days=25) for story in stories]
 
     assert [result.status for result in results] == ["past_due", "past_due"]
     views = [await story.show() for story in stories]
-    assert days_tried(views[0].cycles[0]) == [
+    assert days_tried(views[0].cycles[1]) == [
         f"{day:02} Mar 09:00" for day in (1, 2, 5, 10, 17, 24)
     ]
     assert sum(len(view.alerts) for view in views) <= 1

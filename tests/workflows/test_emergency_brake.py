@@ -40,14 +40,18 @@ async def test_it_trips_by_itself_when_one_subscription_is_charged_implausibly_o
 
 async def test_staff_retry_all_config_declines_at_once(own_stack):
     async with own_stack() as stack:
-        stories = [stack.story(), stack.story()]
+        stories = [await stack.renewing_on_1_march() for _ in range(2)]
         for story in stories:
             await story.sandbox("/_faults", fault="unauthorized")
-            assert (await story.subscribe()).decline.decline_class == "config"
+            assert (await story.advance(days=28)).status == "past_due"
+        signup = stack.story()
+        await signup.sandbox("/_faults", fault="unauthorized")
+        assert (await signup.subscribe()).decline.decline_class == "config"
 
         assert (await run_cli(stack, "charging", "retry-config", "--json")).json == {"retried": 2}
 
         for story in stories:
             await story.shown_when(lambda view: view.status == "active")
-            assert await story.charges() == [(1, "paid")]
+            assert await story.charges() == [(2, "paid")]
+        assert await signup.charges() == []
         assert await open_alerts(stack.services) == []

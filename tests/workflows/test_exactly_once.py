@@ -128,11 +128,11 @@ async def test_when_the_order_step_fails_only_the_order_is_retried(own_stack):
 
 
 async def test_a_cycles_run_fails_on_a_decline_and_its_id_is_refused_once_it_is_paid(stack):
-    story = stack.story()
+    story = await stack.renewing_on_1_march()
     await story.sandbox("/_script", tokens=[SOFT])
-    await story.subscribe()
+    await story.advance(days=28)
     with pytest.raises(WorkflowFailureError) as failure:
-        await cycle_run(story, 1).result()
+        await cycle_run(story, 2).result()
     assert "insufficient_funds" in failure.value.cause.message
 
     await story.advance(days=1)
@@ -140,7 +140,7 @@ async def test_a_cycles_run_fails_on_a_decline_and_its_id_is_refused_once_it_is_
     with pytest.raises(WorkflowAlreadyStartedError):
         await stack.client.temporal.start_workflow(
             "Cycle",
-            id=cycle_run(story, 1).id,
+            id=cycle_run(story, 2).id,
             task_queue="duely",
             id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
         )

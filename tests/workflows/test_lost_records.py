@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, select, text, update
 from temporalio.service import RPCError
 
 from duely.client import Refused
@@ -28,9 +28,25 @@ async def back_up(stack):
         }
 
 
+@asynccontextmanager
+async def without_triggers(connection):
+    """A real restore replaces the database. This one rewrites it in place, under its worker."""
+    if connection.dialect.name == "postgresql":
+        await connection.execute(text("SET LOCAL session_replication_role = replica"))
+        yield
+        return
+    listing = text("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+    triggers = (await connection.execute(listing)).all()
+    for name, _ in triggers:
+        await connection.exec_driver_sql(f"DROP TRIGGER {name}")
+    yield
+    for _, creation in triggers:
+        await connection.exec_driver_sql(creation)
+
+
 async def restore(stack, backup):
     """Long enough afterwards that the gateways have forgotten every key."""
-    async with stack.services.ledger.transaction() as connection:
+    async with stack.services.ledger.transaction() as connection, without_triggers(connection):
         # A worker may be writing a mail onto a timeline.
         await connection.execute(select(subscriptions.c.id).with_for_update())
         for table in reversed(backup):
@@ -169,7 +185,7 @@ async def test_with_temporals_data_gone_repair_brings_back_dunning_and_its_timer
 ):
     async with own_stack(with_worker=False) as before:
         async with before.worker():
-            stories = [await before.subscribe(), await before.subscribe(SOFT)]
+            stories = [await before.subscribe(), await before.renewed_on_1_march(SOFT)]
             await stories[1].advance(days=2)
 
         async with with_empty_temporal(before, temporal) as after:
@@ -210,5 +226,7 @@ async def test_verify_names_an_attempt_that_the_gateway_sees_otherwise(own_stack
         ran = await run_cli(stack, "repair", "--json")
 
         assert [each["subscription"] for each in ran.json["mended"]] == [pending.id]
-        assert "paid in the ledger, and stripe says declined" in ran.json["left"][0]["message"]
+        by_the_books, by_the_gateway = (each["message"] for each in ran.json["left"])
+        assert by_the_books == "Cycle 1 has other payments than its books"
+        assert "paid in the ledger, and stripe says declined" in by_the_gateway
         await pending.shown_when(lambda view: view.cycles[0].status == "paid")
