@@ -23,9 +23,9 @@ def signed_up(signup: Json, now: datetime) -> Schedule:
 
 def start(schedule: Schedule, signup: Json, at: datetime) -> None:
     trial = signup.get("trial_days", PLANS.get(signup.get("plan", ""), {}).get("trial_days"))
-    schedule.start_at(at)
     if trial and signup["first_cycle"] != "paid":
-        schedule.due = schedule.due.plus_days(trial)
+        at = schedule.date(at).plus_days(trial).at
+    schedule.start_at(at)
 
 
 def imported(record: Json) -> Schedule:

@@ -137,6 +137,7 @@ class Books:
         self.lots.append(Lot(account, amount))
 
     def receive(self, account: Account, amount: int) -> None:
+        """Money that is taken back is negative. A waiver holds for whatever is then owed."""
         write_off, account.write_off = account.write_off, None
         if write_off:
             self.undo(account, write_off)
@@ -153,8 +154,8 @@ class Books:
         account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
 
     def waive(self, account: Account) -> None:
-        account.write_off = self._reverse(account, max(0, account.owed))
-        account.owed -= account.write_off.amount
+        if account.owed > 0:
+            account.write_off, account.owed = self._reverse(account, account.owed), 0
 
     def refund(self, account: Account, amount: int, sale: Sale | None) -> Reversal:
         if sale:

@@ -14,8 +14,6 @@ from bench.lives.trace import Key
 class Payment:
     amount: int
     state: str = "open"
-    paid_instead: int = 0
-    """What was marked paid while it was disputed."""
 
     @property
     def is_disputed(self) -> bool:
@@ -51,12 +49,13 @@ class Cycle:
     account: Account = field(default_factory=Account)
     payments: dict[int, Payment] = field(default_factory=dict)
     marked_paid: int = 0
+    paid_instead: int = 0
+    """What of that was marked paid during a dispute."""
     refunds: list[Refund] = field(default_factory=list)
     forgives_time: bool = True
     last_charge: int = 0
-    was_missed: bool = False
     is_counted: bool = False
-    """As a period that was billed, for the fee and the coupon."""
+    """For the fee and the coupon. A skipped or missed one has been passed over."""
     debt_waived: int = 0
     credit_lines: int = 0
 

@@ -11,7 +11,7 @@ def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
         books.debt, cycle.debt_waived = books.debt + cycle.debt_waived, 0
         books.receive(account, payment.amount)
     elif was == "paid" and state != "paid":
-        account.owed += payment.amount
+        books.receive(account, -payment.amount)
     if state in ("failed", "lost") and was not in ("open", "failed"):
         books.take_balance_back(account)
 
@@ -20,16 +20,16 @@ def mark_paid(books: Books, cycle: Cycle) -> None:
     amount = max(0, cycle.account.owed)
     cycle.marked_paid += amount
     books.receive(cycle.account, amount)
-    if disputed := next((each for each in cycle.payments.values() if each.is_disputed), None):
-        disputed.paid_instead += amount
+    if any(payment.is_disputed for payment in cycle.payments.values()):
+        cycle.paid_instead += amount
 
 
 def end_dispute(books: Books, cycle: Cycle, payment: Payment, outcome: str) -> None:
     if outcome == "lost":
         set_state(books, cycle, payment, "lost")
     elif payment.state != "paid":
-        cycle.account.owed += payment.paid_instead
-        cycle.marked_paid, payment.paid_instead = cycle.marked_paid - payment.paid_instead, 0
+        cycle.account.owed += cycle.paid_instead
+        cycle.marked_paid, cycle.paid_instead = cycle.marked_paid - cycle.paid_instead, 0
         set_state(books, cycle, payment, "paid")
 
 
@@ -57,3 +57,4 @@ def fail_refund(books: Books, cycle: Cycle, number: int) -> None:
     if not failed.has_failed:
         failed.has_failed = True
         books.undo(cycle.account, failed.reversal)
+        books.receive(cycle.account, 0)

@@ -78,25 +78,28 @@ class Schedule:
 
     def begin(self, bill: Bill) -> None:
         self.adopt(self.scheduled or self.terms)
-        self.take_price(bill)
         self.scheduled = None
+        self.take_price(bill)
         self.cycles_begun += 1
         self.go_on_from(bill.then)
 
     def take_price(self, bill: Bill) -> None:
         if bill.new_price:
             self.terms = self.terms.priced(bill.new_price.prices)
+            self.scheduled = self.scheduled and self.scheduled.priced(bill.new_price.prices)
             self.new_price = None if self.new_price is bill.new_price else self.new_price
 
-    def adopt(self, terms: Terms) -> None:
+    def adopt(self, terms: Terms, *, starts_period: bool = False) -> None:
         if not terms.is_priced_as(self.terms):
             self.new_price = None
         if terms.plan != self.terms.plan and "max_cycles" in PLANS.get(terms.plan or "", {}):
-            self.cycles_begun = 0
+            self.cycles_begun = int(starts_period)
         self.terms = terms
 
-    def skip(self) -> None:
-        self.go_on_from(self._bill(self.terms).then)
+    def skip(self) -> Bill:
+        bill = self._bill(self.terms, missed=True)
+        self.go_on_from(bill.then)
+        return bill
 
     def go_on_from(self, due: Date) -> None:
         self.due, self.is_fresh, self.kept = due, False, None
@@ -116,6 +119,9 @@ class Schedule:
                 self.go_on_from(self.kept)
         elif terms.has_goods and terms.billing_day:
             self.go_on_from(self.due.on_day(terms.billing_day))
+        if terms.has_goods and not self.terms.has_goods and self.due.at > at:
+            self.adopt(terms)
+            self.scheduled = None
 
     def move(self, bill: Bill, now: datetime, *, is_held: bool) -> Span | None:
         """Moves a bill that is paid late, and gives the part of its period to be credited."""

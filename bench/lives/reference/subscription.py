@@ -130,9 +130,9 @@ class Reference:
             self._begin(cycle)
 
     def _skip(self, key: Key) -> None:
-        cycle = self.cycles.setdefault(key, Cycle(key, self.schedule.next_bill()))
-        cycle.has_begun = True
-        self.schedule.skip()
+        bill = self.schedule.skip()
+        cycle = self.cycles.setdefault(key, Cycle(key, bill))
+        cycle.bill, cycle.has_begun, cycle.is_counted = bill, True, True
 
     def _miss(self, key: Key) -> None:
         cycle = self.cycles.get(key)
@@ -146,7 +146,7 @@ class Reference:
             bill.coupon = self.schedule.coupon(bill.terms, missed=True)
             rest = [charge for charge in bill.charges if charge.kind == "shipping"]
             bill.charges = charges(bill.terms.items, bill.share, bill.coupon) + rest
-        cycle.status, cycle.was_missed, cycle.last_charge = "missed", True, cycle.bill.total
+        cycle.status, cycle.is_counted, cycle.last_charge = "missed", True, cycle.bill.total
 
     def _begin(self, cycle: Cycle) -> None:
         if not cycle.has_begun and not cycle.change:
@@ -210,8 +210,7 @@ class Reference:
 
     def _is_stale(self, cycle: Cycle) -> bool:
         """Its charge was given up, or a recovery overtook it."""
-        has_moved = cycle.bill.period.start != self.schedule.due.at
-        return (self.is_late or has_moved) and self.status not in ENDED
+        return self.is_late or cycle.bill.period.start != self.schedule.due.at
 
     def _move(self, cycle: Cycle) -> Span | None:
         is_latest = cycle.key == max(key for key in self.cycles if not key[1])
@@ -233,7 +232,7 @@ class Reference:
         lines += [Line("unused_time", -credit.net, -credit.tax) for credit in credits]
         self.orders[cycle.key] = Order(*bill.period, lines)
         if change := cycle.change:
-            self.schedule.adopt(change.terms)
+            self.schedule.adopt(change.terms, starts_period=change.starts_period)
             self.schedule.scheduled = change.scheduled
             if change.starts_period:
                 self.schedule.go_on_from(bill.then)
@@ -241,7 +240,7 @@ class Reference:
             self._count(cycle)
 
     def _count(self, cycle: Cycle) -> None:
-        self.schedule.periods_billed += not cycle.was_missed and not cycle.is_counted
+        self.schedule.periods_billed += not cycle.is_counted
         cycle.is_counted = True
 
     def _waive(self, cycle: Cycle) -> None:
