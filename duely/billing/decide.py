@@ -74,6 +74,8 @@ def apply(work: UnitOfWork, event: events.Event) -> None:
     starting.start_if_reached(work)
     if isinstance(event, commands.BaseCommand):
         require_allowed(type(event), event.actor, work.subscription, work.policy)
+        if not event.after_the_end:
+            ending.require_time_left(work)
         _obey(work, event)
     elif not isinstance(event, events.RemindersDue):
         _react(work, event)

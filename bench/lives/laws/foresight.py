@@ -24,7 +24,7 @@ def check_preview(rules: Rules, decision: Decision) -> None:
     charged = after.known_cycle(collection.ticket).due if collection else None
     if charged != (offer.bill.total if offer.bill else None):
         raise Violation(7, "A change charges another amount than its preview")
-    terms = after.terms if offer.applies_now else after.next_terms
+    terms = after.terms if offer.applies_now else after.next_terms or after.terms
     if not collection and terms != offer.terms:
         raise Violation(7, "A change leads to other terms than its preview")
 

@@ -23,6 +23,8 @@ class Time:
     def watch(self, event: Json, whole: Any, now: datetime) -> None:
         """Keeps the reasons for which time may go unbilled."""
         due_at = whole.next_due_at
+        if event["type"] == "skip" and event.get("actor") == "customer":
+            self._may_skip(whole.terms)
         if event["type"] == "reschedule" and self._due_at:
             self._excused.append((self._due_at, due_at))
             self._brought_forward.append((due_at, max(whole.covered_through or now, self._due_at)))
@@ -77,6 +79,11 @@ class Time:
             end = min(end, whole.next_due_at)
         if gaps := _without([(min(periods)[0], end)], [*periods, *self._excused]):
             raise Violation(3, f"Nothing accounts for {_spoken(gaps[0])}")
+
+    def _may_skip(self, terms: Any) -> None:
+        is_offered = "skip" in (terms.customer_commands or ())
+        if not (is_offered or all(line.ships for line in terms.lines)):
+            raise Violation(3, "A customer has skipped a service, which makes it free")
 
     def _wait(self, whole: Any) -> timedelta:
         terms = whole.terms

@@ -1,5 +1,7 @@
 """Placing a cycle's one order. From then on its period and its lines are fixed."""
 
+from datetime import datetime
+
 from duely.billing.books import balance, bookkeeping, credits
 from duely.billing.calendar import local
 from duely.billing.effects import AlertKind
@@ -9,6 +11,7 @@ from duely.billing.orders.lines import BillLine
 from duely.billing.plans import proration
 from duely.billing.subscriptions import anchors, recovery
 from duely.billing.unit_of_work import UnitOfWork
+from duely.billing.values import LATEST
 
 
 def place_order(work: UnitOfWork, cycle: Cycle, paid: int | None) -> None:
@@ -31,9 +34,9 @@ def place_order(work: UnitOfWork, cycle: Cycle, paid: int | None) -> None:
         credited = [cycle]
         held_until = recovery.move_to_now(work, cycle)
         cycle.ordered = True
-        if held_until:
-            held = credits.unused_time(credited, cycle.period_start, held_until)
-            cycle.bill = cycle.bill.but(lines=(*cycle.bill.lines, *held))
+        if unused := (cycle.period_start, held_until) if held_until else _billed_since(work, cycle):
+            given_back = credits.unused_time(credited, *unused)
+            cycle.bill = cycle.bill.but(lines=(*cycle.bill.lines, *given_back))
     lines = tuple(_dated(work, cycle, line) for line in cycle.bill.lines)
     bill = cycle.bill.but(lines=lines)
     charge = max(bill.total.minor, 0) if paid is None else paid
@@ -57,6 +60,16 @@ def _undo_passing_over(work: UnitOfWork, cycle: Cycle) -> None:
         case CycleStatus.VOID:
             message = f"{cycle.label.capitalize()} was paid after the end, so it buys nothing."
             work.alert(AlertKind.DOUBLE_CHARGE, cycle, f"{message} Refund it.")
+
+
+def _billed_since(work: UnitOfWork, cycle: Cycle) -> tuple[datetime, datetime] | None:
+    """The time that plan changes billed while this cycle stood waived."""
+    changes = [
+        c for c in work.subscription.cycles if c.number == cycle.number and c.change and c.ordered
+    ]
+    if not changes:
+        return None
+    return changes[0].period_start, max(LATEST if c.bill.in_turn else c.period_end for c in changes)
 
 
 def _dated(work: UnitOfWork, cycle: Cycle, line: BillLine) -> BillLine:

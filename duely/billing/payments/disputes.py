@@ -103,7 +103,10 @@ def _end(
     if outcome == "lost":
         bookkeeping.dispute_lost(work, cycle, attempt)
         work.note(Kind.DISPUTE_LOST, f"The dispute of {cycle.label} is lost", cycle)
-        settlement.close_if_nothing_is_owed(work, cycle)
+        if cycle.ordered and not settlement.close_if_nothing_is_owed(work, cycle):
+            message = f"The dispute of {cycle.label} is lost. Mark the order paid or waive it."
+            work.clear_alert(AlertKind.DISPUTE, cycle)
+            work.alert(AlertKind.DISPUTE, cycle, message)
         return
     attempt.outcome, attempt.reversal, attempt.decline = Outcome.PAID, None, None
     work.note(Kind.DISPUTE_WON, f"The dispute of {cycle.label} is won: its payment stands", cycle)

@@ -1,5 +1,7 @@
 """A new price for later renewals, with notice where it rises."""
 
+from datetime import timedelta
+
 from duely.billing.commands import Reprice
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput, Refused
@@ -32,6 +34,8 @@ def reprice(work: UnitOfWork, command: Reprice) -> None:
     total, previous = recurring_total(new), recurring_total(terms)
     rises = total.minor > previous.minor
     from_at = subscription.days_after(work.now, work.policy.price_notice_days if rises else 0)
+    if subscription.renewal_under_way:
+        from_at = max(from_at, subscription.next_due_at + timedelta(seconds=1))
     phases.replace(subscription, "repriced", Phase(terms=new, start=from_at, kind="repriced"))
     work.note(
         Kind.PRICE_SCHEDULED if rises else Kind.UPDATED,

@@ -66,6 +66,14 @@ def undo_cancel(work: UnitOfWork) -> None:
     work.note(Kind.UPDATED, "Cancellation undone")
 
 
+def require_time_left(work: UnitOfWork) -> None:
+    """After an outage, a command can come ahead of the timer that ends the subscription."""
+    subscription = work.subscription
+    is_waiting = subscription.collection or subscription.dormant
+    if subscription.cancelling and not is_waiting and subscription.entitled_until <= work.now:
+        raise Refused("wrong_status", "The subscription's cancellation has taken effect")
+
+
 def end_as_planned(work: UnitOfWork) -> None:
     end(work, work.subscription.cancelling or "completed")
 

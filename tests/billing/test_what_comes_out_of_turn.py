@@ -1,0 +1,44 @@
+import pytest
+
+from duely.billing.errors import Refused
+from duely.billing.events import Answered
+from duely.billing.orders.cycle import Ticket
+from tests.support.rules import PAID, Scenario, declined, moment
+
+
+def test_a_price_that_is_being_charged_is_the_one_that_a_new_price_follows():
+    story = Scenario(PAID, PAID, None).until("2027-03-10").command("reprice", unit_prices=["50"])
+    story.until("2027-05-01").command("reprice", unit_prices=["30"]).answer(PAID)
+
+    assert story.until("2027-06-02").amounts_paid == [2000, 2000, 5000, 3000]
+
+
+def test_a_hosted_signup_whose_first_cycle_is_skipped_has_nothing_to_pay():
+    story = Scenario(payment_method={"gateway": "stripe"}).command("skip")
+
+    with pytest.raises(Refused, match="Nothing is owed"):
+        story.command("open_page")
+
+
+def test_a_cut_during_an_early_renewal_leaves_that_period_at_the_price_that_was_charged():
+    story = Scenario(PAID, None).until("2027-03-20").command("renew_now")
+    story.command("reprice", unit_prices=["5"]).answer(PAID)
+    story.until("2027-04-16").command("change", quantity=2)
+
+    assert story.until("2027-05-02").amounts_paid == [2000, 2000, 1000, 1000]
+
+
+def test_a_cancellation_cannot_be_undone_after_its_date_though_its_timer_is_late():
+    story = Scenario().command("cancel")
+    story.now = moment("2027-05-10")
+
+    with pytest.raises(Refused, match="has taken effect"):
+        story.command("cancel", undo=True)
+
+
+def test_a_waived_cycle_that_is_paid_after_a_change_credits_the_time_that_the_change_billed():
+    story = Scenario(PAID, declined("soft")).until("2027-04-01").command("waive", cycle=2)
+    story.until("2027-04-16").command("change", quantity=2)
+    story.happen(Answered(ticket=Ticket(cycle=2, attempt=1), answer=PAID))
+
+    assert (story.amounts_paid, story.subscription.balance) == ([2000, 2000], 1000)
