@@ -147,3 +147,20 @@ async def test_an_order_cancelled_in_the_shop_is_left_so_with_an_alert(shop):
     await story.command("waive", cycle=1)
     await settled(story, "cancelled")
     assert await shop_alerts(story) == []
+
+
+async def test_staff_are_told_when_a_credit_leaves_less_to_pay_than_the_shop_shows(shop):
+    story = await shop.subscribe(payment_method=MANUAL)
+    await settled(story, "awaiting_payment")
+    await story.advance(to="2027-03-02T09:00:00Z")
+
+    await story.change({"lines": [{"name": "Light", "unit_price": "5.00"}], "when": "now"})
+
+    orders = await settled(story, "awaiting_payment", "awaiting_payment")
+    assert sorted(order["total"] for order in orders) == ["20.00", "4.84"]
+    [alert] = await shop_alerts(story)
+    assert "only 0.65 EUR of it is left to pay" in alert
+    for change in (0, 1):
+        await story.mark_paid(1, change=change)
+    await settled(story, "paid", "paid")
+    assert await shop_alerts(story) == []

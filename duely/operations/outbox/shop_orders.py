@@ -54,6 +54,8 @@ def _messages(
     subscription: Subscription, entries: Sequence[Recorded], wait: float
 ) -> Iterator[Outgoing]:
     of_all = any(entry.kind in _OF_EVERY_CYCLE for entry in entries)
+    placed_now = {(each.cycle, each.change) for each in entries if each.kind == Kind.ORDER_PLACED}
+    has_credited = any(c.bill.set_off for c in subscription.cycles if c.key in placed_now)
     for cycle in (cycle for cycle in subscription.cycles if cycle.ordered):
         which = (cycle.number, cycle.change)
         own = {entry.kind: entry for entry in entries if (entry.cycle, entry.change) == which}
@@ -63,5 +65,5 @@ def _messages(
         elif (refund := own.get(Kind.REFUND_SUCCEEDED)) and refund.data["origin"] == "gateway":
             # The shop may have asked for this refund, or be about to hear of it too.
             yield sync_message(subscription.id, *which, delay=wait)
-        elif of_all or own.keys() & _OF_ONE_CYCLE:
+        elif of_all or own.keys() & _OF_ONE_CYCLE or (has_credited and cycle.owed > 0):
             yield sync_message(subscription.id, *which)

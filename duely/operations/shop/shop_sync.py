@@ -103,6 +103,10 @@ async def _sync(shop: Shop, turn: Turn) -> None:
         differences.append(f"It is {states.replace('_', ' ')}")
     if held.total != (charged := turn.cycle.bill.total).major:
         differences.append(f"Its total is {held.total} in the shop, and {charged} in Duely")
+    is_asked_for = held.state != "paid" and awaits_manual_payment(turn.subscription, turn.cycle)
+    if is_asked_for and (due := turn.cycle.due).minor < charged.minor:
+        # The shop goes on showing the customer the whole of it.
+        differences.append(f"After credits, only {due} of it is left to pay")
     turn.differs(differences + await _sync_refunds(shop, turn, order, held))
 
 
