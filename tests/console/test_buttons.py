@@ -52,7 +52,25 @@ async def test_a_dispute_is_ended_with_a_button(own_shop):
             view = await story.show()
             assert (view.status, view.owed) == (status, owed)
             assert view.cycles[0].attempts[0].dispute == outcome
-            assert "Dispute lost" not in await operator.forms(page_of(story))
+            offered = (await operator.forms(page_of(story))).keys()
+            assert not offered & {"Dispute lost", "Send recovery link"}
+            assert ("Dispute won" in offered) is (outcome == "lost")
+            assert f"The dispute is {outcome}" in await operator.text(page_of(story))
+
+
+async def test_what_is_owed_and_the_balance_stand_beside_the_next_payment(shop, operator):
+    paid, manual = (
+        await shop.subscribe(),
+        await shop.subscribe(payment_method={"gateway": "manual"}),
+    )
+    for story in (paid, manual):
+        await story.advance(to="2027-03-02T09:00:00Z")
+        await story.change({"lines": [{"name": "Light", "unit_price": "5.00"}], "when": "now"})
+
+    balance = "Balance €14.51 In the customer's favour Next payment €0.00"
+    assert balance in await operator.text(page_of(paid))
+    owed = "Owed €5.49 Cycle 1 and 1 more, since 1 Mar 2027 Next payment €5.00"
+    assert owed in await operator.text(page_of(manual))
 
 
 async def test_a_blank_amount_refunds_nothing(shop, operator):

@@ -87,3 +87,12 @@ async def test_credits_are_shown_with_their_entries_page_by_page(shop, monkeypat
     assert "&lt;b&gt;Render" in newest
     oldest = (await shop.http.get(re.search(r'href="([^"]*)">Older', newest)[1])).text
     assert ("+50" in oldest, "Older" in oldest) == (True, False)
+
+
+async def test_a_scheduled_change_is_dated_after_a_skipped_renewal(shop):
+    story, link = await half_way(shop, "twenty")
+    await story.skip()
+
+    assert "From 1 June 2027 the price" in (await shop.http.get(f"{link}/plan?to=ten")).text
+    await story.change({"plan": "ten"})
+    assert "Changes to Ten on 1 June 2027" in (await shop.http.get(link)).text

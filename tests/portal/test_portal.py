@@ -151,3 +151,28 @@ async def test_every_order_can_be_reached_and_its_receipt_shows_a_refund(shop, p
 
     await expect(page.get_by_role("row", name="Total")).to_contain_text("€20.00")
     await expect(page.get_by_text("€5.00 on 3 March 2027")).to_be_visible()
+
+
+async def downgraded_on_2_march(shop, page, **changes):
+    story = await shop.subscribe(**changes)
+    await story.advance(to="2027-03-02T09:00:00Z")
+    await story.change({"lines": [{"name": "Light", "unit_price": "5.00"}], "when": "now"})
+    await page.goto(await shop.link(story, "portal"))
+    return story
+
+
+async def test_the_balance_is_shown(shop, page):
+    await downgraded_on_2_march(shop, page)
+
+    await expect(page.locator(".panel", has_text="Your balance")).to_contain_text("€14.51")
+    await expect(page.get_by_text("to pay")).to_have_count(0)
+
+
+async def test_an_order_that_was_partly_credited_asks_only_for_what_is_left(shop, page):
+    story = await downgraded_on_2_march(shop, page, payment_method={"gateway": "manual"})
+
+    await expect(page.locator(".panel", has_text="Still to pay")).to_contain_text("€5.49")
+    await expect(page.get_by_role("row", name="€20.00")).to_contain_text("€0.65 left to pay")
+    order = (await story.show()).cycles[0].order_id
+    await page.get_by_role("link", name=f"Order {order}", exact=True).click()
+    await expect(page.get_by_text("€0.65 is left to pay")).to_be_visible()

@@ -182,6 +182,8 @@ def _cycles(cycles: Sequence[CycleView], currency: str) -> Table:
 
 def _payments(cycle: CycleView) -> Iterator[Text]:
     def result(attempt: AttemptView) -> tuple[str, str]:
+        if attempt.dispute:
+            return f"dispute {attempt.dispute}", "green" if attempt.dispute == "won" else "red"
         words = attempt.reversal or attempt.decline_code or attempt.outcome.replace("_", " ")
         return words, "red" if attempt.reversal else colour_of(attempt.outcome)
 
@@ -190,6 +192,8 @@ def _payments(cycle: CycleView) -> Iterator[Text]:
         yield Text(words if count == 1 else f"{count} x {words}", colour)
     for refund in cycle.refunds:
         yield Text(f"refund of {refund.amount} {refund.status}", "cyan")
+    if cycle.owed > 0 and cycle.owed != cycle.total:
+        yield Text(f"{cycle.owed} still owed", "yellow")
 
 
 def _timeline(entries: Sequence[EntryView]) -> Table:

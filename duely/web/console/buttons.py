@@ -103,10 +103,13 @@ def settle_refund(id: str, ticket: Ticket, refund: int) -> Iterator[Button]:
 
 
 def end_dispute(id: str, cycle: Cycle) -> Iterator[Button]:
-    if any(attempt.dispute and attempt.dispute.status == "open" for attempt in cycle.attempts):
-        won = commands.SettleDispute(cycle=cycle.number, change=cycle.change, outcome="won")
+    """A win can follow a loss."""
+    stages = {attempt.dispute.status for attempt in cycle.attempts if attempt.dispute}
+    won = commands.SettleDispute(cycle=cycle.number, change=cycle.change, outcome="won")
+    if stages & {"open", "lost"}:
         explains = "Only if the gateway has given the money back. Its payment then stands again."
         yield command_button(id, "Dispute won", won, explains=explains)
+    if "open" in stages:
         explains = "The order stays owed, and is never charged again."
         lost = won.model_copy(update={"outcome": "lost"})
         yield command_button(id, "Dispute lost", lost, explains=explains)

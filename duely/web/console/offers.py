@@ -95,7 +95,9 @@ class Offers:
 
     def _collecting(self) -> Iterator[Button]:
         subscription = self.subscription
-        if cycle := subscription.overdue_cycle or self.projection.next_payment:
+        overdue = subscription.overdue_cycle
+        is_disputed = overdue is not None and overdue.is_disputed
+        if cycle := overdue or self.projection.next_payment:
             total = money(cycle.due.minor, cycle.bill.currency)
             does = "Orders" if subscription.method.is_manual else "Charges the saved method"
             yield from self._if_allowed(
@@ -109,7 +111,7 @@ class Offers:
                 yield activation_button(self.id)
         elif self.projection.awaits_method:
             yield self._link("checkout")
-        elif subscription.arrears and self.projection.has_hosted_page:
+        elif subscription.arrears and self.projection.has_hosted_page and not is_disputed:
             yield self._link("recovery")
 
     def _schedule(self) -> Iterator[Button]:

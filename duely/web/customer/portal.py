@@ -6,7 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 
 from duely.billing import commands
+from duely.billing.books.journal import OrderKey
 from duely.billing.errors import NotFound
+from duely.billing.orders.cycle import CycleStatus
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import order_history
 from duely.operations.subscriptions.projection import Projection
@@ -49,6 +51,15 @@ def offers(projection: Projection) -> dict[str, Subscription]:
     return {name: after for name, command in wanted.items() if (after := projection.after(command))}
 
 
+def left_to_pay(subscription: Subscription) -> dict[OrderKey, int]:
+    """Credits can make that less than an order's total."""
+    return {
+        cycle.key: cycle.owed
+        for cycle in subscription.cycles
+        if cycle.status in (CycleStatus.MANUAL, CycleStatus.UNPAID) and cycle.owed > 0
+    }
+
+
 @router.get("")
 async def overview(
     visit: InPortal,
@@ -64,6 +75,7 @@ async def overview(
         notice=notice,
         offers=offers(visit.projection),
         orders=orders[:ORDERS_SHOWN],
+        left_to_pay=left_to_pay(visit.subscription),
         older=orders[ORDERS_SHOWN].number if len(orders) > ORDERS_SHOWN else None,
         address_lines=address_lines,
         **await holdings(visit),
@@ -84,5 +96,6 @@ async def receipt(
         "portal/receipt",
         order=order,
         cycle=subscription.cycle(order.cycle, order.change),
+        left_to_pay=left_to_pay(subscription).get((order.cycle, order.change)),
         address_lines=address_lines,
     )
