@@ -1,7 +1,7 @@
 """Orders, the balance, refunds and write-offs: books.md."""
 
 from dataclasses import dataclass, field
-from fractions import Fraction
+from datetime import datetime
 
 from bench.lives.reference.dates import Span
 from bench.lives.reference.money import Charge, part, shared
@@ -14,7 +14,7 @@ class Sale:
     charge: Charge
     net: int
     tax: int
-    credited: list[Span] = field(default_factory=list)
+    credited_until: datetime | None = None
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Lot:
 class Credit:
     account: Account
     sale: Sale
-    span: Span
+    until: datetime
     net: int
     tax: int
 
@@ -70,12 +70,14 @@ def unused(account: Account, span: Span) -> list[Credit]:
     found, span = [], span.within(period)
     for sale in account.sales:
         if sale.charge.kind == "item" and not sale.charge.item.ships:
-            seconds = span.seconds - sum(span.within(each).seconds for each in sale.credited)
-            share, charge = Fraction(max(0, seconds), period.seconds), sale.charge
+            start = max(span.start, sale.credited_until or span.start)
+            share, charge = Span(start, span.end).share_of(period), sale.charge
             amount = part(charge.subtotal, share) - part(charge.discount, share)
             net, tax = charge.item.net_and_tax(amount)
             if share:
-                found.append(Credit(account, sale, span, min(net, sale.net), min(tax, sale.tax)))
+                found.append(
+                    Credit(account, sale, span.end, min(net, sale.net), min(tax, sale.tax))
+                )
     return found
 
 
@@ -123,7 +125,7 @@ class Books:
     def credit(self, credit: Credit) -> None:
         account, sale, amount = credit.account, credit.sale, credit.net + credit.tax
         sale.net, sale.tax = sale.net - credit.net, sale.tax - credit.tax
-        sale.credited.append(credit.span)
+        sale.credited_until = credit.until
         self.tax -= credit.tax
         unpaid = min(amount, max(0, account.short))
         account.owed, amount = account.owed - unpaid, amount - unpaid

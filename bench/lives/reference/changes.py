@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from bench.lives.reference.books import Credit, unused
+from bench.lives.reference.books import Account, Credit, unused
 from bench.lives.reference.cycles import Change, Cycle
 from bench.lives.reference.dates import Span
 from bench.lives.reference.money import charges
@@ -43,6 +43,13 @@ def credits_of(change: Change | None) -> list[Credit]:
     if change is None:
         return []
     return [credit for account in change.accounts for credit in unused(account, change.credited)]
+
+
+def billed_by_changes(cycles: dict[Key, Cycle], account: Account) -> Span | None:
+    """What they would have credited of a cycle, had it had its order."""
+    changes = (cycle.change for cycle in cycles.values() if cycle.change and cycle.has_order)
+    spans = [change.credited for change in changes if account in change.accounts]
+    return Span(spans[0].start, max(span.end for span in spans)) if spans else None
 
 
 def _now_and_later(schedule: Schedule, asked: Json) -> tuple[Terms, Terms]:

@@ -64,6 +64,10 @@ class Cycle:
         return self.account.period is not None
 
     @property
+    def awaits_payment(self) -> bool:
+        return any(payment.state in ("open", "pending") for payment in self.payments.values())
+
+    @property
     def covers_a_period(self) -> bool:
         is_covered = self.status in ("paid", "pending", "manual", "waived", "credited")
         return is_covered and (self.change is None or self.change.starts_period)

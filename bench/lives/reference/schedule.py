@@ -1,7 +1,7 @@
 """When the next cycle falls due, and what it would bill."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -79,11 +79,11 @@ class Schedule:
     def begin(self, bill: Bill) -> None:
         self.adopt(self.scheduled or self.terms)
         self.scheduled = None
-        self.take_price(bill)
+        self._take_price(bill)
         self.cycles_begun += 1
         self.go_on_from(bill.then)
 
-    def take_price(self, bill: Bill) -> None:
+    def _take_price(self, bill: Bill) -> None:
         if bill.new_price:
             self.terms = self.terms.priced(bill.new_price.prices)
             self.scheduled = self.scheduled and self.scheduled.priced(bill.new_price.prices)
@@ -141,12 +141,16 @@ class Schedule:
         self.terms = self.terms.taxed(rates)
         self.scheduled = self.scheduled and self.scheduled.taxed(rates)
 
-    def reprice(self, prices: list[int], now: datetime) -> None:
+    def reprice(self, prices: list[int], now: datetime, in_flight: Bill | None) -> None:
+        if in_flight:
+            self._take_price(in_flight)
         if prices == self.terms.prices:
             self.new_price = None
         elif not self.new_price or prices != self.new_price.prices:
             is_rise = self.terms.priced(prices).cost > self.terms.cost
             since = self.date(now).plus_days(PRICE_NOTICE_DAYS).at if is_rise else now
+            if in_flight:
+                since = max(since, in_flight.period.start + timedelta(seconds=1))
             self.new_price = NewPrice(prices, since)
 
     def first_period(self, terms: Terms, start: Date) -> tuple[Date, Fraction]:

@@ -1,11 +1,12 @@
 """Follows one life, event by event. The trace says what happened, and never for how much."""
 
+from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 
 from bench.lives.reference import beginnings, payments
 from bench.lives.reference.books import Books, unused
-from bench.lives.reference.changes import change_plan, credits_of
+from bench.lives.reference.changes import billed_by_changes, change_plan, credits_of
 from bench.lives.reference.cycles import Cycle, Payment, paid_through
 from bench.lives.reference.dates import Span
 from bench.lives.reference.money import charges
@@ -189,11 +190,13 @@ class Reference:
         kind, passed = self.event["type"], None
         is_marked = kind in ("mark_paid", "signup") and not is_manual
         if not cycle.has_order:
-            if not cycle.has_begun and not cycle.change and self._is_stale(cycle):
-                cycle.bill = self.schedule.next_bill()
+            if not cycle.has_begun and not cycle.change:
+                self._price_again(cycle)
             self._begin(cycle)
             self.schedule.cycles_begun += cycle.status == "skipped"
             passed = self._move(cycle)
+            if cycle.status == "waived":
+                passed = billed_by_changes(self.cycles, cycle.account)
             if self.event.get("answer") or kind == "settle":
                 self._order(cycle, self._ticket()[1].amount)
             elif is_manual or kind == "signup":
@@ -208,9 +211,14 @@ class Reference:
             self.books.credit(credit)
             self.orders[cycle.key].lines.append(Line("unused_time", -credit.net, -credit.tax))
 
-    def _is_stale(self, cycle: Cycle) -> bool:
-        """Its charge was given up, or a recovery overtook it."""
-        return self.is_late or cycle.bill.period.start != self.schedule.due.at
+    def _price_again(self, cycle: Cycle) -> None:
+        """Where its charge was given up, or its date has moved since."""
+        has_moved = cycle.bill.period.start != self.schedule.due.at
+        if self.status in ENDED:
+            if has_moved:
+                cycle.bill = replace(self.schedule.next_bill(), charges=cycle.bill.charges)
+        elif has_moved or (self.is_late and not cycle.awaits_payment):
+            cycle.bill = self.schedule.next_bill()
 
     def _move(self, cycle: Cycle) -> Span | None:
         is_latest = cycle.key == max(key for key in self.cycles if not key[1])
@@ -259,8 +267,7 @@ class Reference:
 
     @property
     def _awaits_payment(self) -> bool:
-        made = (each for cycle in self.cycles.values() for each in cycle.payments.values())
-        return any(payment.state in ("open", "pending") for payment in made)
+        return any(cycle.awaits_payment for cycle in self.cycles.values())
 
     # What the gateway says
 
@@ -346,14 +353,9 @@ class Reference:
     def _after_reprice(self) -> None:
         currency = self.schedule.terms.currency
         prices = [minor(price, currency) for price in self.event["unit_prices"]]
-        for cycle in self.cycles.values():
-            if (
-                cycle.status == "open"
-                and not cycle.has_begun
-                and cycle.bill.period.start <= self.now
-            ):
-                self.schedule.take_price(cycle.bill)
-        self.schedule.reprice(prices, self.now)
+        renewals = (each for each in self.cycles.values() if not each.has_begun and not each.change)
+        in_flight = next((cycle.bill for cycle in renewals if cycle.awaits_payment), None)
+        self.schedule.reprice(prices, self.now, in_flight)
 
     def _after_update(self) -> None:
         if shipping := self.event.get("shipping"):
@@ -364,7 +366,7 @@ class Reference:
                 change.terms = change.terms.taxed(rates)
                 change.scheduled = change.scheduled and change.scheduled.taxed(rates)
 
-    def _after_change(self) -> None:
+    def _before_change(self) -> None:
         is_paused = self.status == "paused"
         charge = change_plan(self.schedule, self.cycles, self.event, self.now, is_paused=is_paused)
         for entry, key in self.happened.timeline:
