@@ -126,8 +126,8 @@ class Bill(Value):
     def adjustments(self) -> list[tuple[str, int]]:
         """What leads from the lines to the total, in words for the customer."""
         if self.from_balance > 0:
-            # A total that is too small to charge is put on it too, as a debt.
-            name = "Taken from the balance" if self.total.minor else "Charged to the balance"
+            # Not "taken from": a total that is too small to charge is put on it too, as a debt.
+            name = "Charged to the balance"
         else:
             is_credit = any(line.reverses for line in self.lines)
             name = "Added to the balance" if is_credit else "Carried from earlier cycles"

@@ -112,7 +112,7 @@ def describe_change(preview: ChangePreview) -> RenderableType:
         notes.insert(0, Text(f"The next payment: {coming.total} {preview.currency} on {when}."))
     if preview.prorate_at is None:
         return Group(heading, Text("Nothing would be charged now."), *notes)
-    balance = "Taken from the balance" if preview.from_balance > 0 else "Added to the balance"
+    balance = "Charged to the balance" if preview.from_balance > 0 else "Added to the balance"
     adjustments = [("Taken off an unpaid order", preview.set_off), (balance, -preview.from_balance)]
     rows = [
         *((line.name, line.total) for line in preview.lines),
