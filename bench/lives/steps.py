@@ -10,7 +10,7 @@ from bench.lives.catalogue import PLANS, amount
 from bench.lives.gateway import DECLINES, SILENT
 from bench.lives.player import Player
 from bench.lives.signups import some
-from bench.lives.trace import Json, Step
+from bench.lives.trace import Json, Key, Step
 
 Chosen = tuple[str, Json] | None
 _WAITS = (0, 0, 0, 0.001, 0.03, 0.1, 0.3, 0.45, 0.7, 1, 1.6)
@@ -22,7 +22,9 @@ class Chooser:
     def __init__(self, dice: Random, player: Player) -> None:
         self.dice, self.player = dice, player
         # A life dwells on a few kinds of step, which makes rare meetings far likelier.
-        self._usual = [*_KINDS, *dice.sample(_KINDS, 5) * 10]
+        favourites = _OF_ONE_ORDER * 3 if dice.random() < 0.1 else dice.sample(_KINDS, 5)
+        self._usual = [*_KINDS, *favourites * 10]
+        self._last_named: Key | None = None
 
     def steps(self) -> Iterator[Step]:
         """Play each before asking for the next."""
@@ -68,10 +70,14 @@ class Chooser:
         found = [(c.number, c.change) for c in self.subscription.cycles if c.status in statuses]
         return _named(self._mostly_the_last(found)) if found else {}
 
-    def _mostly_the_last(self, keys: list[tuple[int, int]]) -> tuple[int, int]:
-        return self.dice.choice(
-            keys if self.dice.random() < 0.2 else keys[-self.dice.randint(1, 3) :]
-        )
+    def _mostly_the_last(self, keys: list[Key]) -> Key:
+        """Or the one that was named before, so that troubles pile up on one order."""
+        dice = self.dice
+        if self._last_named is None or self._last_named not in keys or dice.random() < 0.5:
+            self._last_named = dice.choice(
+                keys if dice.random() < 0.2 else keys[-dice.randint(1, 3) :]
+            )
+        return self._last_named
 
     def _about(self, verb: str, which: Json, **args: object) -> Chosen:
         return (verb, which | args) if which else None
@@ -117,7 +123,8 @@ class Chooser:
 
     def refund(self) -> Chosen:
         key = f"refund-{self.player.events}"
-        how = some(self.dice, amount=(0.4, self._money()), line=(0.3, self.dice.randint(1, 3)))
+        part = amount(self.dice.choice((7, 30, 499, 1500)), self.subscription.terms.currency)
+        how = some(self.dice, amount=(0.5, part), line=(0.3, self.dice.randint(1, 3)))
         return self._about("refund", self._cycle("paid", "void"), id=key, **how)
 
     def refund_trouble(self) -> Chosen:
@@ -224,7 +231,7 @@ class Chooser:
         return self.dice.choice((restart, ("ask_again", {}), ("reminders_due", {})))
 
 
-def _named(key: tuple[int, int]) -> Json:
+def _named(key: Key) -> Json:
     return {"cycle": key[0]} | ({"change": key[1]} if key[1] else {})
 
 
@@ -237,4 +244,11 @@ _KINDS: list[Callable[[Chooser], Chosen]] = [
     *(Chooser.bill_missed, Chooser.reprice, Chooser.update, Chooser.renew_now, Chooser.pause),
     *(Chooser.skip, Chooser.reschedule, Chooser.cancel, Chooser.set_method, Chooser.open_page),
     *(Chooser.method_changes, Chooser.custody, Chooser.activate, Chooser.advance, Chooser.upkeep),
+]
+_OF_ONE_ORDER = [
+    Chooser.refund,
+    Chooser.refund,
+    Chooser.chargeback,
+    Chooser.bounce,
+    Chooser.settle_up,
 ]

@@ -42,3 +42,11 @@ def test_a_waived_cycle_that_is_paid_after_a_change_credits_the_time_that_the_ch
     story.happen(Answered(ticket=Ticket(cycle=2, attempt=1), answer=PAID))
 
     assert (story.amounts_paid, story.subscription.balance) == ([2000, 2000], 1000)
+
+
+def test_an_early_renewal_that_is_paid_after_all_is_not_skipped_and_has_the_scheduled_terms():
+    story = Scenario(PAID, declined("soft")).until("2027-03-20")
+    story.command("change", quantity=3, when="period_end").command("renew_now").command("skip")
+    story.happen(Answered(ticket=Ticket(cycle=2, attempt=1), answer=PAID))
+
+    assert (story.orders[-1].bill.lines_total, story.subscription.balance) == (6000, 0)

@@ -35,7 +35,9 @@ def check_forecast(player: Player, rules: Rules) -> None:
     real_now = player.now - subscription.clock.offset
     payments = forecast.payments(as_loaded(subscription, None), rules.context, real_now)
     foreseen = [(each.at, each.total.minor) for each in islice(payments, PAYMENTS_AHEAD)]
-    until = foreseen[-1][0] if len(foreseen) == PAYMENTS_AHEAD else player.now + timedelta(days=500)
+    until = foreseen[-1][0] if foreseen else player.now
+    if len(foreseen) < PAYMENTS_AHEAD:
+        until += timedelta(days=500)
     if (made := _payments_made(player, rules, until)[:PAYMENTS_AHEAD]) != foreseen:
         raise Violation(7, f"The forecast was {_spoken(foreseen)}, and then came {_spoken(made)}")
 

@@ -61,6 +61,7 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
     was_open, was_pending = attempt.is_open, attempt.outcome is Outcome.PENDING
     if isinstance(answer, Paid) and cycle.is_idle and not opening.has_begun(work, cycle):
         # It was given up for unpaid, and the terms may have changed since.
+        work.subscription.skips.pop(cycle.number, None)
         opening.price_next_cycle(work)
     collection = _end_collection(work, ticket)
     attempt.outcome, attempt.check_at = answer.outcome, None
