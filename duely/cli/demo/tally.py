@@ -44,8 +44,8 @@ class Takings(Value):
             held[charge["currency"]] += Decimal(charge["held"])
         booked: dict[str, Decimal] = defaultdict(Decimal)
         year = Period(since=start.date(), until=datetime.now(UTC).date())
-        row: Mapping[str, Any]
         async for row in records_of(services, Sheet.JOURNAL, year):
-            if row["account"].startswith("gateway:"):
-                booked[row["currency"]] += row["debit"] - row["credit"]
+            if str(row["account"]).startswith("gateway:"):
+                debit, credit = (Decimal(str(row[side])) for side in ("debit", "credit"))
+                booked[str(row["currency"])] += debit - credit
         return cls(by_the_gateway=held, by_the_journal=booked)
