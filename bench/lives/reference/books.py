@@ -62,6 +62,7 @@ class Reversal:
     excess: int = 0
     balance: int = 0
     sales: list[tuple[Sale, int, int]] = field(default_factory=list)
+    forgiven: list[tuple[Lot, int]] = field(default_factory=list)
 
 
 def unused(account: Account, span: Span) -> list[Credit]:
@@ -151,8 +152,8 @@ class Books:
         if write_off:
             self.waive(account)
 
-    def take_balance_back(self, account: Account) -> None:
-        taken = self._take_lots(account, max(0, account.short))
+    def take_balance_back(self, account: Account, in_dispute: int) -> None:
+        taken = self._take_lots(account, max(0, account.short - in_dispute))
         account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
 
     def waive(self, account: Account) -> None:
@@ -171,6 +172,8 @@ class Books:
     def undo(self, account: Account, reversal: Reversal) -> None:
         account.owed -= reversal.excess
         self.lots.append(Lot(account, reversal.balance))
+        for lot, amount in reversal.forgiven:
+            lot.amount += amount
         for sale, net, tax in reversal.sales:
             sale.net, sale.tax, self.tax = sale.net + net, sale.tax + tax, self.tax + tax
 
@@ -189,14 +192,18 @@ class Books:
     def _reverse(self, account: Account, amount: int) -> Reversal:
         reversal = Reversal(amount, balance=self._take_lots(account, amount))
         left = amount - reversal.balance
-        reach = [(account, left)] + [
-            (other, sum(lot.amount for lot in other.had if lot.source is account))
-            for other in self.accounts
+        reach = [(account, [Lot(account, left)])] + [
+            (other, [lot for lot in other.had if lot.source is account]) for other in self.accounts
         ]
-        for order, most in reach:
-            parts = self._unsell(order.sales, min(left, most))
+        for order, lots in reach:
+            parts = self._unsell(order.sales, min(left, sum(lot.amount for lot in lots)))
             reversal.sales += parts
-            left -= sum(net + tax for _, net, tax in parts)
+            undone = sum(net + tax for _, net, tax in parts)
+            left -= undone
+            for lot in lots:
+                forgiven = min(lot.amount, undone)
+                lot.amount, undone = lot.amount - forgiven, undone - forgiven
+                reversal.forgiven.append((lot, forgiven))
         return reversal
 
     def _unsell(self, sales: list[Sale], most: int) -> list[tuple[Sale, int, int]]:

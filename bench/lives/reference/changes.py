@@ -34,6 +34,7 @@ def change_plan(
             starts_period = new.rhythm != old.rhythm
             credited = Span(now, _FOREVER) if starts_period else rest
             change = Change(new, scheduled, credited, accounts, starts_period)
+            change.first_credits = credits_of(change)
             return _bill(schedule, new, billed, rest), change
     schedule.scheduled = None if later == old else later
     return None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from bench.lives.reference.books import Account, Reversal
+from bench.lives.reference.books import Account, Credit, Reversal
 from bench.lives.reference.dates import Span
 from bench.lives.reference.schedule import Bill
 from bench.lives.reference.terms import Terms
@@ -37,6 +37,8 @@ class Change:
     accounts: list[Account]
     """The orders of the running period."""
     starts_period: bool
+    first_credits: list[Credit] = field(default_factory=list)
+    """As they were when it opened, which is what its attempts go by."""
 
 
 @dataclass(eq=False)

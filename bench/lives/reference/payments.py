@@ -13,7 +13,8 @@ def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
     elif was == "paid" and state != "paid":
         books.receive(account, -payment.amount)
     if state in ("failed", "lost") and was not in ("open", "failed"):
-        books.take_balance_back(account)
+        disputed = (each.amount for each in cycle.payments.values() if each.state == "disputed")
+        books.take_balance_back(account, sum(disputed))
 
 
 def mark_paid(books: Books, cycle: Cycle) -> None:

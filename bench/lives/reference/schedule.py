@@ -111,12 +111,12 @@ class Schedule:
         """After a resume or a recovery that finds the next due date passed."""
         terms, old = self.scheduled or self.terms, self.kept or self.due
         self.start_at(at)
+        if terms.is_rental and is_recovery and not self.terms.billing_day:
+            self.kept = old.first_from(at, self.terms.interval)
         if terms.rhythm != self.terms.rhythm:
             return
-        if terms.is_rental and is_recovery and not terms.billing_day:
-            self.kept = old.first_from(at, terms.interval)
-            if terms.has_goods or self.kept.at == at:
-                self.go_on_from(self.kept)
+        if self.kept and (terms.has_goods or self.kept.at == at):
+            self.go_on_from(self.kept)
         elif terms.has_goods and terms.billing_day:
             self.go_on_from(self.due.on_day(terms.billing_day))
         if terms.has_goods and not self.terms.has_goods and self.due.at > at:

@@ -178,7 +178,8 @@ class Reference:
     def _charge(self, cycle: Cycle) -> int:
         if cycle.has_order:
             return max(0, cycle.account.owed)
-        return max(0, cycle.bill.total - self.books.balance_after(credits_of(cycle.change)))
+        credits = cycle.change.first_credits if cycle.change else []
+        return max(0, cycle.bill.total - self.books.balance_after(credits))
 
     def _attempt(self, key: Key, number: int) -> int:
         cycle = self.cycles[key]
