@@ -1,5 +1,6 @@
 import pytest
 
+from duely.billing.answers import NotSent
 from duely.billing.errors import Refused
 from duely.billing.events import Answered
 from duely.billing.orders.cycle import Ticket
@@ -50,3 +51,20 @@ def test_an_early_renewal_that_is_paid_after_all_is_not_skipped_and_has_the_sche
     story.happen(Answered(ticket=Ticket(cycle=2, attempt=1), answer=PAID))
 
     assert (story.orders[-1].bill.lines_total, story.subscription.balance) == (6000, 0)
+
+
+def test_periods_that_an_outage_left_are_missed_if_the_end_comes_during_the_first_ones_charge():
+    story = Scenario(PAID, None, policy={"catch_up": "all"}).after_outage_until("2027-06-10")
+    story.command("cancel", now=True).answer(NotSent(reason="voided"))
+
+    assert story.cycle_statuses == ["paid", "missed", "missed"]
+
+
+def test_a_refund_that_fails_leaves_alone_one_of_the_same_number_on_another_order():
+    story = Scenario().command("change", quantity=2).command("refund", cycle=1, change=1)
+    story.command("refund", cycle=1).command(
+        "settle_refund", cycle=1, refund=1, outcome="succeeded"
+    )
+    story.command("settle_refund", cycle=1, change=1, refund=1, outcome="failed")
+
+    assert -sum(p.amount for p in story.journal if p.account == "revenue") == 2000

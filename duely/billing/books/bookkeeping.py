@@ -83,7 +83,12 @@ def refund_paid(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
 
 
 def refund_failed(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
-    its_entries = {posting.entry for posting in cycle.postings if posting.refund == refund.number}
+    # Another order's refund, which may have the same number, can have credited these lines.
+    its_entries = {
+        posting.entry
+        for posting in cycle.postings
+        if posting.account is Account.REFUNDS_DUE and posting.refund == refund.number
+    }
     with _money_coming_back(work, cycle):
         reverse(work, its_entries, EntryKind.REFUND_FAILED)
 

@@ -90,7 +90,11 @@ def record_what_was_missed(work: UnitOfWork) -> None:
     if subscription.collection or subscription.ending or subscription.dormant:
         return
     stops = (subscription.pause, subscription.arrears)
-    until = min((stop.since for stop in stops if stop), default=work.now)
+    pass_over_until(work, min((stop.since for stop in stops if stop), default=work.now))
+
+
+def pass_over_until(work: UnitOfWork, until: datetime) -> None:
+    subscription = work.subscription
     while subscription.has_started and subscription.has_next_cycle:
         if subscription.next_due_at > until or next_period(work).end > until:
             return

@@ -49,7 +49,8 @@ def _changed(work: UnitOfWork, old: Terms, command: Change, counted: Terms) -> T
     if coupon and coupon.renewals != "all" and not new.keeps_the_interval_of(current):
         # Two free months must not turn into two free years.
         coupon = None
-    fee = current.signup_fee if subscription.periods_billed else new.signup_fee
+    keeps_its_fee = subscription.periods_billed or new.plan == current.plan
+    fee = current.signup_fee if keeps_its_fee else new.signup_fee
     return new.model_copy(update={"coupon": coupon, "signup_fee": fee})
 
 
