@@ -162,7 +162,7 @@ class Reference:
             if schedule.due.at < at:
                 schedule.restart(at, is_recovery=False)
         elif status in RUNNING and was_overdue and self.event["type"] != "activate":
-            has_passed = schedule.due.at <= self.now and not schedule.is_over
+            has_passed = schedule.due.at < self.now and not schedule.is_over
             if has_passed and not self._bills_in_turn:
                 schedule.restart(self.now, is_recovery=True)
         self.status = status
@@ -289,10 +289,12 @@ class Reference:
     def _before_answered(self) -> None:
         if (answer := self.event["answer"]) is None:
             return
-        if answer["outcome"] == "declined":
+        timeline = self.happened.timeline
+        # A decline on a hosted page counts as not sent.
+        if "decline" in answer and ("payment.declined", self._cycle().key) in timeline:
             self.last_decline = answer["decline"]["decline_class"]
         saved = answer.get("saved_method")
-        if saved and ("subscription.method_changed", None) in self.happened.timeline:
+        if saved and ("subscription.method_changed", None) in timeline:
             self.minimum = MINIMUM[saved["gateway"]]
         self._hear(answer["outcome"])
 
