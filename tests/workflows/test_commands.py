@@ -248,9 +248,10 @@ async def test_the_temporal_ui_can_say_what_a_run_waits_for(stack):
 
     async def listed():
         query = f"DuelyStatus = 'past_due' AND DuelyCustomer = 'of_{story.id}'"
-        return [run.id async for run in stack.client.temporal.list_workflows(query)]
+        # A run that has rolled over is listed too.
+        return {run.id async for run in stack.client.temporal.list_workflows(query)}
 
-    assert await eventually(listed) == [story.workflow.id]
+    assert await eventually(listed) == {story.workflow.id}
     details = await temporal_cli(stack, "workflow", "metadata", "-w", story.workflow.id)
     assert "Retry 2 of 4 after insufficient_funds" in details
     assert "5 Mar 2027 09:00 UTC" in details
