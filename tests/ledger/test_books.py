@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import io
+import shutil
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
@@ -237,6 +238,8 @@ async def test_the_tax_sheet_adds_up_to_the_orders_sheet(book, days):
 
 def hledger(rows):
     """Its balance report. It refuses a transaction that does not balance."""
+    if not shutil.which("hledger"):
+        pytest.skip("needs hledger")
     lines = ["decimal-mark ."]
     for (entry, at), postings in groupby(rows, lambda row: (row["entry"], row["booked_at"])):
         lines.append(f"{at[:10]} {entry}")
