@@ -24,7 +24,8 @@ def change_plan(
     if running is None and new != old:
         schedule.adopt(new)
         schedule.scheduled = scheduled
-        schedule.is_fresh |= new.rhythm != old.rhythm
+        if new.rhythm != old.rhythm:
+            schedule.start_at(schedule.due.at)
         return None
     if running and not is_paused and _is_for_now(old, new, asked.get("when")):
         billed = cycles[running].bill
