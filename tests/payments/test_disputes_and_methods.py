@@ -1,8 +1,12 @@
 """What a gateway says later of a payment or a saved method."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from duely.billing.errors import Refused
+from duely.operations.subscriptions.show import require_subscription
+from tests.support.servers import eventually
 
 
 async def tell(shop, story, route, **details):
@@ -86,6 +90,22 @@ async def test_a_mandate_revoked_in_a_paid_period_ends_with_that_period(shop, ga
     assert (await story.advance(days=60)).status == "cancelled"
     assert await story.charges() == []
     assert (await namesake.show()).cancel_at is None
+
+
+async def test_a_method_revoked_after_the_end_is_not_charged_for_a_missed_cycle(shop, gateway):
+    start_at = datetime.now(UTC) - timedelta(days=40)
+    story = await shop.subscribe(gateway, start_at=start_at.isoformat(), test_clock=False)
+    await story.command("cancel", now=True)
+
+    await tell(shop, story, "/_revoke")
+
+    async def is_told():
+        return (await require_subscription(shop.services, story.id)).bar
+
+    await eventually(is_told)
+    with pytest.raises(Refused, match="declined for good"):
+        await story.command("bill_missed", cycle=1)
+    assert await story.charges() == [(2, "paid")]
 
 
 async def test_a_method_revoked_in_dunning_cancels_at_once(shop, gateway):

@@ -74,14 +74,14 @@ def card_updated(work: UnitOfWork, event: CardUpdated) -> None:
 
 def mandate_revoked(work: UnitOfWork, event: MandateRevoked) -> None:
     subscription = work.subscription
-    if subscription.has_ended or subscription.method.token != event.token:
+    if subscription.method.token != event.token:
         return
     if event.mandate and subscription.method.mandate not in (None, event.mandate):
         return
     subscription.barred[event.token] = _REVOKED
     if subscription.arrears:
         ending.end(work, "revoked")
-    else:
+    elif not subscription.has_ended:
         ending.cancel_at_period_end(work, "revoked")
 
 
