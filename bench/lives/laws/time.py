@@ -41,9 +41,9 @@ class Time:
             is_last_or_longer = not whole.has_next_cycle or whole.next_terms
             if due_at < since and (is_last_or_longer or whole.due_at(whole.next_cycle + 1) > since):
                 self._excused.append((due_at, since))
-        if is_idle and (declined := whole.overdue_cycle) and not declined.ordered:
-            # It can move, and its first period then falls to dunning.
-            self._excused.append((declined.period_start, now))
+            # A declined cycle can move, and its first period then falls to dunning.
+            declined = (cycle for cycle in whole.cycles if cycle.is_overdue and not cycle.ordered)
+            self._excused += [(cycle.period_start, now) for cycle in declined]
         if whole.cancelling:
             self._cancels_at = whole.entitled_until
         elif not whole.has_ended:
