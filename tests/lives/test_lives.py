@@ -20,8 +20,9 @@ def test_a_thousand_lives_break_no_law(seed):
 def test_the_command_plays_the_same_lives_on_any_number_of_cores():
     arguments = "-m bench.lives --lives 300 --seed 6 --cores 2 --json"
     done = subprocess.run(
-        [sys.executable, *arguments.split()], cwd=CHECKOUT, capture_output=True, check=True
+        [sys.executable, *arguments.split()], cwd=CHECKOUT, capture_output=True, text=True
     )
+    assert done.returncode == 0, done.stderr
 
     report, alone = json.loads(done.stdout), run_lives(6, range(300))
     assert (report["lives"], report["events"], report["violations"]) == (300, alone.events, 0)
