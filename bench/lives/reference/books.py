@@ -25,6 +25,7 @@ class Account:
     sales: list[Sale] = field(default_factory=list)
     owed: int = 0
     pending: int = 0
+    disputed: int = 0
     had: list["Lot"] = field(default_factory=list)
     """What the balance paid of it."""
     taken_back: int = 0
@@ -146,15 +147,17 @@ class Books:
             self.undo(account, write_off)
             account.owed += write_off.amount
         account.owed -= amount
-        if (back := min(account.taken_back, -account.short)) > 0:
+        if (back := min(account.taken_back, -account.owed)) > 0:
             account.taken_back, account.owed = account.taken_back - back, account.owed + back
             self.lots.append(Lot(account, back))
         if write_off:
             self.waive(account)
 
-    def take_balance_back(self, account: Account, in_dispute: int) -> None:
-        taken = self._take_lots(account, max(0, account.short - in_dispute))
-        account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
+    def take_back_unpaid_balance(self) -> None:
+        for account in self.accounts:
+            if (short := account.short - account.disputed) > 0:
+                taken = self._take_lots(account, short)
+                account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
 
     def waive(self, account: Account) -> None:
         if account.owed > 0:

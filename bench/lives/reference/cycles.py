@@ -56,6 +56,7 @@ class Cycle:
     refunds: list[Refund] = field(default_factory=list)
     forgives_time: bool = True
     last_charge: int = 0
+    last_decline: str | None = None
     is_counted: bool = False
     """For the fee and the coupon. A skipped or missed one has been passed over."""
     debt_waived: int = 0

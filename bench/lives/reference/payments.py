@@ -7,14 +7,12 @@ from bench.lives.reference.cycles import Cycle, Payment, Refund
 def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
     was, payment.state, account = payment.state, state, cycle.account
     account.pending += payment.amount * ((state == "pending") - (was == "pending"))
+    account.disputed += payment.amount * ((state == "disputed") - (was == "disputed"))
     if state == "paid" and was != "paid":
         books.debt, cycle.debt_waived = books.debt + cycle.debt_waived, 0
         books.receive(account, payment.amount)
     elif was == "paid" and state != "paid":
         books.receive(account, -payment.amount)
-    if state in ("failed", "lost") and was not in ("open", "failed"):
-        disputed = (each.amount for each in cycle.payments.values() if each.state == "disputed")
-        books.take_balance_back(account, sum(disputed))
 
 
 def mark_paid(books: Books, cycle: Cycle) -> None:

@@ -130,8 +130,8 @@ class Schedule:
             if is_held or now >= bill.period.end:
                 self._lay(bill, self.date(now))
         elif is_held:
-            while bill.then.at <= now and not bill.leads_up:
-                self._lay(bill, bill.then)
+            while self.due.at <= now and not bill.leads_up:
+                self._lay(bill, self.due)
             if not terms.is_rental:
                 return Span(bill.period.start, now)
         return None

@@ -24,13 +24,13 @@ class Reference:
 
     def __init__(self, setup: Json) -> None:
         self.given: Json = setup.get("signup") or setup["import"]
-        self.catches_up = setup["policy"].get("catch_up") == "all"
+        self.bills_all = setup["policy"].get("catch_up") == "all"
         self.books = Books(self.given.get("carried", 0))
         self.minimum = MINIMUM[self.given["payment_method"]["gateway"]]
         self.cycles: dict[Key, Cycle] = {}
         self.status: str = self.given.get("status", "active") if "import" in setup else "scheduled"
         self.paused_until: datetime | None = None
-        self.last_decline: str | None = None
+        self.arrears_had_dispute = False
         self.is_dormant = "import" in setup
         self.awaits_method = self.is_cancelling = self.is_revoked = False
 
@@ -39,6 +39,7 @@ class Reference:
         self.orders: dict[Key, Order] = {}
         self.refunds: dict[tuple[Key, int], int] = {}
         self.is_late = False
+        self.settled: Cycle | None = None
         kind = self.event["type"]
         if first := getattr(self, f"_before_{kind}", None):
             first()
@@ -53,6 +54,7 @@ class Reference:
         if then := getattr(self, f"_after_{kind}", None):
             then()
         self.status = happened.status
+        self.books.take_back_unpaid_balance()
         attempts = {each: self._attempt(*each) for each in happened.attempts}
         self._write_off_small_debt()
         return Figures(
@@ -112,8 +114,10 @@ class Reference:
                 self._skip(key)
             case "cycle.missed":
                 self._miss(key)
-            case "payment.declined" if self.happened.cycles.get(key) in ("unpaid", "missed"):
-                self._begin(self.cycles[key])
+            case "payment.declined":
+                self._decline(self.cycles[key])
+            case "payment.disputed" if self.happened.status == "on_hold":
+                self.arrears_had_dispute = True
             case "cycle.paid" | "cycle.pending" | "cycle.manual":
                 self._cover(self.cycles[key], is_manual=entry == "cycle.manual")
             case "cycle.waived":
@@ -149,29 +153,35 @@ class Reference:
             bill.charges = charges(bill.terms.items, bill.share, bill.coupon) + rest
         cycle.status, cycle.is_counted, cycle.last_charge = "missed", True, cycle.bill.total
 
+    def _decline(self, cycle: Cycle) -> None:
+        said = self.event.get("bounce") or (self.event.get("answer") or {}).get("decline")
+        cycle.last_decline = said["decline_class"] if said else "soft"
+        if self.happened.cycles.get(cycle.key) in ("unpaid", "missed"):
+            self._begin(cycle)
+
     def _begin(self, cycle: Cycle) -> None:
         if not cycle.has_begun and not cycle.change:
             self.schedule.begin(cycle.bill)
         cycle.has_begun = True
 
     def _become(self, status: str) -> None:
-        was, schedule = self.status, self.schedule
-        was_overdue = was in OVERDUE or (was == "scheduled" and self.last_decline)
+        was, schedule, settled = self.status, self.schedule, self.settled
+        was_overdue = was in OVERDUE or (was == "scheduled" and settled and settled.last_decline)
         if status in RUNNING and was == "paused":
             at = min(self.paused_until or self.now, self.now)
             if schedule.due.at < at:
                 schedule.restart(at, is_recovery=False)
         elif status in RUNNING and was_overdue and self.event["type"] != "activate":
             has_passed = schedule.due.at < self.now and not schedule.is_over
-            if has_passed and not self._bills_in_turn:
+            bills_in_turn = settled and self._catches_up(settled) and not self.arrears_had_dispute
+            if has_passed and not bills_in_turn:
                 schedule.restart(self.now, is_recovery=True)
         self.status = status
         if status not in OVERDUE:
-            self.last_decline = None
+            self.arrears_had_dispute = False
 
-    @property
-    def _bills_in_turn(self) -> bool:
-        return self.catches_up and self.last_decline == "config" and self.status == "past_due"
+    def _catches_up(self, cycle: Cycle) -> bool:
+        return self.bills_all and cycle.last_decline == "config" and self.status == "past_due"
 
     # Charges and orders
 
@@ -188,7 +198,7 @@ class Reference:
         return cycle.last_charge
 
     def _cover(self, cycle: Cycle, *, is_manual: bool) -> None:
-        kind, passed = self.event["type"], None
+        kind, passed, self.settled = self.event["type"], None, cycle
         is_marked = kind in ("mark_paid", "signup") and not is_manual
         if not cycle.has_order:
             if not cycle.has_begun and not cycle.change:
@@ -224,7 +234,7 @@ class Reference:
     def _move(self, cycle: Cycle) -> Span | None:
         is_latest = cycle.key == max(key for key in self.cycles if not key[1])
         is_overdue = cycle.status == "unpaid" and cycle.bill.period.start <= self.now
-        if not is_latest or not is_overdue or self._bills_in_turn:
+        if not is_latest or not is_overdue or self._catches_up(cycle):
             return None
         is_held = self.status in ("on_hold", "scheduled")
         if is_held or self.status == "past_due":
@@ -253,7 +263,7 @@ class Reference:
         cycle.is_counted = True
 
     def _waive(self, cycle: Cycle) -> None:
-        cycle.forgives_time = self.status not in ENDED
+        cycle.forgives_time, self.settled = self.status not in ENDED, cycle
         if cycle.has_order:
             self.books.waive(cycle.account)
         else:
@@ -289,12 +299,8 @@ class Reference:
     def _before_answered(self) -> None:
         if (answer := self.event["answer"]) is None:
             return
-        timeline = self.happened.timeline
-        # A decline on a hosted page counts as not sent.
-        if "decline" in answer and ("payment.declined", self._cycle().key) in timeline:
-            self.last_decline = answer["decline"]["decline_class"]
         saved = answer.get("saved_method")
-        if saved and ("subscription.method_changed", None) in timeline:
+        if saved and ("subscription.method_changed", None) in self.happened.timeline:
             self.minimum = MINIMUM[saved["gateway"]]
         self._hear(answer["outcome"])
 
@@ -304,9 +310,7 @@ class Reference:
         self._hear(self.event["outcome"])
 
     def _before_reversed(self) -> None:
-        if bounce := self.event["bounce"]:
-            self.last_decline = bounce["decline_class"]
-        self._hear("failed" if bounce else "disputed")
+        self._hear("failed" if self.event["bounce"] else "disputed")
 
     def _before_dispute_ended(self) -> None:
         payments.end_dispute(self.books, *self._ticket(), self.event["outcome"])
