@@ -31,6 +31,7 @@ class Account:
     taken_back: int = 0
     write_off: "Reversal | None" = None
     number: int = 0
+    """Its place among the orders."""
 
     @property
     def short(self) -> int:
@@ -76,10 +77,9 @@ def unused(account: Account, span: Span) -> list[Credit]:
             share, charge = Span(start, span.end).share_of(period), sale.charge
             amount = part(charge.subtotal, share) - part(charge.discount, share)
             net, tax = charge.item.net_and_tax(amount)
+            net, tax = min(net, sale.net), min(tax, sale.tax)
             if share:
-                found.append(
-                    Credit(account, sale, span.end, min(net, sale.net), min(tax, sale.tax))
-                )
+                found.append(Credit(account, sale, span.end, net, tax))
     return found
 
 

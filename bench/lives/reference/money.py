@@ -59,14 +59,13 @@ class Charge:
 
 def charges(items: Sequence[Item], share: Fraction, coupon: Coupon | None) -> list[Charge]:
     prices = [item.price * item.quantity for item in items]
-    amounts_off = shared(min(coupon.amount_off, sum(prices)) if coupon else 0, prices)
+    percent_off, off_all, _ = coupon or (0, 0, None)
+    amounts_off = shared(min(off_all, sum(prices)), prices)
     found = []
     for item, price, amount_off in zip(items, prices, amounts_off, strict=True):
         billed = WHOLE if item.ships else share
         subtotal = part(price, billed)
-        discount = part(amount_off, billed) + part(
-            subtotal, coupon.percent_off if coupon else 0, 100
-        )
+        discount = part(amount_off, billed) + part(subtotal, percent_off, 100)
         found.append(Charge("item", item, subtotal, discount))
     return found
 

@@ -198,8 +198,7 @@ class Reference:
         return cycle.last_charge
 
     def _cover(self, cycle: Cycle, *, is_manual: bool) -> None:
-        kind, passed, self.settled = self.event["type"], None, cycle
-        is_marked = kind in ("mark_paid", "signup") and not is_manual
+        self.settled, passed = cycle, None
         if not cycle.has_order:
             if not cycle.has_begun and not cycle.change:
                 self._price_again(cycle)
@@ -208,19 +207,23 @@ class Reference:
             passed = self._move(cycle)
             if cycle.status == "waived":
                 passed = billed_by_changes(self.cycles, cycle.account)
-            if self.event.get("answer") or kind == "settle":
-                self._order(cycle, self._ticket()[1].amount)
-            elif is_manual or kind == "signup":
-                self._order(cycle, self._charge(cycle))
-            else:
-                self._order(cycle, cycle.last_charge if is_marked else 0)
-        if is_marked:
+            self._order(cycle, self._asked(cycle, is_manual=is_manual))
+        if not is_manual and self.event["type"] in ("mark_paid", "signup"):
             payments.mark_paid(self.books, cycle)
         elif not is_manual:
             self.books.carry(cycle.account)
         for credit in unused(cycle.account, passed) if passed else ():
             self.books.credit(credit)
             self.orders[cycle.key].lines.append(Line("unused_time", -credit.net, -credit.tax))
+
+    def _asked(self, cycle: Cycle, *, is_manual: bool) -> int:
+        """The money that places its order. A charge that was too small to make is none."""
+        kind = self.event["type"]
+        if self.event.get("answer") or kind == "settle":
+            return self._ticket()[1].amount
+        if is_manual or kind == "signup":
+            return self._charge(cycle)
+        return cycle.last_charge if kind == "mark_paid" else 0
 
     def _price_again(self, cycle: Cycle) -> None:
         """Where its charge was given up, or its date has moved since."""

@@ -1,5 +1,6 @@
 """What is sold, and what carries over a change: plans.md."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from itertools import zip_longest
@@ -124,19 +125,21 @@ def changed(old: Terms, change: Json, own_rate: Fraction | None, counted: Terms)
         else:
             of_plans = PLANS[plan] | PLANS.get(old.plan or "", {})
             new = new._replace(**{n: getattr(old, n) for n in _OF_A_PLAN if n not in of_plans})
-    items = ()
-    for item, line in zip_longest(new.items, lines):
-        is_single = len(new.items) == len(counted.items) == 1
-        namesake = None if new.plan else counted.namesake(item.name)
-        like = counted.items[0] if is_single else namesake or item
-        named = change.get("quantity") or (line and line.get("quantity"))
-        items += (item._replace(quantity=named or like.quantity),)
     ends = new.interval != old.interval and old.coupon and old.coupon.renewals is not None
     return new._replace(
-        items=items,
+        items=tuple(_with_quantities(new, change, counted)),
         coupon=None if ends else old.coupon,
         billing_day=new.billing_day if new.interval.months else None,
     )
+
+
+def _with_quantities(new: Terms, change: Json, counted: Terms) -> Iterator[Item]:
+    is_single = len(new.items) == len(counted.items) == 1
+    for item, line in zip_longest(new.items, change.get("lines", [])):
+        namesake = None if new.plan else counted.namesake(item.name)
+        like = counted.items[0] if is_single else namesake or item
+        named = change.get("quantity") or (line and line.get("quantity"))
+        yield item._replace(quantity=named or like.quantity)
 
 
 def _like(old: Terms, name: str) -> Item:
