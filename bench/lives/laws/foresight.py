@@ -25,6 +25,10 @@ def check_preview(rules: Rules, decision: Decision) -> None:
     if charged != (offer.bill.total if offer.bill else None):
         raise Violation(7, "A change charges another amount than its preview")
     terms = after.terms if offer.applies_now else after.next_terms or after.terms
+    # A cycle that is recorded as missed straight afterwards begins at any announced price.
+    announced = before.phase("repriced") if after.next_cycle > before.next_cycle else None
+    if announced and terms.unit_prices == announced.terms.unit_prices:
+        terms = terms.at_prices(offer.terms.unit_prices)
     if not collection and terms != offer.terms:
         raise Violation(7, "A change leads to other terms than its preview")
 
