@@ -34,6 +34,10 @@ class Account:
     """Its place among the orders."""
 
     @property
+    def total(self) -> int:
+        return sum(sale.net + sale.tax for sale in self.sales)
+
+    @property
     def short(self) -> int:
         return self.owed - self.pending
 
@@ -101,15 +105,17 @@ class Books:
         freed = (max(0, amount - max(0, account.short)) for account, amount in given.items())
         return self.balance + sum(freed)
 
-    def place(self, account: Account, period: Span, bill: list[Charge], asked: int) -> None:
-        """The balance makes up the difference between the bill and what is asked for it."""
+    def place(self, account: Account, period: Span, bill: list[Charge]) -> None:
         account.period = period
         account.sales = [Sale(charge, charge.net, charge.tax) for charge in bill]
         self.accounts.append(account)
         account.number = len(self.accounts)
         self.tax += sum(charge.tax for charge in bill)
+
+    def ask(self, account: Account, asked: int) -> None:
+        """The balance makes up the difference between a new order and what is asked for it."""
         account.owed += asked
-        needed, self.debt = sum(c.net + c.tax for c in bill) + self.debt - asked, 0
+        needed, self.debt = account.total + self.debt - asked, 0
         for lot in sorted(self.lots, key=lambda lot: lot.source.number if lot.source else -1):
             if (spent := min(lot.amount, needed)) > 0:
                 lot.amount, needed = lot.amount - spent, needed - spent
@@ -124,11 +130,15 @@ class Books:
             account.owed -= short
             self._lend(account, short)
 
-    def credit(self, credit: Credit) -> None:
-        account, sale, amount = credit.account, credit.sale, credit.net + credit.tax
+    def take_off(self, credit: Credit) -> None:
+        sale = credit.sale
         sale.net, sale.tax = sale.net - credit.net, sale.tax - credit.tax
         sale.credited_until = credit.until
         self.tax -= credit.tax
+
+    def credit(self, credit: Credit) -> None:
+        self.take_off(credit)
+        account, amount = credit.account, credit.net + credit.tax
         unpaid = min(amount, max(0, account.short))
         account.owed, amount = account.owed - unpaid, amount - unpaid
         for lot in account.had:

@@ -198,7 +198,7 @@ class Reference:
         return cycle.last_charge
 
     def _cover(self, cycle: Cycle, *, is_manual: bool) -> None:
-        self.settled, passed = cycle, None
+        self.settled = cycle
         if not cycle.has_order:
             if not cycle.has_begun and not cycle.change:
                 self._price_again(cycle)
@@ -207,14 +207,12 @@ class Reference:
             passed = self._move(cycle)
             if cycle.status == "waived":
                 passed = billed_by_changes(self.cycles, cycle.account)
-            self._order(cycle, self._asked(cycle, is_manual=is_manual))
+            self._order(cycle, passed)
+            self.books.ask(cycle.account, self._asked(cycle, is_manual=is_manual))
         if not is_manual and self.event["type"] in ("mark_paid", "signup"):
             payments.mark_paid(self.books, cycle)
         elif not is_manual:
             self.books.carry(cycle.account)
-        for credit in unused(cycle.account, passed) if passed else ():
-            self.books.credit(credit)
-            self.orders[cycle.key].lines.append(Line("unused_time", -credit.net, -credit.tax))
 
     def _asked(self, cycle: Cycle, *, is_manual: bool) -> int:
         """The money that places its order. A charge that was too small to make is none."""
@@ -222,7 +220,7 @@ class Reference:
         if self.event.get("answer") or kind == "settle":
             return self._ticket()[1].amount
         if is_manual or kind == "signup":
-            return self._charge(cycle)
+            return max(0, cycle.account.total - self.books.balance)
         return cycle.last_charge if kind == "mark_paid" else 0
 
     def _price_again(self, cycle: Cycle) -> None:
@@ -244,12 +242,16 @@ class Reference:
             return self.schedule.move(cycle.bill, self.now, is_held=is_held)
         return None
 
-    def _order(self, cycle: Cycle, asked: int) -> None:
+    def _order(self, cycle: Cycle, passed: Span | None) -> None:
+        """`passed` is the part of its own period that it credits."""
         bill, credits = cycle.bill, credits_of(cycle.change)
         for credit in credits:
             self.books.credit(credit)
         cycle.credit_lines = len(credits)
-        self.books.place(cycle.account, bill.period, bill.charges, asked)
+        self.books.place(cycle.account, bill.period, bill.charges)
+        for credit in unused(cycle.account, passed) if passed else ():
+            self.books.take_off(credit)
+            credits.append(credit)
         lines = [Line(charge.kind, charge.net, charge.tax) for charge in bill.charges]
         lines += [Line("unused_time", -credit.net, -credit.tax) for credit in credits]
         self.orders[cycle.key] = Order(*bill.period, lines)
