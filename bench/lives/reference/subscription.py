@@ -157,6 +157,7 @@ class Reference:
         said = self.event.get("bounce") or (self.event.get("answer") or {}).get("decline")
         cycle.last_decline = said["decline_class"] if said else "soft"
         if self.happened.cycles.get(cycle.key) in ("unpaid", "missed"):
+            self._price_again(cycle)
             self._begin(cycle)
 
     def _begin(self, cycle: Cycle) -> None:
@@ -200,8 +201,7 @@ class Reference:
     def _cover(self, cycle: Cycle, *, is_manual: bool) -> None:
         self.settled = cycle
         if not cycle.has_order:
-            if not cycle.has_begun and not cycle.change:
-                self._price_again(cycle)
+            self._price_again(cycle)
             self._begin(cycle)
             self.schedule.cycles_begun += cycle.status == "skipped"
             passed = self._move(cycle)
@@ -225,6 +225,8 @@ class Reference:
 
     def _price_again(self, cycle: Cycle) -> None:
         """Where its charge was given up, or its date has moved since."""
+        if cycle.has_begun or cycle.change:
+            return
         has_moved = cycle.bill.period.start != self.schedule.due.at
         if self.status in ENDED:
             if has_moved:
