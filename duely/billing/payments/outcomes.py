@@ -59,7 +59,7 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
         return
 
     was_open, was_pending = attempt.is_open, attempt.outcome is Outcome.PENDING
-    outlived_the_end = work.subscription.has_ended and cycle is work.subscription.renewal_under_way
+    ended_at = work.subscription.ended_at if cycle is work.subscription.renewal_under_way else None
     if isinstance(answer, Paid) and cycle.is_idle and not opening.has_begun(work, cycle):
         # It was given up for unpaid, and the terms may have changed since.
         work.subscription.skips.pop(cycle.number, None)
@@ -82,9 +82,9 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
         case NotSent():
             _not_sent(work, cycle, attempt, answer, collection)
     starting.start_if_reached(work)
-    if collection and outlived_the_end and not work.subscription.collection:
-        # The end could not record what an outage had left, as this charge was in the way.
-        opening.pass_over_until(work, collection.since)
+    if collection and ended_at and not work.subscription.collection:
+        # The end could not record the periods that had passed whole, as this charge was in the way.
+        opening.pass_over_until(work, ended_at)
 
 
 def _end_collection(work: UnitOfWork, ticket: Ticket) -> Collection | None:
