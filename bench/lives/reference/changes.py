@@ -59,7 +59,8 @@ def _now_and_later(schedule: Schedule, asked: Json) -> tuple[Terms, Terms]:
     old, waiting, own_rate = schedule.terms, schedule.scheduled, schedule.own_rate
     new = changed(old, asked, own_rate, old)
     if waiting and not asked.keys() & {"plan", "lines"}:
-        return new, changed(waiting, asked, own_rate, waiting)
+        later = changed(waiting, asked, own_rate, waiting)
+        return new, later._replace(coupon=old.coupon_for(later.interval))
     if waiting and new != old:
         return new, changed(old, asked, own_rate, waiting)
     return new, new

@@ -58,6 +58,10 @@ class Terms(NamedTuple):
     def namesake(self, name: str) -> Item | None:
         return next((item for item in self.items if item.name == name), None)
 
+    def coupon_for(self, interval: Interval) -> Coupon | None:
+        is_for_good = self.coupon and self.coupon.renewals is None
+        return self.coupon if is_for_good or interval == self.interval else None
+
     def is_priced_as(self, other: "Terms") -> bool:
         return (self.plan, self.prices, self.rhythm) == (other.plan, other.prices, other.rhythm)
 
@@ -125,10 +129,9 @@ def changed(old: Terms, change: Json, own_rate: Fraction | None, counted: Terms)
         else:
             of_plans = PLANS[plan] | PLANS.get(old.plan or "", {})
             new = new._replace(**{n: getattr(old, n) for n in _OF_A_PLAN if n not in of_plans})
-    ends = new.interval != old.interval and old.coupon and old.coupon.renewals is not None
     return new._replace(
         items=tuple(_with_quantities(new, change, counted)),
-        coupon=None if ends else old.coupon,
+        coupon=old.coupon_for(new.interval),
         billing_day=new.billing_day if new.interval.months else None,
     )
 
