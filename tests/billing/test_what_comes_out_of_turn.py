@@ -76,3 +76,23 @@ def test_a_mandate_that_is_revoked_after_the_end_is_not_charged_for_a_missed_cyc
 
     with pytest.raises(Refused, match="declined for good"):
         story.command("bill_missed", cycle=2)
+
+
+def test_a_missed_cycle_that_is_paid_on_hold_keeps_its_period():
+    story = Scenario(PAID, declined("hard"))
+    story.now = moment("2027-05-10")
+    story.command("reschedule", to="2027-05-15T09:00:00Z").command("bill_missed", cycle=2)
+    story.until("2027-06-01").command("mark_paid", cycle=2)
+
+    starts = [f"{order.period_start:%m-%d}" for order in story.until("2027-06-02").orders]
+    assert starts == ["03-01", "04-01", "06-01"]
+
+
+def test_a_void_cycle_that_is_paid_after_the_end_is_ordered_for_what_was_charged():
+    story = Scenario(declined("soft"), trial_days=14).command("renew_now")
+    story.command("change", quantity=2).command("reschedule", to="2027-04-20T09:00:00Z")
+    story.command("cancel", now=True).happen(
+        Answered(ticket=Ticket(cycle=1, attempt=1), answer=PAID)
+    )
+
+    assert (story.orders[-1].bill.lines_total, story.subscription.balance) == (2000, 0)

@@ -70,7 +70,7 @@ def begin(work: UnitOfWork, cycle: Cycle) -> None:
     subscription = work.subscription
     if cycle.change or has_begun(work, cycle):
         return
-    if cycle.period_start != subscription.next_due_at:
+    if cycle.period_start != subscription.next_due_at and cycle.status is not CycleStatus.VOID:
         # A resume or a recovery has moved the schedule while it was being charged.
         price_next_cycle(work)
     terms, subscription.anchor, start, _ = next_period(work)

@@ -19,7 +19,8 @@ def move_to_now(work: UnitOfWork, cycle: Cycle) -> datetime | None:
     """
     subscription, terms = work.subscription, work.subscription.terms
     is_latest = cycle.number == subscription.next_cycle - 1
-    if not (cycle.is_overdue and is_latest) or subscription.has_ended:
+    # A missed cycle is out of turn: its period was given, however late it is paid.
+    if not (cycle.is_overdue and is_latest and cycle.bill.in_turn) or subscription.has_ended:
         return None
     keeps_its_day = bool(terms.rental or terms.billing_day)
     if subscription.hold or not subscription.has_started:
