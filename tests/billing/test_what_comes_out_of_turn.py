@@ -79,7 +79,7 @@ def test_a_mandate_that_is_revoked_after_the_end_is_not_charged_for_a_missed_cyc
 
 
 def test_a_missed_cycle_that_is_paid_on_hold_keeps_its_period():
-    story = Scenario(PAID, declined("hard"))
+    story = Scenario(PAID, declined("action_required"))
     story.now = moment("2027-05-10")
     story.command("reschedule", to="2027-05-15T09:00:00Z").command("bill_missed", cycle=2)
     story.until("2027-06-01").command("mark_paid", cycle=2)
