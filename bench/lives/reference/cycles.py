@@ -47,6 +47,7 @@ class Cycle:
     bill: Bill
     status: str = "open"
     has_begun: bool = False
+    was_missed: bool = False
     change: Change | None = None
     account: Account = field(default_factory=Account)
     payments: dict[int, Payment] = field(default_factory=dict)

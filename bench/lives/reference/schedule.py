@@ -130,8 +130,8 @@ class Schedule:
             if is_held or now >= bill.period.end:
                 self._lay(bill, self.date(now))
         elif is_held:
-            while self.due.at <= now and not bill.leads_up:
-                self._lay(bill, self.due)
+            while bill.then.at <= now and not bill.leads_up:
+                self._lay(bill, bill.then)
             if not terms.is_rental:
                 return Span(bill.period.start, now)
         return None

@@ -1,6 +1,5 @@
 """Follows one life, event by event. The trace says what happened, and never for how much."""
 
-from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 
@@ -152,6 +151,7 @@ class Reference:
             rest = [charge for charge in bill.charges if charge.kind == "shipping"]
             bill.charges = charges(bill.terms.items, bill.share, bill.coupon) + rest
         cycle.status, cycle.is_counted, cycle.last_charge = "missed", True, cycle.bill.total
+        cycle.was_missed = True
 
     def _decline(self, cycle: Cycle) -> None:
         said = self.event.get("bounce") or (self.event.get("answer") or {}).get("decline")
@@ -225,19 +225,16 @@ class Reference:
 
     def _price_again(self, cycle: Cycle) -> None:
         """Where its charge was given up, or its date has moved since."""
-        if cycle.has_begun or cycle.change:
+        if cycle.has_begun or cycle.change or cycle.status == "void":
             return
         has_moved = cycle.bill.period.start != self.schedule.due.at
-        if self.status in ENDED:
-            if has_moved:
-                cycle.bill = replace(self.schedule.next_bill(), charges=cycle.bill.charges)
-        elif has_moved or (self.is_late and not cycle.awaits_payment):
+        if has_moved or (self.is_late and not cycle.awaits_payment):
             cycle.bill = self.schedule.next_bill()
 
     def _move(self, cycle: Cycle) -> Span | None:
         is_latest = cycle.key == max(key for key in self.cycles if not key[1])
         is_overdue = cycle.status == "unpaid" and cycle.bill.period.start <= self.now
-        if not is_latest or not is_overdue or self._catches_up(cycle):
+        if not is_latest or not is_overdue or cycle.was_missed or self._catches_up(cycle):
             return None
         is_held = self.status in ("on_hold", "scheduled")
         if is_held or self.status == "past_due":
