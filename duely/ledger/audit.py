@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.books.journal import Posting
 from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger import journal
 from duely.ledger import subscriptions as stored
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.subscriptions import cycles, subscriptions
@@ -41,7 +42,8 @@ async def _page(connection: AsyncConnection, after: str) -> list[Books]:
     query = select(row.state, row.paid_through).where(row.id > after).order_by(row.id).limit(PAGE)
     states = (await connection.execute(query)).all()
     found = [Subscription.model_validate(state) for state, _ in states]
-    journals = await stored.add_cycles(connection, found, whole=True)
+    await stored.add_cycles(connection, found, whole=True)
+    journals = await journal.of_subscriptions(connection, [each.id for each in found])
 
     stale = defaultdict(list)
     for subscription, (_, paid_through) in zip(found, states, strict=True):

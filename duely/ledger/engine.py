@@ -17,12 +17,27 @@ from typing import Any
 
 import asyncpg
 import pydantic_core
-from sqlalchemy import URL, Connection, Insert, Row, Select, Table, event, make_url, select, text
+from sqlalchemy import (
+    JSON,
+    URL,
+    Connection,
+    FunctionElement,
+    Insert,
+    Row,
+    Select,
+    Table,
+    event,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolIsFull
 from sqlalchemy.ext.asyncio import AsyncConnection as AsyncConnection
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from duely.billing.errors import InvalidInput, Unavailable
 
@@ -113,6 +128,21 @@ def insert_new(connection: AsyncConnection, table: Table) -> Insert:
     dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
     statement: Insert = dialect.insert(table).on_conflict_do_nothing()
     return statement
+
+
+class JsonRows(FunctionElement[Any]):
+    """An aggregate: these columns of each row, as a list of lists in no order."""
+
+    type = JSON()
+    inherit_cache = True
+
+
+@compiles(JsonRows)
+def _json_rows(element: JsonRows, compiler: SQLCompiler, **options: Any) -> str:
+    columns = compiler.process(element.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        return f"json_group_array(json_array({columns}))"
+    return f"coalesce(json_agg(json_build_array({columns})), '[]')"
 
 
 def partial(condition: str) -> dict[str, Any]:

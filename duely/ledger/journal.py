@@ -1,21 +1,33 @@
 """Appending to the journal, and reading a subscription's part of it."""
 
 from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import Row, bindparam, insert, select, tuple_
+from sqlalchemy import insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.books.journal import Account, EntryKind, Posting
 from duely.billing.effects import Book
 from duely.billing.subscriptions.subscription import Subscription
+from duely.ledger.engine import JsonRows
 from duely.ledger.tables.journal import journal
+from duely.ledger.tables.subscriptions import cycles
 
 _APPEND = insert(journal)
-_IN_ORDER = select(journal).order_by(journal.c.entry, journal.c.position)
-_OF_SUBSCRIPTION = _IN_ORDER.where(journal.c.subscription_id == bindparam("id"))
-_OF_CYCLES = _OF_SUBSCRIPTION.where(journal.c.cycle.in_(bindparam("cycles", expanding=True)))
+_POSTINGS = JsonRows(
+    *journal.c["entry", "position", "kind", "booked_at", "attempt", "refund", "account", "amount"],
+    *journal.c["cycle", "change", "line", "rate", "country", "gateway"],
+    *journal.c["source_cycle", "source_change"],
+)
+OF_ITS_CYCLE = (
+    select(_POSTINGS)
+    .where(journal.c.subscription_id == cycles.c.subscription_id)
+    .where(journal.c.cycle == cycles.c.number, journal.c.change == cycles.c.change)
+    .scalar_subquery()
+)
+"""A column for a query of cycles, which saves each event a round trip. `postings_of` reads it."""
 
 
 async def append(
@@ -31,41 +43,36 @@ async def append(
         await connection.execute(_APPEND, rows)
 
 
-async def of_cycles(
-    connection: AsyncConnection, id: str, numbers: Collection[int]
-) -> list[Posting]:
-    rows = await connection.execute(_OF_CYCLES, {"id": id, "cycles": list(numbers)})
-    return [posting_of(row) for row in rows]
-
-
 async def of_subscriptions(
-    connection: AsyncConnection, ids: Collection[str], cycles: Collection[tuple[str, int]] | None
+    connection: AsyncConnection, ids: Collection[str]
 ) -> dict[str, list[Posting]]:
-    """All of their postings, or only those of these subscriptions and cycle numbers."""
-    query = _IN_ORDER.where(journal.c.subscription_id.in_(ids))
-    if cycles is not None:
-        query = query.where(tuple_(journal.c.subscription_id, journal.c.cycle).in_(cycles))
-    found: dict[str, list[Posting]] = {id: [] for id in ids}
-    for row in await connection.execute(query):
-        found[row.subscription_id].append(posting_of(row))
-    return found
+    owner = journal.c.subscription_id
+    rows = await connection.execute(select(owner, _POSTINGS).where(owner.in_(ids)).group_by(owner))
+    return {id: [] for id in ids} | {id: list(postings_of(found)) for id, found in rows}
 
 
-def posting_of(row: Row[Any]) -> Posting:
+def postings_of(rows: Iterable[list[Any]]) -> tuple[Posting, ...]:
+    return tuple(_posting_of(*row) for row in sorted(rows))
+
+
+def _posting_of(entry: int, _position: int, kind: str, at: str, *rest: Any) -> Posting:
+    attempt, refund, account, amount, cycle, change, line, rate, country, gateway, *source = rest
+    moment = datetime.fromisoformat(at)
     return Posting(
-        entry=row.entry,
-        kind=EntryKind(row.kind),
-        at=row.booked_at,
-        attempt=row.attempt,
-        refund=row.refund,
-        account=Account(row.account),
-        amount=row.amount,
-        order=None if row.cycle is None else (row.cycle, row.change),
-        line=row.line,
-        rate=None if row.rate is None else Decimal(row.rate),
-        country=row.country,
-        gateway=row.gateway,
-        source=None if row.source_cycle is None else (row.source_cycle, row.source_change),
+        entry=entry,
+        kind=EntryKind(kind),
+        # SQLite gives it without its zone, which is UTC.
+        at=moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC),
+        attempt=attempt,
+        refund=refund,
+        account=Account(account),
+        amount=amount,
+        order=None if cycle is None else (cycle, change),
+        line=line,
+        rate=None if rate is None else Decimal(rate),
+        country=country,
+        gateway=gateway,
+        source=None if source[0] is None else (source[0], source[1]),
     )
 
 

@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.answers import Outcome
-from duely.billing.books.journal import OrderKey, Posting
+from duely.billing.books.journal import OrderKey
 from duely.billing.decide import Decision
 from duely.billing.orders.cycle import Attempt, Cycle, Refund, Ticket
 from duely.billing.payments.methods import MANUAL
@@ -40,7 +40,8 @@ _ATTEMPT_FIELDS = [column for column in attempts.c if column.name in Attempt.mod
 _CYCLE_NAMES = [column.name for column in _CYCLE_FIELDS]
 _ATTEMPT_NAMES = [column.name for column in _ATTEMPT_FIELDS]
 _CYCLES = (
-    select(cycles.c.subscription_id, cycles.c.refund_count, *_CYCLE_FIELDS, *_ATTEMPT_FIELDS)
+    select(cycles.c.subscription_id, cycles.c.refund_count, journal.OF_ITS_CYCLE)
+    .add_columns(*_CYCLE_FIELDS, *_ATTEMPT_FIELDS)
     .outerjoin_from(cycles, attempts)
     .order_by(cycles.c.number, cycles.c.change, attempts.c.number)
 )
@@ -107,21 +108,18 @@ async def load_many(connection: AsyncConnection, ids: Sequence[str]) -> list[Sub
 
 async def add_cycles(
     connection: AsyncConnection, found: Sequence[Subscription], *, whole: bool = False
-) -> dict[str, list[Posting]]:
-    """Completes many states at once, as `load` or `load_whole` would. Gives their postings."""
+) -> None:
+    """Completes many states at once, as `load` or `load_whole` would."""
     if not (ids := [subscription.id for subscription in found]):
-        return {}
+        return
     query = _CYCLES.where(cycles.c.subscription_id.in_(ids))
     if not whole:
         query = query.where(
             cycles.c.is_live | _from_latest_paid(cycles.c.subscription_id, _NONE_NAMED)
         )
     by_id = await _cycles_of(connection, await connection.execute(query))
-    wanted = {(id, cycle.number) for id, its in by_id.items() for cycle in its.values()}
-    booked = await journal.of_subscriptions(connection, ids, None if whole else wanted)
     for subscription in found:
-        _complete(subscription, by_id[subscription.id], booked[subscription.id])
-    return booked
+        subscription.cycles = list(by_id[subscription.id].values())
 
 
 async def _load(
@@ -132,9 +130,7 @@ async def _load(
     subscription = Subscription.model_validate(state)
     keys = {"id": id, "named": _NONE_NAMED if named is None else named}
     found = (await _cycles_of(connection, await connection.execute(of_cycles, keys)))[id]
-    numbers = {number for number, _ in found}
-    booked = await journal.of_cycles(connection, id, numbers) if numbers else []
-    _complete(subscription, found, booked)
+    subscription.cycles = list(found.values())
     return subscription
 
 
@@ -143,11 +139,12 @@ async def _cycles_of(
 ) -> dict[str, dict[OrderKey, Cycle]]:
     by_id: dict[str, dict[OrderKey, Cycle]] = defaultdict(dict)
     refunded, split = set(), len(_CYCLE_FIELDS)
-    for id, refund_count, *values in rows:
+    for id, refund_count, booked, *values in rows:
         of_cycle = dict(zip(_CYCLE_NAMES, values[:split], strict=True))
         found, key = by_id[id], (of_cycle["number"], of_cycle["change"])
         if key not in found:
             found[key] = Cycle(**of_cycle)
+            found[key].postings = journal.postings_of(booked)
         if values[split] is not None:
             found[key].attempts.append(
                 Attempt(**dict(zip(_ATTEMPT_NAMES, values[split:], strict=True)))
@@ -160,17 +157,6 @@ async def _cycles_of(
             if cycle := by_id[refund.subscription_id].get((refund.cycle, refund.change)):
                 cycle.refunds.append(Refund.model_validate(refund._asdict()))
     return by_id
-
-
-def _complete(
-    subscription: Subscription, found: dict[OrderKey, Cycle], booked: list[Posting]
-) -> None:
-    by_order = defaultdict(list)
-    for posting in booked:
-        by_order[posting.order].append(posting)
-    for key, cycle in found.items():
-        cycle.postings = tuple(by_order[key])
-    subscription.cycles = list(found.values())
 
 
 async def create(
