@@ -36,6 +36,9 @@ class Life:
         self._charges = Charges(story.setup, self.player.gateway)
         self._decision: Decision | None = None
         self.player.watchers.append(self._check)
+        self.player.on_refusal = lambda event: self._books.check_refusal(
+            event, self.rules.subscription
+        )
 
     def play(self, steps: Iterable[Step]) -> Violation | None:
         """A crash of the rules counts as a violation too."""

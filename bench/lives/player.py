@@ -40,6 +40,7 @@ class Player:
         self.events = 0
         self.watchers: list[Callable[[Json, Any], None]] = []
         """Told of each event that was taken, with its decision."""
+        self.on_refusal: Callable[[Json], None] = lambda event: None
         self.in_flight: Payment | None = None
         self._down_until = now
         self._refunds_end = "succeeded"
@@ -84,6 +85,8 @@ class Player:
             self._notice_attempts(decision.subscription)
             for watch in self.watchers:
                 watch(event, decision)
+        else:
+            self.on_refusal(event)
         return decision
 
     def wait_until(self, end: datetime) -> None:

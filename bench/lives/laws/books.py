@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from bench.lives.gateway import Gateway
-from bench.lives.trace import Key, Violation
+from bench.lives.trace import Json, Key, Violation
 from duely.billing.books.audit import discrepancies
 from duely.billing.books.journal import Account, EntryKind, Posting
 from duely.billing.decide import Decision
@@ -49,9 +49,27 @@ class Books:
     def check_whole(self, whole: Subscription) -> None:
         for fault in discrepancies(whole, self.journal):
             raise Violation(2, fault)
+        for cycle in whole.cycles:
+            if cycle.ordered and cycle.status in ("manual", "unpaid") and cycle.owed <= 0:
+                raise Violation(2, f"{cycle.label} is {cycle.status} with nothing owed")
+            if any(each.attempt is None and each.status == "pending" for each in cycle.refunds):
+                raise Violation(2, f"A refund of {cycle.label} waits for no gateway")
         for cycle in whole.cycles_with_imported:
             if list(cycle.postings) != [each for each in self.journal if each.order == cycle.key]:
                 raise Violation(1, f"The postings of {cycle.label} are not those that were booked")
+
+    def check_refusal(self, event: Json, whole: Subscription) -> None:
+        """Money that was received, and has not gone back, can always be returned."""
+        if event["type"] != "refund" or event.keys() & {"amount", "line"} or whole.dormant:
+            return
+        key = event["cycle"], event.get("change", 0)
+        payments = [payment for payment in self.gateway.payments.values() if payment.key == key]
+        if any(p.state == "paid" for p in payments) and not any(p.refunds for p in payments):
+            refunded_outside = any(
+                p.refund for p in self.journal if p.order == key and p.account is Account.OUTSIDE
+            )
+            if not refunded_outside:
+                raise Violation(4, "A payment that stands whole cannot be refunded")
 
     def _enter(self, postings: tuple[Posting, ...], whole: Subscription, now: datetime) -> None:
         number = self.journal[-1].entry + 1 if self.journal else 1
