@@ -1,6 +1,6 @@
 import pytest
 
-from duely.billing.answers import NotSent
+from duely.billing.answers import NotSent, Paid, Pending
 from duely.billing.errors import Refused
 from duely.billing.events import Answered, MandateRevoked
 from duely.billing.orders.cycle import Ticket
@@ -96,3 +96,13 @@ def test_a_void_cycle_that_is_paid_after_the_end_is_ordered_for_what_was_charged
     )
 
     assert (story.orders[-1].bill.lines_total, story.subscription.balance) == (2000, 0)
+
+
+def test_a_small_late_payment_carries_no_debt_while_a_debit_for_the_whole_is_pending():
+    debit = Pending(gateway_id="debit", rail="sepa")
+    story = Scenario(PAID, declined("soft"), debit).until("2027-03-20").command("renew_now")
+    story.command("change", quantity=3, when="period_end").until("2027-04-01")
+    story.happen(Answered(ticket=Ticket(cycle=2, attempt=1), answer=PAID))
+    story.happen(Answered(ticket=Ticket(cycle=2, attempt=2), answer=Paid(gateway_id="debit")))
+
+    assert (story.subscription.balance, story.subscription.owed) == (0, -2000)

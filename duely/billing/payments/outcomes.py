@@ -141,8 +141,9 @@ def _paid(work: UnitOfWork, cycle: Cycle, attempt: Attempt, answer: Paid) -> Non
     if answer.card and attempt.method.same_as(subscription.method):
         subscription.method = subscription.method.model_copy(update={"card": answer.card})
     is_settled = cycle.status is CycleStatus.PAID and cycle.owed <= 0
-    stays_disputed = cycle.is_disputed and cycle.owed > attempt.amount
-    if is_settled or stays_disputed or _is_called_off(work, cycle):
+    # What it leaves short is not carried while a dispute or a pending debit may yet bring that.
+    is_undecided = cycle.is_disputed or cycle.shortfall < cycle.owed
+    if is_settled or (is_undecided and cycle.owed > attempt.amount) or _is_called_off(work, cycle):
         bookkeeping.payment(work, cycle, attempt, attempt.amount)
     else:
         text = f"{cycle.label} paid: {{}} through {attempt.method.gateway}"
