@@ -79,5 +79,6 @@ def _bill(schedule: Schedule, terms: Terms, running: Bill, rest: Span) -> Bill:
     else:
         then, share = schedule.due, running.share * rest.share_of(running.period)
         period, coupon = rest, running.coupon
-    services = [item for item in terms.items if not item.ships]
-    return Bill(terms, period, then, share, coupon, charges(services, share, coupon))
+    # Goods take their part of an `amount_off`, though a change does not bill them.
+    services = [charge for charge in charges(terms.items, share, coupon) if not charge.item.ships]
+    return Bill(terms, period, then, share, coupon, services)
