@@ -12,7 +12,7 @@ from bench.lives import pairs
 from bench.lives.run import Tally, explained, run_lives
 
 BATCH = 250
-ENOUGH_FOR_EVERY_PAIR = 50_000
+ENOUGH_FOR_EVERY_PAIR = 100_000
 """In fewer lives, a rare pair can fail to meet by chance."""
 MOST_STORIES = 8
 

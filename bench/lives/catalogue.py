@@ -40,7 +40,7 @@ CATALOGUE: Json = {
         _plan("box", 1800, ships=True, billing_day=1, switch_to=["crate"]),
         _plan("crate", 3300, ships=True, billing_day=1, cutoff_days=7, tax_rate="7"),
         _rental("bike", "10", tax_rate="19", allowance=_CREDITS),
-        _rental("posted", "0", ships=True),
+        _rental("posted", "0", ships=True, tax_rate="7", tax_inclusive=True),
     ],
     "items": [
         {

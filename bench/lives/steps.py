@@ -35,6 +35,8 @@ class Chooser:
             chosen = self._pressing() if dice.random() < 0.4 else None
             while chosen is None:
                 chosen = dice.choice(self._usual)(self)
+            if chosen[0] == "refund" and dice.random() < 0.25:
+                yield Step(player.now, "next_refund", {"status": "pending"})
             yield Step(player.now, *chosen)
         if player.in_flight:
             yield Step(player.now, "answer", self._payment("open") | {"with": "paid"})
@@ -60,7 +62,14 @@ class Chooser:
             return self.answer() or self.dice.choice(ways)()
         if subscription.pause:
             return "resume", {}
-        return self.answer()
+        return self.answer() or self._pending_refund() or self.dice.choice((self.custody(), None))
+
+    def _pending_refund(self) -> Chosen:
+        for payment in self.player.gateway.payments.values():
+            if payment.refunded("pending"):
+                end = self.dice.choice(("succeeded", "failed"))
+                return "settle_refund", _named(payment.key) | {"outcome": end}
+        return None
 
     def _payment(self, *states: str) -> Json:
         found = [p.key for p in self.player.gateway.payments.values() if p.state in states]
