@@ -116,19 +116,15 @@ class Books:
         """The balance makes up the difference between a new order and what is asked for it."""
         account.owed += asked
         needed, self.debt = account.total + self.debt - asked, 0
-        for lot in sorted(self.lots, key=lambda lot: lot.source.number if lot.source else -1):
-            if (spent := min(lot.amount, needed)) > 0:
-                lot.amount, needed = lot.amount - spent, needed - spent
-                account.had.append(Lot(lot.source, spent))
         if needed > 0:
-            self._lend(account, needed)
+            self._spend(account, needed)
         elif needed < 0:
             self.lots.append(Lot(account, -needed))
 
     def carry(self, account: Account) -> None:
         if (short := account.short) > 0:
             account.owed -= short
-            self._lend(account, short)
+            self._spend(account, short)
 
     def take_off(self, credit: Credit) -> None:
         sale = credit.sale
@@ -190,9 +186,15 @@ class Books:
         for sale, net, tax in reversal.sales:
             sale.net, sale.tax, self.tax = sale.net + net, sale.tax + tax, self.tax + tax
 
-    def _lend(self, account: Account, amount: int) -> None:
-        self.debt += amount
-        account.had.append(Lot(None, amount, is_debt=True))
+    def _spend(self, account: Account, amount: int) -> None:
+        """What the balance does not hold becomes a debt."""
+        for lot in sorted(self.lots, key=lambda lot: lot.source.number if lot.source else -1):
+            if (spent := min(lot.amount, amount)) > 0:
+                lot.amount, amount = lot.amount - spent, amount - spent
+                account.had.append(Lot(lot.source, spent))
+        if amount:
+            self.debt += amount
+            account.had.append(Lot(None, amount, is_debt=True))
 
     def _take_lots(self, account: Account, most: int) -> int:
         left = most
