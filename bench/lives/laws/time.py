@@ -14,6 +14,7 @@ class Time:
     def __init__(self, start: datetime) -> None:
         self._billed: dict[Key, list[Span]] = {}
         self._excused: list[Span] = []
+        self._void: set[Key] = set()
         self._brought_forward: list[Span] = []
         self._idle_since: datetime | None = start
         self._charging_since: datetime | None = None
@@ -44,6 +45,8 @@ class Time:
             # A declined cycle can move, and its first period then falls to dunning.
             declined = (cycle for cycle in whole.cycles if cycle.is_overdue and not cycle.ordered)
             self._excused += [(cycle.period_start, now) for cycle in declined]
+        if whole.has_ended:
+            self._void |= {cycle.key for cycle in whole.cycles if cycle.status == "void"}
         if whole.cancelling:
             self._cancels_at = whole.entitled_until
         elif not whole.has_ended:
@@ -54,6 +57,8 @@ class Time:
 
     def ordered(self, key: Key, period: Span, credited: Iterable[tuple[Key, Span]]) -> None:
         """For an order with services. `credited` is the time that it gives back of each order."""
+        if key in self._void:
+            return
         self._billed[key] = [period]
         for other, span in credited:
             self._billed[other] = _without(self._billed.get(other, []), [span])
@@ -66,12 +71,13 @@ class Time:
 
     def check_whole(self, whole: Any, standing: Any, now: datetime) -> None:
         """A cycle in any status but these accounts for its own period."""
+        cycles = [cycle for cycle in whole.cycles if cycle.key not in self._void]
         periods = [
             (cycle.period_start, cycle.period_end)
-            for cycle in whole.cycles
+            for cycle in cycles
             if cycle.status not in ("open", "void") or cycle.open_attempt
         ]
-        if not any(cycle.ordered for cycle in whole.cycles):
+        if not any(cycle.ordered for cycle in cycles):
             return
         end = min(whole.ended_at or now, self._idle_since or now, self._cancels_at or now)
         if (step := standing.step).step == "renew" and step.at > now >= whole.next_due_at:
