@@ -1,8 +1,7 @@
 import pytest
 
 from duely.billing.errors import Refused
-from duely.billing.events import Reversed
-from duely.billing.orders.cycle import Ticket
+from tests.billing.stories import booked, dispute
 from tests.support.rules import PAID, Scenario
 
 FEE = {"name": "Set-up", "unit_price": "80"}
@@ -33,8 +32,7 @@ def test_a_renamed_line_keeps_the_quantity_and_tax_of_the_one_with_its_sku():
 
 
 def test_a_dispute_that_overtakes_the_answer_to_its_charge_books_the_payment_first():
-    story = Scenario(PAID, None).until("2027-04-01")
-    story.happen(Reversed(ticket=Ticket(cycle=2, attempt=1), bounce=None))
+    story = dispute(Scenario(PAID, None).until("2027-04-01"))
 
     assert (story.status, len(story.orders), story.subscription.owed) == ("on_hold", 2, 2000)
-    assert sum(p.amount for p in story.journal if p.account == "gateway") == 2000
+    assert booked(story, "gateway") == 2000

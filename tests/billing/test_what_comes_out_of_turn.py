@@ -4,6 +4,7 @@ from duely.billing.answers import NotSent, Paid, Pending
 from duely.billing.errors import Refused
 from duely.billing.events import Answered, MandateRevoked
 from duely.billing.orders.cycle import Ticket
+from tests.billing.stories import booked
 from tests.support.rules import PAID, Scenario, declined, moment
 
 
@@ -67,7 +68,7 @@ def test_a_refund_that_fails_leaves_alone_one_of_the_same_number_on_another_orde
     )
     story.command("settle_refund", cycle=1, change=1, refund=1, outcome="failed")
 
-    assert -sum(p.amount for p in story.journal if p.account == "revenue") == 2000
+    assert -booked(story, "revenue") == 2000
 
 
 def test_a_mandate_that_is_revoked_after_the_end_is_not_charged_for_a_missed_cycle():

@@ -93,9 +93,7 @@ class Time:
 
     def _wait(self, whole: Any) -> timedelta:
         terms = whole.terms
-        ships = any(
-            line.ships for each in (terms, whole.next_terms or terms) for line in each.lines
-        )
+        ships = terms.ships or (whole.next_terms or terms).ships
         waits = (terms.billing_day or terms.rental) and ships
         return _LONGEST_WAIT_FOR_A_DAY if waits else timedelta(0)
 

@@ -34,7 +34,8 @@ def place_order(work: UnitOfWork, cycle: Cycle, paid: int | None) -> None:
         credited = [cycle]
         held_until = recovery.move_to_now(work, cycle)
         cycle.ordered = True
-        if unused := (cycle.period_start, held_until) if held_until else _billed_since(work, cycle):
+        unused = (cycle.period_start, held_until) if held_until else _billed_since(work, cycle)
+        if unused:
             given_back = credits.unused_time(credited, *unused)
             cycle.bill = cycle.bill.but(lines=(*cycle.bill.lines, *given_back))
     lines = tuple(_dated(work, cycle, line) for line in cycle.bill.lines)

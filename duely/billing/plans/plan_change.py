@@ -79,7 +79,7 @@ def _offer(work: UnitOfWork, command: Change) -> Quote:
     if obstacle or not wanted_now or new == old or _changes_goods(old, new):
         if not subscription.has_next_cycle:
             raise Refused("no_cycle_left", "There is no later cycle for the change to apply to")
-        at = subscription.due_at(subscription.next_billed_cycle)
+        at = subscription.next_billed_at
         return Quote(later, applies_now=later == old, at=work.now if later == old else at)
 
     at = _proration_instant(work, command)

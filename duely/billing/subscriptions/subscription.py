@@ -266,6 +266,10 @@ class Subscription(BaseModel):
         return number
 
     @property
+    def next_billed_at(self) -> datetime:
+        return self.due_at(self.next_billed_cycle)
+
+    @property
     def has_next_cycle(self) -> bool:
         end_at = self.terms.end_at
         return self.allows_cycle(self.next_cycle) and (end_at is None or self.next_due_at < end_at)

@@ -131,7 +131,7 @@ async def _reservation(
 def _coming_terms(subscription: Subscription) -> ComingTermsView | None:
     if subscription.next_terms:
         terms = subscription.next_terms
-        from_at = subscription.due_at(subscription.next_billed_cycle)
+        from_at = subscription.next_billed_at
     elif repriced := subscription.phase("repriced"):
         terms, from_at = repriced.terms, repriced.start
     else:
