@@ -15,6 +15,7 @@ from duely.billing.payments import outcomes
 from duely.client import histories
 from duely.messages import Mark
 from duely.operations.audit import runs
+from duely.operations.payments import charge
 from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.safeguards import charging
 from duely.operations.services import open_services
@@ -415,4 +416,31 @@ async def test_a_page_that_was_paid_unheard_of_is_not_taken_for_unshown(
 
         attempts = (await story.show()).cycles[1].attempts
         assert [each.outcome for each in attempts] == ["declined", outcome]
+        assert await story.amounts_paid() == ["20.00"]
+
+
+@pytest.mark.parametrize("is_paid", [True, False])
+async def test_a_lost_page_holds_its_cycle_for_as_long_as_it_can_be_paid(
+    stack, monkeypatch, is_paid
+):
+    monkeypatch.setattr(cycle, "CHARGE_TRIES", 1)
+    async with stack.worker():
+        story = await stack.renewing_on_1_march(payment_method=card("sandbox_paid", "stripe"))
+        await story.sandbox("/_script", tokens=["sandbox_soft"])
+        await story.advance(to="2027-03-01T09:00:00Z")
+    async with lost(stack):
+        page = await open_payment_page(stack.services, story.id, stack.sandbox.url)
+
+    async with stack.worker():
+        await repair(stack)
+        await story.workflow.signal("renew_now", {"cycle": 2})
+        await eventually(lambda: awaits_an_answer(story))
+        assert await story.amounts_paid() == []
+
+        if is_paid:
+            assert (await stack.sandbox.http.post(page, data={"card": "pays"})).status_code == 303
+        monkeypatch.setattr(charge, "PAGE_LIFE", timedelta(0))
+        await story.workflow.signal("ask_again", {})
+
+        await story.shown_when(lambda view: view.status == "active")
         assert await story.amounts_paid() == ["20.00"]

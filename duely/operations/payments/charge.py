@@ -17,6 +17,7 @@ from duely.billing.answers import (
 )
 from duely.billing.events import Answered
 from duely.billing.orders.cycle import Ticket
+from duely.billing.payments.pages import PAGE_LIFE
 from duely.gateways.protocol import Charge, Gateway, TryLater
 from duely.ledger import real_time, sends
 from duely.ledger.sends import Sending
@@ -31,6 +32,7 @@ KEY_WINDOW_TRUSTED = 0.9
 """The share of a gateway's key window within which we resend; the rest is margin."""
 
 _STOPPED = Unknown(reason="charging is stopped")
+_STILL_PAYABLE = Unknown(reason="a page that was shown before the restore can still be paid")
 _NOT_CONFIGURED = Declined(
     decline=Decline(decline_class=DeclineClass.CONFIG, code="gateway_not_configured")
 )
@@ -49,12 +51,8 @@ async def charge(services: Services, subscription: str, ticket: Ticket) -> Outco
     gateway = services.gateways.get(sending.attempt.method.gateway)
     try:
         if sending.sends == 0 and sending.attempt.withdrawn:
-            if (
-                gateway
-                and sending.attempt.doubt == "restored"
-                and (paid := await _earlier_payment(services, gateway, sending))
-            ):
-                return await _store(services, sending, paid)
+            if gateway and (lost := await _lost_in_a_restore(services, gateway, sending)):
+                return await _store(services, sending, lost)
             return await _store(services, sending, NotSent(reason="it was called off"), if_sends=0)
         if gateway is None:
             return await _store(services, sending, _NOT_CONFIGURED, if_sends=0)
@@ -106,6 +104,18 @@ def key_still_holds(gateway: Gateway, first_sent_at: datetime | None, account: s
     if gateway.key_window is None or first_sent_at is None or account != gateway.account:
         return False
     return real_time.now() - first_sent_at < gateway.key_window * KEY_WINDOW_TRUSTED
+
+
+async def _lost_in_a_restore(
+    services: Services, gateway: Gateway, sending: Sending
+) -> Answer | None:
+    """The ledger shows no send of this attempt, but may have forgotten one."""
+    if sending.attempt.doubt != "restored":
+        return None
+    # Without its handle a page cannot be closed, so the last search is made once it has expired.
+    is_payable = sending.attempt.on_page and real_time.now() < sending.opened_at + PAGE_LIFE
+    found = await _earlier_payment(services, gateway, sending)
+    return found or (_STILL_PAYABLE if is_payable else None)
 
 
 async def _earlier_payment(services: Services, gateway: Gateway, sending: Sending) -> Answer | None:
