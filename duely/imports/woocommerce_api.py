@@ -6,12 +6,9 @@ from decimal import Decimal
 from typing import Any
 
 from duely.imports import woocommerce
-from duely.imports.entries import Entry, Json, OldSystem, one_line
+from duely.imports.entries import Entry, Json, one_line
 from duely.imports.totals import Part, nearest_minor
 from duely.imports.woocommerce_methods import Plugins, plugin_of
-
-STOP = {"status": "on-hold"}
-"""Removes the scheduled renewal and sends no mail. Unlike a cancellation, it can be undone."""
 
 _OVER = ("cancelled", "switched", "expired")
 _FIELDS = {
@@ -38,19 +35,6 @@ def read(number: int, body: Json, orders: list[Json], overrides: Plugins, now: d
         return woocommerce.record_fields(entry, _subscription(body, meta), overrides, now)
 
     return Entry(number, _FIELDS, id=f"wc_{body['id']}").read(fields)
-
-
-def standing(body: Json) -> OldSystem:
-    status = body["status"]
-    paid_until = _moment(body, "end" if status == "pending-cancel" else "next_payment")
-    return OldSystem(
-        email=body["billing"]["email"],
-        is_billing=status in ("active", "pending") or bool(_moment(body, "payment_retry")),
-        is_stoppable=status == "active",
-        was_cancelled=status not in ("active", "pending", "on-hold"),
-        paid_until=paid_until,
-        last_billed_at=_moment(body, "last_payment"),
-    )
 
 
 def _mandate_on(orders: list[Json], body: Json, overrides: Plugins) -> dict[str, str]:
@@ -100,10 +84,10 @@ def _subscription(body: Json, meta: dict[str, str]) -> woocommerce.ShopSubscript
         shipping=body["shipping"],
         interval=body["billing_interval"],
         period=body["billing_period"],
-        start=_moment(body, "start"),
-        trial_end=_moment(body, "trial_end"),
-        next_payment=_moment(body, "next_payment"),
-        end=_moment(body, "end"),
+        start=moment(body, "start"),
+        trial_end=moment(body, "trial_end"),
+        next_payment=moment(body, "next_payment"),
+        end=moment(body, "end"),
         currency=currency,
         total=Decimal(body["total"]),
         items=[part(field, line) for field in ("line_items", "fee_lines") for line in body[field]],
@@ -114,6 +98,6 @@ def _subscription(body: Json, meta: dict[str, str]) -> woocommerce.ShopSubscript
     )
 
 
-def _moment(body: Json, name: str) -> datetime | None:
+def moment(body: Json, name: str) -> datetime | None:
     text = body.get(f"{name}_date_gmt")
     return datetime.fromisoformat(text).replace(tzinfo=UTC) if text else None

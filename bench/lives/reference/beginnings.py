@@ -1,4 +1,4 @@
-"""How a schedule begins: "Signup" in billing-rules.md, and migrating.md."""
+"""How a schedule begins: "Signup" in billing-rules.md, migrating.md and cut-over.md."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo

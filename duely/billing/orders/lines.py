@@ -49,6 +49,7 @@ class BillLine(Value):
     quantity: int = 1
     sku: str | None = None
     product_id: str | None = None
+    options: dict[str, str] | None = None
     ships: bool = False
     subtotal: int
     """Before the discount, and with tax only where `tax_inclusive`."""

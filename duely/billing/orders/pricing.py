@@ -78,6 +78,7 @@ def price_line(
         quantity=line.quantity,
         sku=line.sku,
         product_id=line.product_id,
+        options=line.options,
         ships=line.ships and traits_of(kind).can_ship,
         subtotal=subtotal,
         discount=discount,

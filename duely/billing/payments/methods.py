@@ -51,11 +51,15 @@ class PaymentMethod(Value):
     mandate: Text | None = None
     """The debit mandate, or the card network's ID of the first payment, where one is needed."""
     card: Card | None = None
+    by: Literal["transfer", "cheque", "cash_on_delivery"] | None = None
+    """How a manual payment is made, for the shop's order."""
 
     @model_validator(mode="after")
-    def _manual_has_no_token(self) -> Self:
+    def _fit_the_gateway(self) -> Self:
         if self.is_manual and self.token:
             raise ValueError("a manual payment takes no token; name the gateway that holds it")
+        if self.by and not self.is_manual:
+            raise ValueError("by: goes only with a manual payment")
         return self
 
     @property

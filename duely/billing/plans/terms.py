@@ -28,6 +28,7 @@ Credits = Annotated[int, Field(ge=1, le=10**12, strict=True)]
 TrialDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
 BillingDay = Annotated[int, Field(ge=1, le=31, strict=True)]
 CutoffDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
+Options = Annotated[dict[Text, Text], Field(max_length=50)]
 
 
 class Line(Value):
@@ -36,7 +37,9 @@ class Line(Value):
     quantity: Quantity = 1
     sku: Text | None = None
     product_id: Text | None = None
-    """The product's ID in the shop that gets the orders."""
+    """The product's ID in the shop that gets the orders. For shipping, its method's."""
+    options: Options | None = None
+    """What the customer chose, such as {"Grind": "Espresso"}."""
     tax_rate: Percent = Decimal(0)
     tax_inclusive: bool = False
     ships: bool = False
@@ -53,6 +56,7 @@ class NewLine(Value):
     quantity: Quantity | None = None
     sku: Text | None = None
     product_id: Text | None = None
+    options: Options | None = None
     tax_rate: Percent | None = None
     tax_inclusive: bool | None = None
     ships: bool | None = None

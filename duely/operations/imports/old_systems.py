@@ -11,7 +11,7 @@ from duely.gateways.protocol import GatewayError
 from duely.gateways.replies import Reply
 from duely.gateways.stripe.api import Api
 from duely.gateways.stripe.options import StripeOptions
-from duely.imports import stripe_billing, woocommerce, woocommerce_api
+from duely.imports import stripe_billing, woocommerce, woocommerce_api, woocommerce_handover
 from duely.imports.entries import Entry, OldSystem
 from duely.imports.woocommerce_methods import Plugins
 from duely.operations.imports import stripe_listing
@@ -59,15 +59,15 @@ class WooCommerceSubscriptions:
 
     async def standing(self, id: str) -> OldSystem | None:
         try:
-            return woocommerce_api.standing(await self._api.get(_path("/subscriptions", id)))
+            return woocommerce_handover.standing(await self._api.get(_path("/subscriptions", id)))
         except ShopHasNoSuch:
             return None
 
     async def stop(self, id: str) -> OldSystem:
         if not self._may_stop:
             raise Refused("test_mode", "A test ledger stops nothing in a shop on another machine")
-        body = await self._api.put(_path("/subscriptions", id), woocommerce_api.STOP)
-        return woocommerce_api.standing(body)
+        body = await self._api.put(_path("/subscriptions", id), woocommerce_handover.STOP)
+        return woocommerce_handover.standing(body)
 
     async def aclose(self) -> None:
         await self._api.close()

@@ -86,4 +86,4 @@ class ShopControl:
             raise Missing("that much is not left to refund") from None
 
     def _seed(self, seed: _Subscriptions) -> list[Row]:
-        return [self._woocommerce.seed_subscription(row) for row in seed.subscriptions]
+        return [self._woocommerce.subscriptions.seed(row) for row in seed.subscriptions]

@@ -1,4 +1,4 @@
-"""WooCommerce's REST API v3, with the subscriptions of WooCommerce Subscriptions."""
+"""WooCommerce's REST API v3."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -6,6 +6,7 @@ from starlette.responses import JSONResponse, Response
 from duely.sandbox.shops.door import Call, Endpoint, Refusal, StandInShop, Trouble
 from duely.sandbox.shops.woocommerce import wire
 from duely.sandbox.shops.woocommerce.orders import LAST_CUSTOMER, PAID, Orders
+from duely.sandbox.shops.woocommerce.subscriptions import Subscriptions
 from duely.sandbox.shops.woocommerce.totals import DECIMALS
 from duely.sandbox.shops.woocommerce.wire import error, meta_of, page_of
 from duely.sandbox.store import Row
@@ -25,7 +26,7 @@ class WooCommerce(StandInShop):
 
     def __init__(self, world: World) -> None:
         self._orders = Orders(world)
-        self._subscriptions = world.store.table("woocommerce_subscriptions")
+        self.subscriptions = Subscriptions(world, self._orders)
         self._keys = wire.Keys()
 
     def endpoints(self) -> list[Endpoint]:
@@ -39,10 +40,7 @@ class WooCommerce(StandInShop):
             Endpoint("DELETE", f"{_API}/orders/{{id}}", "update", self._delete),
             Endpoint("POST", f"{_API}/orders/{{id}}/refunds", "refund", self._refund),
             Endpoint("GET", f"{_API}/orders/{{id}}/refunds", "read", self._refunds),
-            Endpoint("GET", f"{_API}/subscriptions", "read", self._list_subscriptions),
-            Endpoint("GET", f"{_API}/subscriptions/{{id}}", "read", self._read_subscription),
-            Endpoint("GET", f"{_API}/subscriptions/{{id}}/orders", "read", self._related_orders),
-            Endpoint("PUT", f"{_API}/subscriptions/{{id}}", "update", self._update_subscription),
+            *self.subscriptions.endpoints(f"{_API}/subscriptions"),
         ]
 
     def authenticate(self, request: Request) -> None:
@@ -92,22 +90,6 @@ class WooCommerce(StandInShop):
     def refund_by_staff(self, id: str, amount: str, through_gateway: bool) -> None:
         self._orders.refund(self._order(id), {"amount": amount, "api_refund": through_gateway})
 
-    def seed_subscription(self, subscription: Row) -> Row:
-        """Takes any part of the API's shape, and fills in the rest."""
-        dates = ("trial_end", "next_payment", "last_payment", "cancelled", "end")
-        full: Row = {"id": self._orders.next_id(), "parent_id": 0, "status": "active"}
-        full |= {"currency": "USD", "customer_id": 0, "created_via": "", "payment_method": ""}
-        full |= {"billing_period": "month", "billing_interval": "1", "suspension_count": 0}
-        full |= {"requires_manual_renewal": False, "billing": {}, "shipping": {}}
-        full |= {name: [] for name in ("line_items", "shipping_lines", "fee_lines", "meta_data")}
-        full |= {f"{name}_date_gmt": "" for name in dates}
-        full |= dict.fromkeys(
-            ("start_date_gmt", "date_created_gmt", "date_modified_gmt"), wire.now()
-        )
-        full |= subscription
-        self._subscriptions.put({"id": str(full["id"]), "subscription": full})
-        return full
-
     async def _customer(self, call: Call) -> Response:
         if int(call.id) > LAST_CUSTOMER:
             raise error(404, "woocommerce_rest_invalid_id", "Invalid resource ID.")
@@ -147,37 +129,7 @@ class WooCommerce(StandInShop):
     async def _refunds(self, call: Call) -> Response:
         return page_of(self._orders.refunds(self._order(call.id)), call.query)
 
-    async def _list_subscriptions(self, call: Call) -> Response:
-        rows = (stored["subscription"] for stored in self._subscriptions.values())
-        return page_of(sorted(rows, key=lambda row: row["id"]), call.query)
-
-    async def _read_subscription(self, call: Call) -> Response:
-        return JSONResponse(self._subscription(call.id, missing=404))
-
-    async def _related_orders(self, call: Call) -> Response:
-        """Its first order and its renewals, all on one page."""
-        parent = self._orders.get(self._subscription(call.id, missing=404)["parent_id"])
-        renewals = [
-            order
-            for order in self._orders.all()
-            if meta_of(order).get("_subscription_renewal") == call.id
-        ]
-        return JSONResponse([parent, *reversed(renewals)] if parent else renewals[::-1])
-
-    async def _update_subscription(self, call: Call) -> Response:
-        subscription = self._subscription(call.id, missing=400) | call.body
-        if subscription["status"] == "cancelled":
-            subscription |= {"next_payment_date_gmt": "", "cancelled_date_gmt": wire.now()}
-        return JSONResponse(
-            self.seed_subscription(subscription | {"date_modified_gmt": wire.now()})
-        )
-
     def _order(self, id: str, missing: int = 404) -> Row:
         if order := self._orders.get(id):
             return order
         raise error(missing, "woocommerce_rest_shop_order_invalid_id", "Invalid ID.")
-
-    def _subscription(self, id: str, missing: int) -> Row:
-        if stored := self._subscriptions.get(id):
-            return dict(stored["subscription"])
-        raise error(missing, "woocommerce_rest_shop_subscription_invalid_id", "Invalid ID.")
