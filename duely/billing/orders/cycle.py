@@ -81,6 +81,8 @@ class Attempt(BaseModel):
     outcome: Outcome = Outcome.UNKNOWN
     decline: Decline | None = None
     payment_id: str | None = None
+    checkout_total: int | None = None
+    """Only if a shop's checkout took it: the whole payment, of which `amount` is a part."""
     doubt: Doubt | None = None
     withdrawn: bool = False
     """Never send this again: only look it up or void it."""

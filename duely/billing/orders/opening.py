@@ -53,9 +53,10 @@ def price_next_cycle(work: UnitOfWork) -> Cycle:
     return subscription.keep(Cycle(number=number, status=CycleStatus.OPEN, bill=bill, **dates))
 
 
-def open_cycle(work: UnitOfWork) -> Cycle:
+def open_cycle(work: UnitOfWork, bill: Bill | None = None) -> Cycle:
     """Fixes the next cycle's lines, so that every retry charges for the same."""
     cycle, spoken = price_next_cycle(work), work.subscription.spoken
+    cycle.bill = bill or cycle.bill
     period = f"{spoken(cycle.period_start)} to {spoken(cycle.period_end)}"
     work.note(Kind.CYCLE_OPENED, f"{cycle.label} opened: {cycle.bill.total} for {period}", cycle)
     return cycle

@@ -50,6 +50,10 @@ def part_of(line: BillLine, share: Fraction, net_left: int, tax_left: int) -> Bi
     """A share of a line at its own price, discount and tax, up to what is left of it."""
     ratio = share.as_integer_ratio()
     part = _with_amounts(line, shared(line.subtotal, *ratio), shared(line.discount, *ratio))
+    if line.tax != _tax(price := line.subtotal - line.discount, line):
+        # A shop's checkout took another tax than the rate gives.
+        tax = shared(line.tax, part.subtotal - part.discount, price)
+        part = part.model_copy(update={"tax": tax})
     if part.net <= net_left and part.tax <= tax_left:
         return part
     net, tax = min(part.net, net_left), min(part.tax, tax_left)

@@ -2,12 +2,15 @@
 
 from datetime import datetime, timedelta
 
+from duely.billing.answers import Outcome
 from duely.billing.calendar import Anchor
 from duely.billing.effects import Kind
 from duely.billing.errors import InvalidInput
 from duely.billing.orders import opening, renewal, settlement
-from duely.billing.orders.cycle import CycleStatus
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
+from duely.billing.payments import attempts
 from duely.billing.subscriptions import starting
+from duely.billing.subscriptions.checkout import Checkout
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Phase, Subscription
 from duely.billing.timers.clock import Clock
@@ -63,9 +66,27 @@ def enrol(signup: Signup, context: Context, real_now: datetime) -> UnitOfWork:
 
 def charge_or_start(work: UnitOfWork, signup: Signup) -> None:
     if signup.first_cycle == "paid":
-        cycle = opening.open_cycle(work)
-        # Checkout took the whole amount, however small, so none of it is carried.
-        text, total = f"{cycle.label} was paid at checkout: {{}}", cycle.bill.lines_total
-        settlement.settle(work, cycle, CycleStatus.PAID, "signup", text, total, at_checkout=True)
+        _book_checkout(work, signup.checkout)
     renewal.renew_if_due(work, "signup")
     starting.start_if_reached(work)
+
+
+def _book_checkout(work: UnitOfWork, checkout: Checkout | None) -> None:
+    cycle = opening.open_cycle(work, checkout.billed(opening.next_bill(work)) if checkout else None)
+    attempt = _add_payment(work, cycle, checkout) if checkout else None
+    # Checkout took the whole amount, however small, so none of it is carried.
+    text, total = f"{cycle.label} was paid at checkout: {{}}", cycle.bill.lines_total
+    settlement.settle(
+        work, cycle, CycleStatus.PAID, "signup", text, total, attempt, at_checkout=True
+    )
+
+
+def _add_payment(work: UnitOfWork, cycle: Cycle, checkout: Checkout) -> Attempt | None:
+    """As a paid attempt, it is refunded, disputed and returned like any charge of Duely's."""
+    whole = checkout.whole_payment(cycle.due)
+    if not (checkout.payment_id and cycle.due.minor):
+        return None
+    attempt = attempts.open_attempt(work, cycle, "signup")
+    attempt.outcome, attempt.paid_at = Outcome.PAID, work.now
+    attempt.payment_id, attempt.checkout_total = checkout.payment_id, whole
+    return attempt

@@ -22,6 +22,7 @@ from duely.billing.plans.terms import (
     TrialDays,
 )
 from duely.billing.policy import DunningPolicy
+from duely.billing.subscriptions.checkout import Checkout
 from duely.billing.subscriptions.customer import Address, Customer, LocaleName
 from duely.billing.values import CycleNumber, Id, Moment, Text, Value
 
@@ -42,6 +43,8 @@ class Signup(Value):
     payment_method: PaymentMethod
     first_cycle: Literal["charge", "paid"]
     """No default, because a wrong guess charges twice. `paid`: checkout took the first payment."""
+    checkout: Checkout | None = None
+    """Goes with `paid`: what checkout really took, and its payment."""
     shipping: Line | None = None
     signup_fee: Line | None = None
     coupon: Coupon | None = None
@@ -70,6 +73,10 @@ class Signup(Value):
             raise ValueError('first_cycle: a trial puts off the first payment, so say "charge"')
         if self.first_cycle == "paid" and self.payment_method.is_missing:
             raise ValueError("payment_method.token: needed for the renewals after a paid checkout")
+        if self.checkout and self.first_cycle != "paid":
+            raise ValueError('checkout: goes only with "first_cycle": "paid"')
+        if self.checkout and self.checkout.payment_id and self.payment_method.is_manual:
+            raise ValueError("checkout.payment_id: a manual payment has none")
         return self
 
     def _require_plan_or_lines(self) -> None:

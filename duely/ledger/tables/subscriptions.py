@@ -114,6 +114,7 @@ attempts = Table(
     Column("decline_class", Text),
     Column("decline", Json),
     Column("payment_id", Text, index=True),
+    Column("checkout_total", BigInteger),
     Column("doubt", Text),
     Column("withdrawn", Boolean, nullable=False),
     Column("reversal", Text),
