@@ -1,7 +1,6 @@
 """The systems that subscriptions are imported from, where they have an API."""
 
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from datetime import datetime
 from typing import Protocol
 from urllib.parse import quote, urlsplit
@@ -11,10 +10,10 @@ from duely.gateways.protocol import GatewayError
 from duely.gateways.replies import Reply
 from duely.gateways.stripe.api import Api
 from duely.gateways.stripe.options import StripeOptions
-from duely.imports import stripe_billing, woocommerce, woocommerce_api, woocommerce_handover
+from duely.imports import stripe_billing, woocommerce, woocommerce_handover
 from duely.imports.entries import Entry, OldSystem
 from duely.imports.woocommerce_methods import Plugins
-from duely.operations.imports import stripe_listing
+from duely.operations.imports import stripe_listing, woocommerce_listing
 from duely.operations.imports.patient_apis import PatientShop, PatientStripe
 from duely.operations.services import Services
 from duely.settings import Settings
@@ -47,15 +46,8 @@ class WooCommerceSubscriptions:
     async def count(self) -> int:
         return await self._lists.count("/subscriptions")
 
-    async def entries(self, methods: Plugins, now: datetime) -> AsyncIterator[Entry]:
-        number = 0
-        async for body in self._lists.each("/subscriptions"):
-            number, orders = number + 1, []
-            if woocommerce_api.may_have_a_mandate_on_its_orders(body, methods):
-                path = f"/subscriptions/{body['id']}/orders"
-                with suppress(ShopHasNoSuch):
-                    orders = await self._lists.get(path, {"_fields": "id,meta_data"})
-            yield woocommerce_api.read(number, body, orders, methods, now)
+    def entries(self, methods: Plugins, now: datetime) -> AsyncIterator[Entry]:
+        return woocommerce_listing.entries(self._lists, methods, now)
 
     async def standing(self, id: str) -> OldSystem | None:
         try:
