@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from duely.sandbox.shops.door import Call, Endpoint, Refusal, StandInShop, Trouble
-from duely.sandbox.shops.woocommerce import wire
+from duely.sandbox.shops.woocommerce import taxes, wire
 from duely.sandbox.shops.woocommerce.orders import LAST_CUSTOMER, PAID, Orders
 from duely.sandbox.shops.woocommerce.subscriptions import Subscriptions
 from duely.sandbox.shops.woocommerce.totals import DECIMALS
@@ -40,6 +40,7 @@ class WooCommerce(StandInShop):
             Endpoint("DELETE", f"{_API}/orders/{{id}}", "update", self._delete),
             Endpoint("POST", f"{_API}/orders/{{id}}/refunds", "refund", self._refund),
             Endpoint("GET", f"{_API}/orders/{{id}}/refunds", "read", self._refunds),
+            *taxes.endpoints(f"{_API}/taxes"),
             *self.subscriptions.endpoints(f"{_API}/subscriptions"),
         ]
 
