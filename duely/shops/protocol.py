@@ -35,6 +35,8 @@ class Order:
     billing_address: Address | None
     shipping_address: Address | None
     gateway: str
+    by: str | None = None
+    """How a manual payment is made."""
     transaction_id: str | None
     made_after: datetime
     """No shop order for it can be older."""
@@ -103,6 +105,8 @@ class ShopOrder:
     total_with_shop_tax: Decimal | None = None
     """Where the shop works out tax itself: what it would have made the total."""
     refunds: tuple[ShopRefund, ...] = ()
+    advice: str | None = None
+    """What staff can do, where `move` had to leave it as it was and no retry would help."""
     raw: Mapping[str, Any] = field(repr=False)
     """For its connector alone."""
 

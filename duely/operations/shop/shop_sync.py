@@ -101,6 +101,7 @@ async def _sync(shop: Shop, turn: Turn) -> None:
     else:
         states = f"{held.state} in the shop, and {order.state} in Duely"
         differences.append(f"It is {states.replace('_', ' ')}")
+        differences += [held.advice] if held.advice else []
     if held.total != (charged := turn.cycle.bill.total).major:
         differences.append(f"Its total is {held.total} in the shop, and {charged} in Duely")
     is_asked_for = held.state != "paid" and awaits_manual_payment(turn.subscription, turn.cycle)

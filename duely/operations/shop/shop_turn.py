@@ -60,13 +60,14 @@ class Turn:
             bill=bill,
             period_start=placed.period_start.astimezone(zone),
             period_end=placed.period_end.astimezone(zone),
-            ships=shipping is not None
-            or any(line.kind == "shipping" for line in bill.lines)
-            or any(line.ships for line in subscription.terms.lines),
+            # A change bills only services, although its subscription may have goods and an address.
+            ships=any(line.ships or line.kind == "shipping" for line in bill.lines)
+            or (shipping is not None and not subscription.terms.ships),
             customer=placed.customer,
             billing_address=placed.billing_address or subscription.billing_address,
             shipping_address=shipping,
             gateway=gateway,
+            by=subscription.method.by if gateway == MANUAL else None,
             transaction_id=None if through_shop else payment_id,
             payment_order=payment_id if through_shop else None,
             # A restored ledger places again what was paid early, up to a period before.
