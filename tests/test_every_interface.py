@@ -120,6 +120,7 @@ def console_buttons(services):
     ticket = Ticket(cycle=1)
     for make in (buttons.mark_paid, buttons.waive, buttons.bill_missed):
         yield make("sub_1", ticket)[1]
+    yield buttons.record_share("sub_1", Scenario().subscription.cycles[0], "re_1")
     yield from buttons.settle("sub_1", ticket, 1)
     yield from buttons.settle_refund("sub_1", ticket, 1)
 

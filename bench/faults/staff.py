@@ -113,7 +113,9 @@ async def _refund(arena: Arena, script: Script, cycle: Cycle, key_is_spent: bool
     refunds = await arena.ask_sandbox("/_refunds", subscription=script.id)
     is_made = any(each["cycle"] == cycle.number for each in refunds)
     # After a restore nobody knows when its key was first used.
-    can_resend = sending.is_unanswered and sending.first_sent_at is not None and not key_is_spent
+    can_resend = (
+        sending.refund.is_unanswered and sending.first_sent_at is not None and not key_is_spent
+    )
     tells = could_tell(script.gateway, money_moved=is_made, can_resend=can_resend)
     fields = {"refund": refund.number, "outcome": "succeeded" if is_made else "failed"}
     return Case(script.id, script.gateway, cycle.number, "settle_refund", fields, tells)

@@ -331,6 +331,8 @@ class RefundPayment(BaseCommand):
     """One line of the order, counted from 1. Default: shared among them."""
     outside: bool = False
     """Only record it: the money goes back another way than through the gateway."""
+    gateway_id: Text | None = None
+    """Only record it: the gateway has made it already, under this ID."""
 
 
 class SettleRefund(BaseCommand):

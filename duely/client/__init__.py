@@ -222,11 +222,12 @@ class Client(Requests):
         attempt: int | None = None,
         change: int = 0,
         outside: bool = False,
+        gateway_id: str | None = None,
         **options: Unpack[Options],
     ) -> Result:
         """Returns once the refund is recorded; the gateway is asked right after."""
         payment = {"cycle": cycle, "change": change, "attempt": attempt}
-        how = {"amount": amount, "line": line, "outside": outside}
+        how = {"amount": amount, "line": line, "outside": outside, "gateway_id": gateway_id}
         return await self._ask(id, commands.RefundPayment, options, **payment, **how)
 
     async def dispute(

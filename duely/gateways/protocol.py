@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from uuid import NAMESPACE_OID, uuid5
 
 from duely.billing.answers import Answer, Declined, RefundStatus, Unknown
@@ -101,6 +101,11 @@ class RefundAnswer:
         return (self.reason or self.status) + (f": {cleaned(self.message)}" if self.message else "")
 
 
+class IdForm(NamedTuple):
+    pattern: str
+    words: str
+
+
 class Gateway(ABC):
     """One account at one gateway. Only the abstract methods are needed to renew."""
 
@@ -112,6 +117,12 @@ class Gateway(ABC):
 
     pages_save_methods: ClassVar[bool] = True
     """With False, customers are not offered a change of method."""
+
+    looks_up_by_id: ClassVar[bool] = False
+    """Whether `look_up` goes by `gateway_id`, and so finds a payment that Duely did not make."""
+
+    payment_ids: ClassVar[IdForm | None] = None
+    """Where a shop's plugin also has other IDs of a payment, which `refund` could not use."""
 
     @abstractmethod
     def __init__(self, options: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The installed gateways, found through the `duely.gateways` entry point."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from duely.billing.errors import InvalidInput
 from duely.billing.money import Money
 from duely.billing.payments.methods import MANUAL, PaymentMethod
+from duely.billing.subscriptions.signup import Signup
 from duely.gateways.protocol import Gateway
 from duely.settings import Settings, installed_gateways
 
@@ -30,6 +32,15 @@ def minimum(name: str, currency: str) -> int:
 def check_chargeable(method: PaymentMethod, amount: Money) -> None:
     if not method.is_manual:
         adapter(method.gateway).check_chargeable(method, amount)
+
+
+def check_payment_id(signup: Signup) -> None:
+    """Raises InvalidInput if its checkout's payment could never be refunded by that ID."""
+    if not (id := signup.checkout and signup.checkout.payment_id):
+        return
+    name = signup.payment_method.gateway
+    if (form := adapter(name).payment_ids) and not re.fullmatch(form.pattern, id):
+        raise InvalidInput(f"checkout.payment_id: {name} needs {form.words}")
 
 
 def configured_gateways(settings: Settings) -> dict[str, Gateway]:

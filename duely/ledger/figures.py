@@ -104,6 +104,7 @@ async def answers_by_gateway(
         select(*keys, func.count().label("attempts"))
         .where(attempts.c.at >= start, attempts.c.at < end)
         .where(attempts.c.outcome.in_([Outcome.PAID, Outcome.DECLINED]))
+        .where(attempts.c.checkout_total.is_(None))
         .group_by(*keys)
     )
     return [GatewayAnswers(*row) for row in await _rows(ledger, query)]

@@ -45,7 +45,9 @@ _RESULTS = select(
 
 
 def _at(gateway: str, since: datetime) -> ColumnElement[bool]:
-    return and_(attempts.c.gateway == gateway, attempts.c.opened_at >= since)
+    """A shop's checkout has its own keys, so its payments say nothing of Duely's."""
+    is_ours = attempts.c.checkout_total.is_(None)
+    return and_(attempts.c.gateway == gateway, attempts.c.opened_at >= since, is_ours)
 
 
 async def _latest(connection: AsyncConnection, query: AnySelect) -> list[Result]:

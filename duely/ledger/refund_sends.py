@@ -24,11 +24,6 @@ class RefundSending:
     first_sent_at: datetime | None
     account: str | None
 
-    @property
-    def is_unanswered(self) -> bool:
-        """If the gateway has made it, then under an ID that we do not know."""
-        return self.refund.status is RefundStatus.PENDING and not self.refund.gateway_id
-
 
 async def of_payment(ledger: Ledger, subscription: str, ticket: Ticket) -> list[RefundSending]:
     query = select(refunds).filter_by(subscription_id=subscription, **dict(ticket))

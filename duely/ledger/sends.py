@@ -75,6 +75,11 @@ class Sending:
     is_restored: bool
     """The ledger awaits its repair."""
 
+    @property
+    def whole(self) -> Money:
+        """The gateway's payment, which a shop's checkout can have taken for more than this."""
+        return Money(minor=self.attempt.whole_amount, currency=self.amount.currency)
+
 
 async def by_ticket(ledger: Ledger, subscription: str, ticket: Ticket) -> Sending | None:
     async with ledger.reading() as connection:

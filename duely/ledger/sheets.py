@@ -60,7 +60,8 @@ def payments(connection: AsyncConnection, start: datetime, end: datetime) -> Asy
             orders.c.bill,
             orders.c.total,
             attempts.c.payment_id,
-            attempts.c.reference,
+            # The gateway has never seen our reference for a payment that checkout took.
+            case((attempts.c.checkout_total.is_(None), attempts.c.reference)).label("reference"),
         ),
         _latest_kind("attempt", CASH, end).label("latest"),
     ).where(_booked(start, end), _POSTING.account.in_(CASH), _POSTING.refund.is_(None))

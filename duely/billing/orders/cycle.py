@@ -102,6 +102,11 @@ class Attempt(BaseModel):
     def holds_money(self) -> bool:
         return self.outcome is Outcome.PAID and self.reversal is None
 
+    @property
+    def whole_amount(self) -> int:
+        """What the gateway shows for its payment."""
+        return self.checkout_total or self.amount
+
 
 class Refund(BaseModel):
     number: int
@@ -123,6 +128,11 @@ class Refund(BaseModel):
     def stands(self) -> bool:
         """The money has gone back, or may yet."""
         return self.status is not RefundStatus.FAILED
+
+    @property
+    def is_unanswered(self) -> bool:
+        """If the gateway has made it, then under an ID that we do not know."""
+        return self.status is RefundStatus.PENDING and not self.gateway_id
 
 
 class Dunning(BaseModel):

@@ -11,7 +11,7 @@ from duely.billing.events import DisputeEnded, Reversed
 from duely.billing.orders import progress, settlement
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Dispute, Ticket
 from duely.billing.payments import outcomes
-from duely.billing.subscriptions import ending, recovery
+from duely.billing.subscriptions import ending, recovery, starting
 from duely.billing.unit_of_work import UnitOfWork
 
 
@@ -57,6 +57,7 @@ def _bounce(work: UnitOfWork, cycle: Cycle, attempt: Attempt, why: Decline) -> N
         outcomes.answered(work, cycle.ticket(attempt), Declined(decline=why))
         attempt.reversal = "bounced"
         return
+    starting.start_ahead_of_time(work)
     bookkeeping.bounce(work, cycle, attempt)
     attempt.outcome, attempt.reversal = Outcome.DECLINED, "bounced"
     work.note(Kind.BOUNCED, f"The bank returned the payment of {cycle.label}", cycle)
@@ -71,6 +72,7 @@ def _open(
     if not attempt.reversal:
         # Only a payment that was made can be disputed.
         outcomes.answered(work, cycle.ticket(attempt), Paid(gateway_id=attempt.payment_id or ""))
+    starting.start_ahead_of_time(work)
     bookkeeping.dispute(work, cycle, attempt)
     attempt.reversal, attempt.dispute = "disputed", Dispute(status="open", gateway_id=gateway_id)
     text = f"The customer disputed the payment of {cycle.label}"

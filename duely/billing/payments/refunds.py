@@ -9,6 +9,7 @@ from duely.billing.events import RefundReported
 from duely.billing.money import Money, amount_given
 from duely.billing.orders import settlement
 from duely.billing.orders.cycle import Cycle, Refund, Ticket
+from duely.billing.payments.sharing import shared_refund_key
 from duely.billing.unit_of_work import UnitOfWork
 
 _PROGRESS = [RefundStatus.PENDING, RefundStatus.SUCCEEDED, RefundStatus.FAILED]
@@ -29,13 +30,17 @@ def refundable(cycle: Cycle) -> dict[int | None, int]:
 
 def refund(work: UnitOfWork, command: RefundPayment) -> None:
     cycle = work.subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
-    if not command.has_senders_key:
+    if command.gateway_id:
+        _require_unrecorded(cycle, command)
+    elif not command.has_senders_key:
         _refuse_repeat(cycle, command)
     left, what = refundable(cycle), cycle.label
     payment = command.attempt or next(reversed(left), None)
     most = left.get(payment, 0)
     if command.outside:
         payment = None
+    if command.gateway_id and payment is None:
+        raise Refused("nothing_to_refund", f"No gateway holds a payment of {what}")
     if command.line:
         if command.line > len(cycle.bill.lines):
             raise InvalidInput(f"line: {what} has only {len(cycle.bill.lines)}")
@@ -51,9 +56,21 @@ def refund(work: UnitOfWork, command: RefundPayment) -> None:
     attempt = cycle.attempt(payment)
     if attempt is None:
         _advance(work, cycle, record, RefundStatus.SUCCEEDED)
+    elif command.gateway_id:
+        record.origin = "gateway"
+        _identify(work, record, command.gateway_id)
+        _advance(work, cycle, record, RefundStatus.SUCCEEDED)
+        work.effects.append(ClearAlert(shared_refund_key(work.subscription.id, command.gateway_id)))
     else:
         _note(work, Kind.REFUND_REQUESTED, cycle, record, "asked of the gateway")
         work.effects.append(SendRefund(cycle.ticket(attempt), record.number))
+
+
+def _require_unrecorded(cycle: Cycle, command: RefundPayment) -> None:
+    if command.outside:
+        raise InvalidInput("gateway_id: cannot be combined with outside")
+    if refunds_like(cycle, command):
+        raise Refused("already_refunded", f"Refund {command.gateway_id} is recorded already")
 
 
 def _amount_asked(cycle: Cycle, command: RefundPayment) -> int | None:
@@ -63,6 +80,8 @@ def _amount_asked(cycle: Cycle, command: RefundPayment) -> int | None:
 
 def refunds_like(cycle: Cycle, command: RefundPayment) -> list[Refund]:
     """Those that this very command could have asked for."""
+    if command.gateway_id:
+        return [refund for refund in cycle.refunds if refund.gateway_id == command.gateway_id]
     amount = _amount_asked(cycle, command)
     return [
         refund
@@ -118,10 +137,14 @@ def refund_reported(work: UnitOfWork, event: RefundReported) -> None:
     if record is None:
         record = _add_refund(work, cycle, event.ticket.attempt, event.amount)
         record.origin, record.instead_of = event.origin, instead_of
-    record.gateway_id = record.gateway_id or event.gateway_id
+    _identify(work, record, event.gateway_id)
+    _advance(work, cycle, record, event.status)
+
+
+def _identify(work: UnitOfWork, record: Refund, gateway_id: str | None) -> None:
+    record.gateway_id = record.gateway_id or gateway_id
     if record.gateway_id and not record.first_id:
         record.first_id, record.identified_at = record.gateway_id, work.now
-    _advance(work, cycle, record, event.status)
 
 
 def _refund_meant(cycle: Cycle, event: RefundReported) -> Refund | None:

@@ -39,6 +39,14 @@ def start_if_reached(work: UnitOfWork) -> None:
             subscription.stage = Status.ACTIVE
 
 
+def start_ahead_of_time(work: UnitOfWork) -> None:
+    """Checkout's payment is being taken back. Its order is owed, unlike a declined signup."""
+    subscription = work.subscription
+    if subscription.status is Status.SCHEDULED and work.now < subscription.start_at:
+        with work.moving("Started early, as its first payment is taken back"):
+            subscription.stage = Status.ACTIVE
+
+
 def start_service(work: UnitOfWork) -> None:
     """Once a cycle is covered."""
     start_if_reached(work)

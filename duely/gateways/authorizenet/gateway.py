@@ -33,6 +33,7 @@ _EXISTS_ALREADY = "E00039"
 class AuthorizeNetGateway(OwnForm):
     name = "authorizenet"
     key_window = None
+    looks_up_by_id = True
     offer = Offer(
         title="Authorize.Net",
         currencies="AUD CAD CHF DKK EUR GBP NOK NZD PLN SEK USD",

@@ -42,6 +42,7 @@ _CUSTOMER_ID_IS_IN_USE = "error_91609"
 class BraintreeGateway(OwnForm):
     name = "braintree"
     key_window = None
+    looks_up_by_id = True
     offer = Offer(
         title="Braintree",
         rails=("card", "wallet"),

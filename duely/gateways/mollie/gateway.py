@@ -16,6 +16,7 @@ from duely.gateways.offer import Offer
 from duely.gateways.protocol import (
     Charge,
     GatewayError,
+    IdForm,
     OpenPage,
     Page,
     RefundAnswer,
@@ -40,6 +41,8 @@ _SAVED_FOR_NOTHING = ("creditcard", "paypal")
 
 class MollieGateway(Adapter):
     key_window = timedelta(hours=1)
+    looks_up_by_id = True
+    payment_ids = IdForm(r"tr_\w+", "the payment's ID (tr_...)")
     offer = Offer(
         title="Mollie",
         rails=("card", "sepa", "bacs", "wallet"),

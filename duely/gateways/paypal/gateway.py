@@ -39,6 +39,7 @@ _MOST_REPORT_PAGES = 20
 
 class PayPalGateway(SavesOnPages):
     key_window = timedelta(hours=6)
+    looks_up_by_id = True
     offer = Offer(
         title="PayPal",
         rails=("card", "wallet"),

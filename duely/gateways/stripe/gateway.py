@@ -13,6 +13,7 @@ from duely.gateways.news import News
 from duely.gateways.protocol import (
     Charge,
     GatewayError,
+    IdForm,
     OpenPage,
     Page,
     RefundAnswer,
@@ -32,6 +33,8 @@ _LIVE_PACE, _TEST_PACE = 20, 8
 
 class StripeGateway(FixedAccount):
     key_window = timedelta(hours=24)
+    looks_up_by_id = True
+    payment_ids = IdForm(r"pi_\w+", "the PaymentIntent's ID (pi_...)")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = settings = StripeOptions.model_validate(options)

@@ -10,7 +10,6 @@ from pydantic import SecretStr
 from duely.gateways.news import DisputeClosed, News, PaymentReversed
 from duely.gateways.protocol import BadSignature
 from duely.gateways.replies import Json
-from duely.gateways.woopayments.shop import SUBSCRIPTION_MARK, meta_of
 
 # Where the plugin puts an order when a dispute opens, is won and is lost.
 _STATUSES = ("on-hold", "completed", "refunded")
@@ -20,7 +19,7 @@ _DISPUTED = ("needs_response", "under_review", "won", "lost")
 def order_to_ask_about(
     secret: SecretStr | None, headers: Mapping[str, str], body: bytes
 ) -> Json | None:
-    """The order in the shop's webhook, if it is one of ours that a dispute may have changed."""
+    """The order in the shop's webhook, if a dispute may have changed it. It can be checkout's."""
     signature = headers.get("x-wc-webhook-signature", "")
     if not signature and body.startswith(b"webhook_id="):  # The ping that greets a new webhook.
         return None
@@ -31,8 +30,7 @@ def order_to_ask_about(
         raise BadSignature("the signature does not match woopayments.webhook_secret")
     # WooCommerce sends its own error as the body when it cannot read the order.
     order: Json = json.loads(body)
-    is_ours = SUBSCRIPTION_MARK in meta_of(order)
-    return order if is_ours and order["status"] in _STATUSES else None
+    return order if order.get("status") in _STATUSES else None
 
 
 def news_of(order: Json, intent: Json) -> list[News]:

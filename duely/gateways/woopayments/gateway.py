@@ -32,6 +32,7 @@ from duely.gateways.offer import Offer, money
 from duely.gateways.protocol import (
     Charge,
     GatewayError,
+    IdForm,
     OpenPage,
     Page,
     RefundAnswer,
@@ -63,6 +64,8 @@ log = structlog.get_logger()
 
 class WooPaymentsGateway(Adapter):
     key_window = None
+    looks_up_by_id = True
+    payment_ids = IdForm(r"[0-9]+", "the ID of the shop's order")
     pages_save_methods = False
     offer = Offer(title="WooPayments", customer="customer ID (cus_...)")
 

@@ -12,6 +12,7 @@ _NEEDS_STAFF = (
     AlertKind.DOUBLE_CHARGE,
     AlertKind.UNKNOWN_ATTEMPT,
     AlertKind.WRONG_AMOUNT,
+    AlertKind.SHARED_REFUND,
     AlertKind.SET_ASIDE,
     AlertKind.SUBSCRIPTION_STOPPED,
 )

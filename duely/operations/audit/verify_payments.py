@@ -63,7 +63,8 @@ class Auditor:
 
     async def _compare(self, sending: sends.Sending) -> Difference | None:
         name, booked = sending.attempt.method.gateway, sending.attempt.outcome
-        if (gateway := self._searchable(name)) is None:
+        gateway = self._searchable(name)
+        if gateway is None or (sending.attempt.checkout_total and not gateway.looks_up_by_id):
             self.unchecked[name] += 1
             return None
         await self._take_turn(name)
@@ -78,12 +79,8 @@ class Auditor:
         self.checked += 1
         is_newer = supersedes(answer.outcome, booked)
         which = f"Attempt {sending.attempt.number} of {sending.ticket.label}"
-        if (
-            not is_newer
-            and isinstance(answer, Paid)
-            and answer.amount not in (None, sending.amount)
-        ):
-            message = f"{which} is {sending.amount} in the ledger, and {name} says {answer.amount}"
+        if not is_newer and isinstance(answer, Paid) and answer.amount not in (None, sending.whole):
+            message = f"{which} is {sending.whole} in the ledger, and {name} says {answer.amount}"
             return Difference(kind="amount", subscription=sending.subscription, message=message)
         if not is_newer and (not has_money or answer.outcome in (booked, Outcome.PENDING)):
             return None

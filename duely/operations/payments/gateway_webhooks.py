@@ -31,6 +31,7 @@ from duely.operations.payments import setup_pages
 from duely.operations.payments.charge import report_answer
 from duely.operations.payments.check_payment import ask_gateway
 from duely.operations.payments.payment_alerts import alert_once
+from duely.operations.payments.shared_payments import SharedPayment
 from duely.operations.services import Services
 from duely.operations.subscriptions.send_command import post_event
 from duely.operations.subscriptions.show import require_subscription
@@ -106,8 +107,10 @@ async def _deliver(services: Services, message: Leased) -> None:
         await _payment_changed(services, payment, news, message.tries)
     elif isinstance(news, MethodSaved):
         await _method_saved(services, payment, news, message.tries)
+    elif isinstance(news, RefundChanged):
+        await _refund_changed(services, payment, news, message.tries)
     else:
-        await _money_went_back(services, payment, news, message.tries)
+        await _taken_back(services, payment, news, message.tries)
 
 
 async def _method_changed(
@@ -166,8 +169,8 @@ async def _compare(services: Services, payment: Sending, answer: Paid) -> None:
     if answer.gateway_id != _paid_as(payment):
         found = "a second payment"
         await _alert(services, payment, AlertKind.DOUBLE_CHARGE, answer.gateway_id, found)
-    elif answer.amount not in (None, payment.amount):
-        found = f"a payment of {answer.amount}, not {payment.amount},"
+    elif answer.amount not in (None, payment.whole):
+        found = f"a payment of {answer.amount}, not {payment.whole},"
         await _alert(services, payment, AlertKind.WRONG_AMOUNT, answer.gateway_id, found)
 
 
@@ -185,11 +188,8 @@ async def _read(services: Services, payment: Sending, tries: int) -> Known | Non
     return None
 
 
-async def _money_went_back(
-    services: Services,
-    payment: Sending,
-    news: PaymentReversed | DisputeClosed | RefundChanged,
-    tries: int,
+async def _taken_back(
+    services: Services, payment: Sending, news: PaymentReversed | DisputeClosed, tries: int
 ) -> None:
     _let_cycle_finish(payment, HEAD_START, tries)
     event: events.Event
@@ -197,32 +197,51 @@ async def _money_went_back(
         event = events.Reversed(
             ticket=payment.ticket, bounce=news.bounce, cause=news.cause, dispute_id=news.dispute_id
         )
-        proves_payment = news.bounce is None
-    elif isinstance(news, DisputeClosed):
+    else:
         event = events.DisputeEnded(
             ticket=payment.ticket, outcome=news.outcome, dispute_id=news.dispute_id
         )
-        proves_payment = True
-    elif not news.amount.can_replace(payment.amount):
+    if isinstance(news, DisputeClosed) or news.bounce is None:
+        await _take_as_paid(services, payment, news)
+    for id in (await SharedPayment.of(services, payment)).sendings:
+        await _post(services, id, payment.attempt.method.gateway, news, event)
+
+
+async def _refund_changed(
+    services: Services, payment: Sending, news: RefundChanged, tries: int
+) -> None:
+    _let_cycle_finish(payment, HEAD_START, tries)
+    if not news.amount.can_replace(payment.amount):
         found = f"a refund of {news.amount}, of a payment in {payment.amount.currency},"
         await _alert(services, payment, AlertKind.WRONG_AMOUNT, news.refund_id, found)
         return
-    else:
+    if news.status is RefundStatus.SUCCEEDED:
+        await _take_as_paid(services, payment, news)
+    shared = await SharedPayment.of(services, payment)
+    if (shares := shared.shares(news)) is None:
+        if shared.awaits_a_reply() and tries < TRIES_TO_READ:
+            raise _later("the reply to a refund of this payment is awaited", tries)
+        await shared.put_before_staff(services, news)
+        return
+    for id, amount in shares.items():
         event = events.RefundReported(
             ticket=payment.ticket,
-            refund=await _our_number(services, payment, news, tries),
+            refund=await _our_number(services, shared.sendings[id], news, amount, tries),
             gateway_id=news.refund_id,
-            amount=news.amount.minor,
+            amount=amount,
             status=news.status,
         )
-        proves_payment = news.status is RefundStatus.SUCCEEDED
-    if proves_payment and news.payment_id and payment.attempt.is_open:
+        await _post(services, id, payment.attempt.method.gateway, news, event)
+
+
+async def _take_as_paid(services: Services, payment: Sending, news: AboutPayment) -> None:
+    """Only a payment that was made can be refunded or disputed."""
+    if news.payment_id and payment.attempt.is_open:
         await report_answer(services, payment, Paid(gateway_id=news.payment_id))
-    await _post(services, payment.subscription, payment.attempt.method.gateway, news, event)
 
 
 async def _our_number(
-    services: Services, payment: Sending, news: RefundChanged, tries: int
+    services: Services, payment: Sending, news: RefundChanged, amount: int, tries: int
 ) -> int | None:
     """None for a refund that was made elsewhere."""
     ours = await refund_sends.of_payment(services.ledger, payment.subscription, payment.ticket)
@@ -232,7 +251,7 @@ async def _our_number(
     for sent in ours:
         # Not every gateway gives our reference back, and its news can overtake its reply. If no
         # reply comes, this is that refund, or the one that staff made in its place.
-        if sent.is_unanswered and sent.refund.amount == news.amount.minor:
+        if sent.refund.is_unanswered and sent.refund.amount == amount:
             if tries < TRIES_TO_READ:
                 raise _later("the reply to a refund of this amount is awaited", tries)
             return sent.refund.number

@@ -78,7 +78,7 @@ async def _ask(
         may_resend = key_still_holds(gateway, sending.first_sent_at, sending.account)
         if isinstance(found, RefundAnswer):
             return found
-        if sending.sends and not (sending.is_unanswered and may_resend):
+        if sending.sends and not (sending.refund.is_unanswered and may_resend):
             return found
         return await _send(services, gateway, sending, request)
     except TryLater as error:

@@ -63,6 +63,8 @@ async def _take_turn(services: Services, message: Leased) -> Turn | None:
     ledger, is_new = services.ledger, message.payload["is_new"]
     async with ledger.reading() as connection:
         placed = await orders.placed_for(connection, id, ticket)
+    if placed.at_checkout:
+        return None
     link = await shop_orders.take_turn(ledger, placed.number, LONGEST_TURN, is_new=is_new)
     if link is None:
         return None

@@ -35,6 +35,7 @@ async def preview(
     """Only a signup that names a plan or coupon needs the ledger, which is opened if not given."""
     if not 1 <= cycles <= MAX_CYCLES:
         raise InvalidInput(f"cycles: must be from 1 to {MAX_CYCLES}")
+    registry.check_payment_id(signup)
     context = Context(settings.billing, registry.minimum, registry.check_chargeable)
     if signup.plan or signup.coupon_code:
         # These take longer to import than all the rest of a preview.

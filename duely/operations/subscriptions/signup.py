@@ -7,6 +7,7 @@ from duely.billing.commands import SignUp
 from duely.billing.decide import sign_up as decide_signup
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import DuelyError, InvalidInput, Refused
+from duely.billing.payments.sharing import Part, require_room
 from duely.billing.redo import Kept
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
@@ -14,15 +15,18 @@ from duely.billing.timers.agenda import standing_of
 from duely.billing.timers.steps import Renew, Standing
 from duely.client import histories
 from duely.client.histories import Memory
+from duely.gateways import registry
 from duely.ledger import (
     brake,
     catalogue,
+    checkouts,
     restores,
     set_aside,
     storing,
     subscriptions,
     timeline,
 )
+from duely.ledger.engine import AsyncConnection
 from duely.messages import LedgerReply, Receipt
 from duely.operations.safeguards.guards import LedgerBehind
 from duely.operations.services import Services
@@ -47,11 +51,14 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Ledge
     signup, digest = command.signup, signup_digest(command.signup)
     if signup.test_clock and services.settings.mode == "live":
         raise InvalidInput("test_clock: only a test ledger has test clocks")
+    registry.check_payment_id(signup)
     lost = await _lost_life(services, envelope)
     async with services.ledger.transaction() as connection:
         offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
         context, now = services.context(catalogue=offered), envelope.time()
         decision = decide_signup(signup, context, now, lost.revision)
+        if not envelope.redoing:
+            await _claim_its_part(connection, decision.subscription)
         if not await storing.create(connection, decision, digest, services.installation):
             raise Refused("already_processing", f"{signup.id} is being signed up")
         receipt = receipt_for(command, decision, was_collecting=False)
@@ -60,12 +67,23 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Ledge
         recorded = await record_effects(
             services, connection, decision, envelope.actor, envelope.redoing
         )
+        if signup.checkout and (number := signup.checkout.order_number):
+            await checkouts.name_order(connection, recorded.orders[0], number)
         if lost.standing and not _carries_on(decision.subscription, lost.standing):
             await set_aside.raise_alert(connection, signup.id, _paid_before(signup.id, now))
     services.outbox_filled.set()
     kept = Kept(command if envelope.is_in_history else None)
     redo = envelope.redo(command.type, kept, decision.subscription.revision, now, recorded.orders)
     return LedgerReply(receipt=receipt, standing=decision.standing, redo=(redo,))
+
+
+async def _claim_its_part(connection: AsyncConnection, new: Subscription) -> None:
+    """Of the payment that checkout took, which other subscriptions can share."""
+    cycle = new.cycle(1)
+    if cycle and (payment := cycle.attempt(1)) and payment.checkout_total:
+        parts = await checkouts.lock_parts(connection, payment)
+        others = [part for id, part in parts.items() if id != new.id]
+        require_room(Part(payment, cycle.bill.currency, {}), others)
 
 
 async def _lost_life(services: Services, envelope: Envelope) -> Memory:

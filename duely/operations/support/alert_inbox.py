@@ -20,6 +20,7 @@ _DEPENDS_ON_ITS_CYCLE = {
     AlertKind.DOUBLE_CHARGE,
     AlertKind.REFUND_FAILED,
     AlertKind.UNKNOWN_REFUND,
+    AlertKind.SHARED_REFUND,
     AlertKind.DISPUTE,
 }
 _NEEDS_A_DECISION = {

@@ -34,6 +34,7 @@ _ALL = 2**31 - 1
 _ABOUT_THEIR_MONEY = (
     AlertKind.DOUBLE_CHARGE,
     AlertKind.WRONG_AMOUNT,
+    AlertKind.SHARED_REFUND,
     AlertKind.REFUND_FAILED,
     AlertKind.UNKNOWN_REFUND,
 )

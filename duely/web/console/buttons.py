@@ -121,6 +121,19 @@ def end_dispute(id: str, cycle: Cycle) -> Iterator[Button]:
 _WAYS_BACK = {"": "Through the gateway", "True": "On record only: it goes back another way"}
 
 
+def record_share(id: str, cycle: Cycle, refund_id: str) -> Button:
+    """Of a refund that the gateway made of the checkout's payment."""
+    button = command_button(
+        id,
+        "Record its share",
+        commands.RefundPayment(cycle=cycle.number, attempt=1, gateway_id=refund_id),
+        explains=f"Books part of refund {refund_id} on this subscription. Nothing is sent.",
+        inputs=(Input("amount", f"Amount in {cycle.bill.currency}"),),
+    )
+    button.hidden["refunds_seen"] = len(cycle.refunds)
+    return button
+
+
 def refunds(id: str, cycle: Cycle) -> Iterator[Button]:
     """One for each payment that has something left."""
     currency, left = cycle.bill.currency, refundable(cycle)

@@ -6,6 +6,7 @@ from typing import assert_never
 from duely.billing.commands import TakeBack
 from duely.billing.effects import AlertKind
 from duely.billing.orders.cycle import Ticket
+from duely.billing.payments.sharing import shared_refund_key
 from duely.operations.outbox.webhooks import channel_of
 from duely.operations.support.alert_inbox import Alert
 from duely.web.console import buttons
@@ -71,6 +72,10 @@ def _actions(alert: Alert) -> Iterator[Button]:
         case AlertKind.UNKNOWN_REFUND:
             if refund := alert.pending_refund:
                 yield from buttons.settle_refund(id, ticket, refund.number)
+        case AlertKind.SHARED_REFUND:
+            if cycle:
+                refund_id = row.key.removeprefix(shared_refund_key(id, ""))
+                yield buttons.record_share(id, cycle, refund_id)
         case AlertKind.NOT_RETURNED:
             yield buttons.command_button(id, "Mark returned", TakeBack())
         case AlertKind.UNDELIVERABLE:
@@ -81,6 +86,7 @@ def _actions(alert: Alert) -> Iterator[Button]:
             | AlertKind.UNLISTED_DECLINE
             | AlertKind.CANCELLED_IN_ERROR
             | AlertKind.WRONG_AMOUNT
+            | AlertKind.OLD_SYSTEM
             | AlertKind.SET_ASIDE
             | AlertKind.OVERDUE
             | AlertKind.SHOP_ORDER

@@ -69,7 +69,7 @@ async def sign_up(services: WithServices, signup: SignupBody, sender: Sender) ->
     payment_url = None
     if view.payment_method.is_missing and view.status not in ENDED:
         payment_url = (await link_for(services, view.id, "checkout")).url
-    elif attempt := _declined_first_payment(view):
+    elif signup.first_cycle == "charge" and (attempt := _declined_first_payment(view)):
         return declined(view, attempt.decline_class, attempt.decline_code)
     status = HTTPStatus.CREATED if result.finished else HTTPStatus.ACCEPTED
     return answer(SignedUp(**dict(view), payment_url=payment_url), status)

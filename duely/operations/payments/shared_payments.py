@@ -1,0 +1,49 @@
+"""Whom a gateway's news concerns, where one payment at a shop's checkout was for more."""
+
+from duely.billing.answers import RefundStatus
+from duely.billing.effects import AlertKind
+from duely.billing.payments.sharing import Part, shared_refund_key, shares_of
+from duely.gateways.news import RefundChanged
+from duely.ledger import checkouts, sends, timeline
+from duely.ledger.sends import Sending
+from duely.operations.payments.payment_alerts import alert_once
+from duely.operations.services import Services
+
+
+class SharedPayment:
+    """A payment that is one subscription's alone has just that one part."""
+
+    def __init__(self, sendings: dict[str, Sending], parts: dict[str, Part]) -> None:
+        self.sendings, self._parts = sendings, parts
+
+    @classmethod
+    async def of(cls, services: Services, payment: Sending) -> "SharedPayment":
+        if payment.whole == payment.amount:
+            return cls({payment.subscription: payment}, {})
+        async with services.ledger.snapshot() as connection:
+            parts = await checkouts.parts_of(connection, payment.attempt)
+        found = [await sends.by_ticket(services.ledger, id, payment.ticket) for id in parts]
+        return cls({each.subscription: each for each in found if each}, parts)
+
+    def shares(self, news: RefundChanged) -> dict[str, int] | None:
+        if not self._parts:
+            return dict.fromkeys(self.sendings, news.amount.minor)
+        return shares_of(news.refund_id, news.refund_reference, news.amount.minor, self._parts)
+
+    def awaits_a_reply(self) -> bool:
+        return any(r.is_unanswered for part in self._parts.values() for r in part.refunds.values())
+
+    async def put_before_staff(self, services: Services, news: RefundChanged) -> None:
+        for id, payment in self.sendings.items():
+            key = shared_refund_key(id, news.refund_id)
+            if news.status is RefundStatus.FAILED:
+                async with services.ledger.statement() as connection:
+                    await timeline.clear_alert(connection, key)
+            elif self._parts[id].left_before(news.refund_id) > 0:
+                message = (
+                    f"{payment.attempt.method.gateway} has refunded {news.amount} of payment "
+                    f"{payment.attempt.payment_id}, as {news.refund_id}. Only {payment.amount} of "
+                    f"its {payment.whole} was for this subscription, so nothing is booked. Record "
+                    "this subscription's share, or dismiss this if it has none."
+                )
+                await alert_once(services, payment, AlertKind.SHARED_REFUND, key, message)
