@@ -168,6 +168,7 @@ def summary_of(subscription: Subscription, at: datetime | None, next_action: str
     return {
         "id": subscription.id,
         "status": subscription.status,
+        "dormant": subscription.dormant,
         "customer": subscription.customer,
         "plan": terms.plan,
         "currency": terms.currency,

@@ -123,6 +123,8 @@ class ComingTermsView(Value):
 class SubscriptionSummary(Value):
     id: str
     status: Status
+    dormant: bool
+    """Imported and not yet activated, so the old system still bills it."""
     customer: Customer
     plan: str | None
     currency: str
