@@ -1,8 +1,8 @@
 """Which order in the shop belongs to each of Duely's."""
 
-from sqlalchemy import Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, Table, Text
 
-from duely.ledger.columns import Serial, Utc, metadata
+from duely.ledger.columns import Json, Serial, Utc, metadata
 from duely.ledger.engine import partial
 
 shop_orders = Table(
@@ -14,6 +14,8 @@ shop_orders = Table(
     Column("agreed_state", Text),
     Column("fingerprint", Text),
     Column("trouble", Text),
+    Column("mailed", Json),
+    Column("unsent_refund", Json),
     # One relay writes at a time, and nobody while the shop may be busy with an unanswered write.
     Column("turn", Integer, nullable=False, server_default="0"),
     Column("held_until", Utc),
@@ -26,4 +28,5 @@ shop_polls = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("read_up_to", Utc, nullable=False),
     Column("started_at", Utc, nullable=False),
+    Column("called_down_to", BigInteger),
 )

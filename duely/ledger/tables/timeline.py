@@ -73,6 +73,7 @@ outbox = Table(
     Column("last_error", Text),
     Column("delivered_at", Utc),
     Index("outbox_keys", "channel", "key", unique=True, **partial("key IS NOT NULL")),
+    Index("outbox_of_subscription", "subscription_id", **partial("delivered_at IS NULL")),
     Index("outbox_waiting", "channel", "available_at", **partial("delivered_at IS NULL")),
     sqlite_autoincrement=True,
 )
