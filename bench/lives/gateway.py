@@ -31,6 +31,9 @@ class Payment:
     came_late: bool = False
     was_altered: bool = False
     """It is for another amount than was asked."""
+    at_checkout: bool = False
+    is_shared: bool = False
+    """Checkout took it for more than this subscription, and `amount` is its part."""
     refunds: dict[int, Refund] = field(default_factory=dict)
 
     @property

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Protocol
 
+from bench.lives import checkouts
 from bench.lives.catalogue import DECIMALS
 from bench.lives.gateway import SILENT, Gateway, Payment, Refund, decline
 from bench.lives.trace import Json, Step, Story, Violation
@@ -53,7 +54,16 @@ class Player:
         setup = story.setup
         self.gateway.answers.extend(setup.get("answers", ()))
         kind = "import" if "import" in setup else "signup"
+        if "payment_id" in setup[kind].get("checkout", ()):
+            self._pay_at_checkout(setup[kind])
         self.send({"type": kind, kind: setup[kind]})
+
+    def _pay_at_checkout(self, signup: Json) -> None:
+        checkout, token = signup["checkout"], signup["payment_method"]["token"]
+        if part := sum(total for total, _ in checkouts.figures(checkout, signup["currency"])):
+            payment = Payment((1, 0), 1, part, token, self.now, on_page=False, state="paid")
+            payment.at_checkout, payment.is_shared = True, "payment_total" in checkout
+            self.gateway.payments[payment.key, payment.attempt] = payment
 
     @property
     def is_up_to_date(self) -> bool:
@@ -166,6 +176,9 @@ class Player:
     def _currency(self) -> str:
         return str(self.engine.subscription.terms.currency)
 
+    def _major(self, minor: int) -> str:
+        return str(Decimal(minor).scaleb(-DECIMALS[self._currency]))
+
     def _refund(self, ticket: Any, number: int) -> None:
         payment = self.gateway.payments[(ticket.cycle, ticket.change), ticket.attempt]
         amount = self.engine.subscription.known_cycle(ticket).refunds[number - 1].amount
@@ -222,7 +235,7 @@ class Player:
             self._word_on(payment, args["outcome"])
             shown = {"payment_id": payment.id}
             if payment.was_altered and args["outcome"] == "paid":
-                shown["amount"] = str(Decimal(payment.amount).scaleb(-DECIMALS[self._currency]))
+                shown["amount"] = self._major(payment.amount)
             self.send({"type": "settle"} | shown | args | payment.ticket)
 
     def _on_bounce(self, args: Json) -> None:
@@ -265,7 +278,18 @@ class Player:
             if amount := left * args["percent"] // 100:
                 number = len(self.engine.subscription.cycle(*payment.key).refunds) + 1
                 payment.refunds[number] = Refund(amount)
-                self._report_refund(payment, number, "succeeded", ours=None)
+                if payment.is_shared and amount < left:
+                    self._record_share(payment, number)
+                else:
+                    self._report_refund(payment, number, "succeeded", ours=None)
+
+    def _record_share(self, payment: Payment, number: int) -> None:
+        """Only staff can tell whose it is. If they may not book it here, it was another's."""
+        refund = payment.refunds[number]
+        refund.status = "succeeded"
+        share = {"amount": self._major(refund.amount), "gateway_id": f"{payment.id}_{number}"}
+        if self.take({"type": "refund"} | payment.ticket | share) is None:
+            del payment.refunds[number]
 
     def _on_refund_ends(self, args: Json) -> None:
         """A refund that has succeeded can still fail."""

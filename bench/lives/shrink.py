@@ -18,7 +18,7 @@ _NEEDED |= {
     "email",
     "policy",
 }
-_NEEDED |= {"signup", "import", "code", "percent_off", "amount_off", "renewals", "country"}
+_NEEDED |= {"signup", "import", "code", "percent_off", "amount_off", "renewals", "country", "total"}
 
 
 def shrunk(story: Story, play: Callable[[Story], Violation | None]) -> tuple[Story, Violation]:

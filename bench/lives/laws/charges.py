@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bench.lives import checkouts
 from bench.lives.gateway import Gateway, Payment
 from bench.lives.trace import MINIMUM, Happened, Json, Key, Violation
 from duely.billing.books.journal import Account
@@ -14,6 +15,7 @@ class Charges:
         self._gateway = gateway
         given = setup.get("signup") or setup["import"]["terms"]
         self._coupon = given.get("coupon")
+        self._checkout = given.get("checkout")
         self._is_flat = setup["policy"].get("dunning", {}).get("preset") == "flat"
         self._barred: dict[str | None, str] = {}
         """By token, the word that barred it."""
@@ -31,7 +33,8 @@ class Charges:
         subscription = decision.subscription
         self._learn(happened)
         for key, number in happened.attempts:
-            self._may_charge(happened, subscription, self._gateway.payments[key, number])
+            if not (payment := self._gateway.payments[key, number]).at_checkout:
+                self._may_charge(happened, subscription, payment)
         for cycle in orders:
             self._may_order(cycle)
         self._begun |= {key for key, status in happened.cycles.items() if status != "open"}
@@ -116,12 +119,23 @@ class Charges:
             raise Violation(0, f"{cycle.label} has a second order")
         self._ordered.add(key)
         self._fees += any(line.kind == "fee" for line in lines)
-        self._discounts += not cycle.change and any(line.discount > 0 for line in lines)
+        if self._checkout and key == (1, 0):
+            self._is_as_taken(cycle.bill, self._checkout)
+            # Its discounts are the shop's, and it uses the coupon even if it has none.
+            self._discounts += bool(self._coupon)
+        else:
+            self._discounts += not cycle.change and any(line.discount > 0 for line in lines)
         if self._fees > 1:
             raise Violation(6, "The signup fee is billed again")
         renewals = self._coupon["renewals"] if self._coupon else -1
         if renewals != "all" and self._discounts > renewals + 1:
             raise Violation(6, "The coupon is used more often than it says")
+
+    def _is_as_taken(self, bill: Any, checkout: Json) -> None:
+        taken = [each for each in checkouts.figures(checkout, bill.currency) if any(each)]
+        billed = [(line.total, line.tax) for line in bill.lines if line.total or line.tax]
+        if billed != taken or bill.from_balance:
+            raise Violation(6, "The first order is not what checkout took")
 
     def _has_a_way_on(self, decision: Any) -> None:
         subscription, standing = decision.subscription, decision.standing
