@@ -17,6 +17,7 @@ from duely import messages
 from duely.cli import app
 from duely.ledger.subscriptions import gateways_in_use
 from duely.operations.background.channels import channels
+from duely.operations.background.old_system_poll import run_old_system_poller
 from duely.operations.background.sweep import run_sweeper
 from duely.operations.monitoring.metrics import run_gauges
 from duely.operations.outbox.relay import run_relay
@@ -102,6 +103,7 @@ async def running_worker(services: Services) -> AsyncIterator[list[asyncio.Task[
         background.append(asyncio.create_task(run_sweeper(services)))
         background.append(asyncio.create_task(run_forecaster(services)))
         background.append(asyncio.create_task(run_shop_poller(services)))
+        background.append(asyncio.create_task(run_old_system_poller(services)))
         if options.metrics_port:
             background.append(
                 asyncio.create_task(run_gauges(services, (lane.name for lane in lanes)))

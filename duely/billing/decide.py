@@ -28,6 +28,7 @@ from duely.billing.subscriptions import (
     ending,
     enrolment,
     imported,
+    old_system,
     recovery,
     reminders,
     revenue,
@@ -236,5 +237,7 @@ def _react(work: UnitOfWork, event: events.Happening) -> None:
             saved_method.card_updated(work, event)
         case events.MandateRevoked():
             saved_method.mandate_revoked(work, event)
+        case events.BilledByOldSystem():
+            old_system.billed(work, event.bill)
         case _:
             assert_never(event)

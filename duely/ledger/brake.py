@@ -17,7 +17,7 @@ from duely.ledger.engine import insert_new
 from duely.ledger.tables.installation import stops
 from duely.ledger.tables.timeline import alerts
 
-Cause = Literal["staff", "too_often", "restored", "foreign"]
+Cause = Literal["staff", "too_often", "restored", "foreign", "old_system"]
 UNTRUSTED: tuple[Cause, ...] = ("restored", "foreign")
 """The ledger itself is in doubt, so the outbox is held too, and only `duely repair` lifts it."""
 

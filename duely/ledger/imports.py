@@ -1,18 +1,18 @@
 """Subscriptions by the thousand: storing imported ones, and reading them out again."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.commands import Activate
 from duely.billing.decide import Decision
-from duely.billing.effects import Entry
+from duely.billing.effects import Entry, Kind
 from duely.billing.errors import Problem
 from duely.billing.subscriptions.status import OPEN
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import outbox, real_time, storing
+from duely.ledger import outbox, real_time, storing, watches
 from duely.ledger import subscriptions as stored
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables import timeline
@@ -96,6 +96,16 @@ async def page(
     return [each.subscription for each in found]
 
 
+async def last_imported(connection: AsyncConnection, ids: Collection[str]) -> dict[str, datetime]:
+    """When each was stored, or last refreshed."""
+    entries = timeline.timeline.c
+    query = select(entries.subscription_id, func.max(entries.recorded_at).label("at")).where(
+        entries.subscription_id.in_(ids), entries.kind == Kind.CREATED
+    )
+    rows = await connection.execute(query.group_by(entries.subscription_id))
+    return {row.subscription_id: row.at for row in rows}
+
+
 async def every(ledger: Ledger) -> AsyncIterator[Subscription]:
     """All of them, as they stood at one moment."""
     async with ledger.snapshot() as connection:
@@ -111,7 +121,11 @@ def _which(dormant: bool, ids: Collection[str]) -> list[ColumnElement[bool]]:
 
 
 async def post_activations(
-    ledger: Ledger, run: str, commands: dict[str, Activate], actor: str
+    ledger: Ledger,
+    run: str,
+    commands: dict[str, Activate],
+    watched: Collection[watches.Watch],
+    actor: str,
 ) -> None:
     """Each gets a wake-up for later, in case whoever posts them dies before waking it."""
     shared = {"event_id": run, "actor": actor, "received_at": real_time.now()}
@@ -121,6 +135,7 @@ async def post_activations(
     ]
     async with ledger.transaction() as connection:
         await connection.execute(insert(timeline.inbox), rows)
+        await watches.begin(connection, watched)
         await outbox.add(connection, wake_ups)
 
 

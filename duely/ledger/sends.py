@@ -18,13 +18,19 @@ from duely.ledger.engine import AnyRow, AsyncConnection, Ledger
 from duely.ledger.gateway_pauses import HOLDS_THE_ATTEMPT
 from duely.ledger.paging import Scan
 from duely.ledger.tables.subscriptions import attempts
+from duely.ledger.watches import A_SYSTEM_IS_SILENT, is_watched
 
 _ANSWER: TypeAdapter[Known | None] = TypeAdapter(TaggedAnswer | None)
 
 _IS_STOPPED = is_stopped(attempts.c.subscription_id) | HOLDS_THE_ATTEMPT
 _THIS = attempts.c.reference == bindparam("ref")
 _UNANSWERED = attempts.c.answer.is_(None) & (attempts.c.outcome == Outcome.UNKNOWN)
-_SENDINGS = select(attempts, _IS_STOPPED.label("is_stopped"), IS_RESTORED.label("is_restored"))
+_SENDINGS = select(
+    attempts,
+    _IS_STOPPED.label("is_stopped"),
+    IS_RESTORED.label("is_restored"),
+    is_watched(attempts.c.subscription_id).label("is_watched"),
+)
 _BY_TICKET = _SENDINGS.where(
     attempts.c.subscription_id == bindparam("id"),
     attempts.c.cycle == bindparam("cycle"),
@@ -74,6 +80,8 @@ class Sending:
     """The emergency brake is on, for all or for this subscription, or its gateway is paused."""
     is_restored: bool
     """The ledger awaits its repair."""
+    is_watched: bool
+    """The system that the subscription was imported from could bill or cancel it."""
 
     @property
     def whole(self) -> Money:
@@ -89,6 +97,8 @@ async def by_ticket(ledger: Ledger, subscription: str, ticket: Ticket) -> Sendin
 
 async def is_held(connection: AsyncConnection, subscription: str, ticket: Ticket) -> bool:
     row = (await connection.execute(_BY_TICKET, {"id": subscription, **dict(ticket)})).first()
+    if row and row.is_watched and not (row.sends or row.is_stopped):
+        return bool(await connection.scalar(select(A_SYSTEM_IS_SILENT)))
     return bool(row and row.is_stopped)
 
 
@@ -128,6 +138,7 @@ def _sending_of(row: AnyRow) -> Sending:
         answer=answer,
         is_stopped=row.is_stopped,
         is_restored=row.is_restored,
+        is_watched=row.is_watched,
     )
 
 

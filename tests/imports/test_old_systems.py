@@ -7,7 +7,8 @@ from uuid import uuid4
 import pytest
 
 from duely.billing.errors import Refused
-from duely.operations.imports import old_systems
+from duely.imports.old_system import Lock
+from duely.operations.imports import woocommerce_source
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.imports.exports import in_days, woo_row
 from tests.support.signups import card
@@ -55,9 +56,9 @@ async def from_woocommerce(moving, **changes):
     return story, int(story.id.removeprefix("wc_"))
 
 
-async def shop_status(moving, id):
+async def renews_in_the_shop(moving, id):
     async with WooCommerceApi(moving.stack.settings.shop) as api:
-        return (await api.get(f"/subscriptions/{id}"))["status"]
+        return bool((await api.get(f"/subscriptions/{id}"))["next_payment_date_gmt"])
 
 
 async def test_the_api_and_the_export_give_the_same_subscription(with_shop):
@@ -73,9 +74,9 @@ async def test_nobodys_word_outweighs_a_shop_that_still_bills(with_shop):
 
     assert await with_shop.verdict(story, **WORD) == "still_billing"
     assert await with_shop.verdict(story, dry_run=True, **STOP) == "activated"
-    assert await shop_status(with_shop, id) == "active"
+    assert await renews_in_the_shop(with_shop, id)
     assert await with_shop.verdict(story, **STOP) == "activated"
-    assert await shop_status(with_shop, id) == "on-hold"
+    assert not await renews_in_the_shop(with_shop, id)
 
 
 async def test_the_shop_keeps_billing_what_duely_cannot_take(with_shop):
@@ -83,7 +84,7 @@ async def test_the_shop_keeps_billing_what_duely_cannot_take(with_shop):
     story, id = await from_woocommerce(with_shop, meta_data=meta)
 
     assert await with_shop.verdict(story, **STOP) == "bad_method"
-    assert await shop_status(with_shop, id) == "active"
+    assert await renews_in_the_shop(with_shop, id)
 
 
 @pytest.mark.parametrize(
@@ -148,10 +149,10 @@ async def test_a_shop_that_is_down_confirms_nothing(with_shop):
 
 
 async def test_a_test_ledger_stops_nothing_in_a_shop_elsewhere(with_shop, monkeypatch):
-    monkeypatch.setattr(old_systems, "_THIS_MACHINE", ())
-    source = old_systems.WooCommerceSubscriptions(with_shop.stack.settings)
+    monkeypatch.setattr(woocommerce_source, "_THIS_MACHINE", ())
+    source = woocommerce_source.WooCommerceSubscriptions(with_shop.stack.settings)
     with pytest.raises(Refused, match="test ledger"):
-        await source.stop("1")
+        await source.stop("1", Lock(taker="wc_1"))
     await source.aclose()
 
 

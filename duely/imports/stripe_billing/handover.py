@@ -1,29 +1,64 @@
 """Whether Stripe still bills a subscription, and the request that stops it."""
 
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from duely.billing.money import Money
 from duely.billing.subscriptions.status import ENDED
-from duely.imports.entries import Json, OldSystem
+from duely.imports.entries import Json
+from duely.imports.old_system import BillKind, BillState, OldBill, OldSystem
 from duely.imports.stripe_billing.timing import STATUSES, moment, period
 
 EXPAND_ONE = ["latest_invoice"]
 OUR_MARK = "duely_took_over"
 STOP = {"cancel_at_period_end": "true", "metadata": {OUR_MARK: "true"}}
-"""Can be undone until the period ends."""
+"""Credits and prorates nothing. It can be undone until the period ends, so it is watched."""
+
+_KINDS: dict[str, BillKind] = {"subscription_create": "first", "subscription_cycle": "renewal"}
+_STATES: dict[str, BillState] = {"paid": "paid", "draft": "at_the_bank", "open": "at_the_bank"}
 
 
-def standing(body: Json) -> OldSystem:
+def standing(body: Json, invoices: list[Json], money: Callable[[int, str], Money]) -> OldSystem:
     """Paused collection does not count as stopped: Stripe can resume it by itself."""
     status, period_end = body["status"], period(body, "end")
     is_paid_up = status in ("active", "trialing")
     cancel_at = moment(body["cancel_at"])
     ends = body["cancel_at_period_end"] or bool(cancel_at and cancel_at <= period_end)
     has_ended = STATUSES.get(status) in ENDED
-    is_ours = OUR_MARK in body["metadata"]
+    is_marked = OUR_MARK in body["metadata"]
+    # The flag stays set on one that has ended with its period.
+    is_our_doing = is_marked and body["cancel_at_period_end"]
     was_paid = (body["latest_invoice"] or {}).get("status") == "paid" and (has_ended or is_paid_up)
     is_collecting = is_paid_up and not body["pause_collection"]
+    items = ((item["price"]["id"], item.get("quantity")) for item in body["items"]["data"])
     return OldSystem(
         email=None,
+        started_at=moment(body["start_date"]),
         is_billing=not (has_ended or (is_paid_up and ends)),
         is_stoppable=is_paid_up,
-        was_cancelled=(has_ended or ends) and not is_ours,
+        is_locked=has_ended or ends,
+        is_marked=is_marked,
+        was_cancelled=(has_ended or ends) and not is_our_doing,
+        cancelled_at=moment(body["canceled_at"]),
+        has_ended=has_ended,
+        is_final=has_ended,
+        items=str(sorted(items)),
         paid_until=period_end if is_collecting or was_paid else None,
+        bills=tuple(_bill(invoice, money) for invoice in reversed(invoices)),
+    )
+
+
+def _bill(invoice: Json, money: Callable[[int, str], Money]) -> OldBill:
+    total, net = invoice["total"], invoice["total_excluding_tax"]
+    charged = money(total, invoice["currency"])
+    return OldBill(
+        id=invoice["id"],
+        name=f"invoice {invoice['number'] or invoice['id']}",
+        kind=_KINDS.get(invoice["billing_reason"], "change"),
+        state=_STATES.get(invoice["status"], "cancelled"),
+        made_at=datetime.fromtimestamp(invoice["created"], UTC),
+        paid_at=moment(invoice["status_transitions"]["paid_at"]),
+        total=charged.major,
+        tax=money(0 if net is None else total - net, invoice["currency"]).major,
+        currency=charged.currency,
     )

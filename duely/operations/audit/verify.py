@@ -1,4 +1,4 @@
-"""Compares the ledger with itself, with Temporal and with the gateways. It changes nothing."""
+"""Compares the ledger with itself, Temporal, the gateways and old systems. It changes nothing."""
 
 from datetime import timedelta
 
@@ -8,6 +8,7 @@ from duely.operations.audit.differences import Difference
 from duely.operations.audit.verify_allowances import compare_allowances
 from duely.operations.audit.verify_books import against_the_books
 from duely.operations.audit.verify_ledger import within_the_ledger
+from duely.operations.audit.verify_old_systems import against_old_systems
 from duely.operations.audit.verify_payments import Auditor
 from duely.operations.audit.verify_workflows import compare_workflows
 from duely.operations.batches import Progress
@@ -37,6 +38,7 @@ async def verify(services: Services, progress: Progress, days: int = DEFAULT_DAY
         for each in about_workflows
         if each.subscription and each.kind in ("ledger_behind", "overdue")
     ]
+    found += await against_old_systems(services, progress)
     auditor = Auditor(services)
     found += await auditor.look_for_payments(behind, progress)
     found += await auditor.compare_attempts(real_time.now() - timedelta(days=days), progress)

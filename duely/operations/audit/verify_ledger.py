@@ -13,6 +13,7 @@ _NEEDS_STAFF = (
     AlertKind.UNKNOWN_ATTEMPT,
     AlertKind.WRONG_AMOUNT,
     AlertKind.SHARED_REFUND,
+    AlertKind.OLD_SYSTEM,
     AlertKind.SET_ASIDE,
     AlertKind.SUBSCRIPTION_STOPPED,
 )

@@ -1,21 +1,18 @@
 """Takes over the billing of imported subscriptions, a batch at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 from uuid import uuid4
 
-from duely.billing.commands import Activate
 from duely.billing.errors import DuelyError, Unavailable
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import imports
-from duely.operations.imports.handover import Choices, Handover
+from duely.operations.batches import for_each
+from duely.operations.imports.handover import Choices, Handover, Prepared
 from duely.operations.imports.import_subscriptions import Progress
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
-
-T = TypeVar("T")
 
 CHECKS_AT_ONCE = 8
 STARTS_AT_ONCE = 32
@@ -85,32 +82,34 @@ class _Activation:
 
     async def hand_over(self, batch: Sequence[Subscription]) -> None:
         ledger = self._services.ledger
-        commands: dict[str, Activate] = {}
+        ready: dict[str, Prepared] = {}
 
         async def prepare(subscription: Subscription) -> None:
             try:
                 with self._services.set_aside.running_rules(subscription.id):
-                    commands[subscription.id] = await self._handover.prepare(subscription)
+                    ready[subscription.id] = await self._handover.prepare(subscription)
             except DuelyError as error:
                 message = self._choices.explain(error)
                 self._report.left_out.append(LeftOut(subscription.id, error.code, message))
 
         try:
-            await _each(batch, prepare, CHECKS_AT_ONCE)
+            await for_each(batch, prepare, CHECKS_AT_ONCE)
         finally:
             # Even after Ctrl-C: the old system may have stopped billing these.
-            if commands and not self._report.dry_run:
-                await imports.post_activations(ledger, self._id, commands, self._actor)
-        self.handed_over += commands
-        if commands and not self._report.dry_run:
+            if ready and not self._report.dry_run:
+                commands = {id: each.command for id, each in ready.items()}
+                watches = [each.watch for each in ready.values() if each.watch]
+                await imports.post_activations(ledger, self._id, commands, watches, self._actor)
+        self.handed_over += ready
+        if ready and not self._report.dry_run:
             # This batch starts while the next one is being checked.
             await self._all_started()
-            self._starting = asyncio.create_task(self._start(list(commands)))
+            self._starting = asyncio.create_task(self._start(list(ready)))
 
     async def _start(self, ids: list[str]) -> None:
         client = await self._services.client()
         try:
-            await _each(ids, client.wake, STARTS_AT_ONCE)
+            await for_each(ids, client.wake, STARTS_AT_ONCE)
         except Unavailable as error:
             message = "Workers will finish what was begun; run activate again for the rest"
             raise Unavailable(f"{error.message}. {message}") from None
@@ -140,18 +139,3 @@ class _Activation:
         report.left_out.sort(key=lambda left: left.id)
         report.unchecked_tokens = self._handover.unchecked_tokens
         return report
-
-
-async def _each(items: Sequence[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
-    remaining = iter(items)
-
-    async def work_through() -> None:
-        for item in remaining:
-            await work(item)
-
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(at_once):
-                group.create_task(work_through())
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None

@@ -1,28 +1,27 @@
 """What must hold before Duely may bill one imported subscription."""
 
-import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 from duely.billing.commands import Activate
 from duely.billing.decide import decide
-from duely.billing.errors import DuelyError, Refused, Unavailable
+from duely.billing.errors import DuelyError, Refused
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.imported import Choice, NeedsChoice
 from duely.billing.subscriptions.subscription import Subscription
-from duely.gateways.protocol import GatewayError, TryLater
-from duely.imports.entries import OldSystem
+from duely.billing.values import EARLIEST, LATEST
+from duely.gateways.protocol import GatewayError
+from duely.imports.old_system import OldSystem, SwitchedOff
 from duely.ledger import real_time
+from duely.ledger.watches import Watch
+from duely.operations.imports.findings import Seen, accounted_for, lock_for
 from duely.operations.imports.old_systems import Source, find_source
+from duely.operations.imports.pace import Pace
+from duely.operations.imports.watch import is_a_strangers
 from duely.operations.services import Services
-
-T = TypeVar("T")
-
-_WAITS_WHEN_BUSY = (0.25, 1, 3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +41,13 @@ class Choices:
         return error.message
 
 
+@dataclass(frozen=True)
+class Prepared:
+    command: Activate
+    watch: Watch | None
+    """None where there is no system to ask."""
+
+
 def _paid_until(subscription: Subscription, old: OldSystem | None) -> datetime | None:
     """The old system's next date, unless its last order shows that date to be stale or wiped."""
     if old is None or old.last_billed_at is None:
@@ -59,17 +65,25 @@ def _paid_until(subscription: Subscription, old: OldSystem | None) -> datetime |
     return imported.first_date_after(subscription, max(old.last_billed_at, due_at))
 
 
+def _accounted_for(activated: Subscription, old: OldSystem) -> set[str]:
+    """An unpaid order counts as billed, unless Duely is to collect its period."""
+    return accounted_for(old, unpaid_since=LATEST if activated.hold else EARLIEST)
+
+
 class Handover:
     def __init__(self, services: Services, choices: Choices) -> None:
         self.unchecked_tokens = 0
         self._services, self._choices = services, choices
-        self._next_turn: dict[str, float] = defaultdict(float)
+        self._paced = Pace(services).paced
 
-    async def prepare(self, subscription: Subscription) -> Activate:
+    async def prepare(self, subscription: Subscription) -> Prepared:
         """Raises DuelyError. The old system is stopped last, once nothing else is in the way."""
         system, _, old_id = (subscription.imported_from or "").partition("/")
         source = find_source(self._services, system) if old_id else None
-        old = await self._ask(system, source, old_id, subscription) if source else None
+        try:
+            old = await self._ask(system, source, old_id, subscription) if source else None
+        except SwitchedOff:
+            source = old = None
         self._require_stopped_or_stoppable(subscription, system, old)
         method = subscription.method
         checked = await self._checked_method(method)
@@ -81,27 +95,46 @@ class Handover:
             payment_method=checked,
             replaces=method.token if checked and not checked.same_as(method) else None,
         )
-        decide(subscription, command, self._services.context(), real_time.now())
+        now = real_time.now()
+        activated = decide(subscription, command, self._services.context(), now).subscription
 
-        if source and old and old.is_billing and not self._choices.dry_run:
-            old = await self._paced(system, lambda: source.stop(old_id))
-            if old.is_billing:
-                raise Refused("still_billing", f"{system} was asked to stop, and has not")
+        if source and old and not self._choices.dry_run:
+            old = await self._stop(system, source, old_id, activated, old)
             paid_until = _paid_until(subscription, old) or command.paid_until
             command = command.model_copy(update={"paid_until": paid_until})
         self.unchecked_tokens += not (checked or method.is_manual)
         # The old system has stopped, so the date drawing near meanwhile must not hold it back.
-        return command.model_copy(update={"include_due_soon": True})
+        command = command.model_copy(update={"include_due_soon": True})
+        watch = Watch(subscription_id=subscription.id, system=system, old_id=old_id, since=now)
+        if old:
+            seen = Seen.of(old, _accounted_for(activated, old)).model_dump(mode="json")
+            watch = replace(watch, seen=seen)
+        is_over = old is None or old.is_final
+        return Prepared(command, source and replace(watch, ended_at=now if is_over else None))
 
     async def _ask(
         self, system: str, source: Source, old_id: str, subscription: Subscription
     ) -> OldSystem | None:
         old = await self._paced(system, lambda: source.standing(old_id))
-        # Shops number their subscriptions alike, so the ID alone may name a stranger's.
-        is_a_strangers = (
-            old and old.email and old.email.lower() != subscription.customer.email.lower()
-        )
-        return None if is_a_strangers else old
+        return None if old and is_a_strangers(subscription, old) else old
+
+    async def _stop(
+        self, system: str, source: Source, old_id: str, activated: Subscription, old: OldSystem
+    ) -> OldSystem:
+        """One that was stopped by hand is locked too, where Duely may, or it could be undone."""
+        if lock := lock_for(activated, old, _accounted_for(activated, old)):
+            try:
+                stopped = await self._paced(system, lambda: source.stop(old_id, lock))
+            except Refused:
+                if old.is_billing or lock.cancels:
+                    raise
+                return old
+            if stopped.is_billing:
+                raise Refused("still_billing", f"{system} was asked to stop, and has not")
+            if stopped.was_cancelled and not (old.was_cancelled or activated.has_ended):
+                raise Refused("cancelled_since", f"It has just been cancelled in {system}")
+            return stopped
+        return old
 
     def _require_stopped_or_stoppable(
         self, subscription: Subscription, system: str, old: OldSystem | None
@@ -111,6 +144,9 @@ class Handover:
             if not is_confirmed:
                 advice = "Duely cannot ask the old system about it. Once that has stopped,"
                 raise NeedsChoice("unconfirmed", advice, "old_system_stopped")
+        elif old.successor:
+            message = f"It was resubscribed in {system}, as {old.successor}; import that instead"
+            raise Refused("still_billing", message)
         elif not old.is_billing:
             if old.was_cancelled and not (subscription.cancelling or is_confirmed):
                 advice = (
@@ -138,16 +174,3 @@ class Handover:
             return await self._paced(method.gateway, lambda: gateway.check_method(method))
         except GatewayError as error:
             raise Refused("bad_method", str(error)) from None
-
-    async def _paced(self, name: str, request: Callable[[], Awaitable[T]]) -> T:
-        """Renewals share a gateway's rate limit, so these requests keep to the same pace."""
-        loop, gateway = asyncio.get_running_loop(), self._services.gateways.get(name)
-        for wait in (0, *_WAITS_WHEN_BUSY):
-            turn = max(self._next_turn[name], loop.time())
-            self._next_turn[name] = turn + (1 / gateway.charges_per_second if gateway else 0)
-            await asyncio.sleep(turn - loop.time() + wait)
-            try:
-                return await request()
-            except TryLater as error:
-                cause = str(error)
-        raise Unavailable(f"{name} is not answering: {cause}")

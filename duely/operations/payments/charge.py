@@ -21,6 +21,7 @@ from duely.billing.payments.pages import PAGE_LIFE
 from duely.gateways.protocol import Charge, Gateway, TryLater
 from duely.ledger import real_time, sends
 from duely.ledger.sends import Sending
+from duely.operations.imports import watch
 from duely.operations.payments import payment_pages
 from duely.operations.payments.earlier_payments import find_earlier_payment
 from duely.operations.services import Services
@@ -67,6 +68,8 @@ async def charge(services: Services, subscription: str, ticket: Ticket) -> Outco
             earlier := await _earlier_payment(services, gateway, sending)
         ):
             return await _store(services, sending, earlier)
+        if sending.is_watched and (why := await watch.reason_to_wait(services, subscription)):
+            return Unknown(reason=why)
         return await _send(services, gateway, sending)
     except TryLater as error:
         return Unknown(reason=f"the gateway is busy or out of reach: {error}")

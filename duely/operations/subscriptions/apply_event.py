@@ -16,7 +16,7 @@ from duely.billing.redo import Kept, as_json, for_redoing, without_personal_data
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.agenda import standing_of
 from duely.billing.unit_of_work import Context
-from duely.ledger import catalogue, real_time, sends, storing, subscriptions, timeline
+from duely.ledger import catalogue, real_time, sends, storing, subscriptions, timeline, watches
 from duely.ledger.engine import AsyncConnection
 from duely.messages import Call, LedgerReply, Receipt, Redo
 from duely.operations.monitoring.metrics import report_outcomes
@@ -193,6 +193,7 @@ async def _apply(
         if envelope.redoing:
             decision.subscription.revision = envelope.redoing.revision
         await storing.save(connection, before, decision, services.installation)
+        await watches.keep_up(connection, before, decision.subscription)
         recorded = await record_effects(
             services, connection, decision, envelope.actor, envelope.redoing
         )

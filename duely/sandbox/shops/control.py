@@ -12,6 +12,7 @@ from duely.sandbox.control_routes import Action, Missing, Whose, fault_actions, 
 from duely.sandbox.faults import Faults
 from duely.sandbox.shops.door import Refusal, ShopFault, StandInShop
 from duely.sandbox.shops.woocommerce import WooCommerce
+from duely.sandbox.shops.woocommerce.subscriptions import Click
 from duely.sandbox.store import Row
 from duely.sandbox.world import World
 
@@ -35,6 +36,21 @@ class _Subscriptions(Strict):
     subscriptions: list[Row]
 
 
+class _Click(Strict):
+    id: int
+    button: Click
+
+
+class _Renewal(Strict):
+    id: int
+    order: Row = {}
+    """Any part of the API's shape, such as its `status`."""
+
+
+class _Switch(Strict):
+    on: bool
+
+
 class ShopControl:
     def __init__(
         self, world: World, faults: Faults, woocommerce: WooCommerce, shops: Sequence[StandInShop]
@@ -45,7 +61,7 @@ class ShopControl:
         self._shops = {shop.name: shop for shop in shops}
 
     def routes(self) -> list[Route]:
-        faults = self._faults
+        faults, subscriptions = self._faults, self._woocommerce.subscriptions
         actions: list[Action] = [
             ("GET", "/_shop/orders", Whose, lambda whose: self._record(whose.subscription)),
             *fault_actions("/_shop/", faults, ShopFault, faults.add),
@@ -53,6 +69,15 @@ class ShopControl:
             ("POST", "/_shop/cancel", _Order, self._cancel),
             ("POST", "/_shop/refund", _Refund, self._refund),
             ("POST", "/_shop/subscriptions", _Subscriptions, self._seed),
+            ("GET", "/_shop/subscriptions", Strict, lambda _: subscriptions.record()),
+            ("POST", "/_shop/subscriptions/click", _Click, self._click),
+            ("POST", "/_shop/subscriptions/renew", _Renewal, self._renew),
+            (
+                "POST",
+                "/_shop/subscriptions/plugin",
+                _Switch,
+                lambda s: subscriptions.switch(on=s.on),
+            ),
         ]
         return routes_for(self._world, actions)
 
@@ -87,3 +112,15 @@ class ShopControl:
 
     def _seed(self, seed: _Subscriptions) -> list[Row]:
         return [self._woocommerce.subscriptions.seed(row) for row in seed.subscriptions]
+
+    def _click(self, click: _Click) -> None:
+        try:
+            self._woocommerce.subscriptions.click(str(click.id), click.button)
+        except Refusal:
+            raise Missing(f"there is no subscription {click.id} to {click.button}") from None
+
+    def _renew(self, renewal: _Renewal) -> Row:
+        try:
+            return self._woocommerce.subscriptions.renew(str(renewal.id), renewal.order)
+        except Refusal:
+            raise Missing(f"there is no subscription {renewal.id} to renew") from None

@@ -2,7 +2,8 @@
 
 Nothing here bills. `POST /_stripe/subscriptions` stores one, given in the API's own shape with its
 related objects expanded. A test token may stand for its payment method, and `pending_items` lists
-the amounts of the customer's pending invoice items.
+the amounts of the customer's pending invoice items. Stored again with a new `latest_invoice`, it
+has renewed.
 """
 
 import json
@@ -42,16 +43,21 @@ class Billing:
         self._subscriptions = world.store.table("stripe_subscriptions")
         self._products = world.store.table("stripe_products")
         self._pending_items = world.store.table("stripe_pending_items")
+        self._invoices = world.store.table("stripe_invoices")
+        self._events = world.store.table("stripe_subscription_events")
         self._bank = world.bank
 
     def endpoints(self) -> list[Endpoint]:
         return [
             Endpoint("POST", "/_stripe/subscriptions", "page", self._seed),
+            Endpoint("GET", "/v1/events", "read", self._list_events),
+            Endpoint("GET", "/v1/invoices", "read", self._list_invoices),
             Endpoint("GET", "/v1/invoiceitems", "read", self._list_invoice_items),
             Endpoint("GET", "/v1/products", "read", self._list_products),
             Endpoint("GET", "/v1/subscriptions", "read", self._list),
             Endpoint("GET", "/v1/subscriptions/{id}", "read", self._retrieve),
             Endpoint("POST", "/v1/subscriptions/{id}", "cancel", self._update),
+            Endpoint("DELETE", "/v1/subscriptions/{id}", "cancel", self._cancel),
         ]
 
     def _seed(self, call: Call) -> Reply:
@@ -77,7 +83,37 @@ class Billing:
         subscription = self._subscriptions.put(blank | given)
         for item in subscription["items"]["data"]:
             self._products.put(item["price"]["product"])
+        if invoice := subscription["latest_invoice"]:
+            self._keep_invoice(subscription, invoice)
+        self._note_change(subscription)
         return Reply(subscription)
+
+    def _keep_invoice(self, subscription: Row, given: Row) -> None:
+        blank = wire.new_object("invoice", "in_", status="paid", total=0, number=None)
+        blank |= {"billing_reason": "subscription_cycle", "total_excluding_tax": None}
+        invoice = blank | {"currency": subscription["currency"]} | given
+        paid_at = invoice["created"] if invoice["status"] == "paid" else None
+        invoice.setdefault("status_transitions", {"paid_at": paid_at})
+        owner = subscription["id"]
+        self._invoices.put({"id": f"{owner}/{invoice['id']}", "of": owner, "invoice": invoice})
+
+    def _note_change(self, subscription: Row) -> None:
+        what = "deleted" if subscription["status"] == "canceled" else "updated"
+        data = {"object": _collapsed(subscription, set())}
+        self._events.put(
+            wire.new_object("event", "evt_", type=f"customer.subscription.{what}", data=data)
+        )
+
+    def _list_events(self, call: Call) -> Reply:
+        params = wire.accept(call, "types", optional="limit starting_after created")
+        since, types = int(params.get("created", {}).get("gte", 0)), params["types"].values()
+        events = [e for e in self._events.values() if e["created"] >= since and e["type"] in types]
+        return Reply(wire.listing(call, events))
+
+    def _list_invoices(self, call: Call) -> Reply:
+        owner = wire.accept(call, "subscription", optional="limit starting_after")["subscription"]
+        invoices = [kept["invoice"] for kept in self._invoices.values() if kept["of"] == owner]
+        return Reply(wire.listing(call, invoices))
 
     def _expand_tokens(self, holder: Row) -> None:
         for field in ("default_payment_method", "default_source"):
@@ -115,7 +151,18 @@ class Billing:
             ends = params["cancel_at_period_end"] == "true"
             period_end = subscription["items"]["data"][0]["current_period_end"]
             changes |= {"cancel_at_period_end": ends, "cancel_at": period_end if ends else None}
+            changes["canceled_at"] = int(time.time()) if ends else None
+        return self._change(call, subscription, changes)
+
+    def _cancel(self, call: Call) -> Reply:
+        subscription = wire.found(self._subscriptions.get(call.id), "subscription")
+        changes = {"status": "canceled", "cancel_at_period_end": False, "cancel_at": None}
+        times = dict.fromkeys(("canceled_at", "ended_at"), int(time.time()))
+        return self._change(call, subscription, changes | times)
+
+    def _change(self, call: Call, subscription: Row, changes: Row) -> Reply:
         self._subscriptions.change(subscription, **changes)
+        self._note_change(subscription)
         return self._retrieve(call)
 
 
