@@ -12,7 +12,7 @@ from babel.numbers import format_currency, format_decimal
 
 from duely.billing.calendar import Interval, local
 from duely.billing.money import to_major
-from duely.billing.orders.lines import Bill
+from duely.billing.orders.lines import Bill, BillLine
 from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
 from duely.settings.merchant import Merchant
@@ -47,15 +47,7 @@ class Formats:
 
     def rows(self, bill: Bill) -> list[Row]:
         """What adds up to the bill's total."""
-        rows = [
-            Row(
-                f"{line.name} \N{MULTIPLICATION SIGN} {line.quantity}"
-                if line.quantity > 1
-                else line.name,
-                self.money(line.subtotal),
-            )
-            for line in bill.lines
-        ]
+        rows = [Row(_label(line), self.money(line.subtotal)) for line in bill.lines]
         if discount := sum(line.discount for line in bill.lines):
             rows.append(Row("Discount", self.money(-discount)))
         rows += self.taxes(bill, inclusive=False)
@@ -71,6 +63,12 @@ class Formats:
             Row(f"{label} {format_decimal(rate, locale=self.locale)}%", self.money(tax))
             for rate, tax in by_rate.items()
         ]
+
+
+def _label(line: BillLine) -> str:
+    times = f" \N{MULTIPLICATION SIGN} {line.quantity}" if line.quantity > 1 else ""
+    chosen = ", ".join(map(": ".join, (line.options or {}).items()))
+    return f"{line.name}{times} ({chosen})" if chosen else line.name + times
 
 
 def every(interval: Interval) -> str:

@@ -50,6 +50,7 @@ class LineView(Value):
     kind: LineKind
     name: str
     sku: str | None
+    options: dict[str, str] | None = None
     quantity: int
     subtotal: Decimal
     discount: Decimal
@@ -187,6 +188,7 @@ def line_views(bill: Bill, zone: str) -> list[LineView]:
             kind=line.kind,
             name=line.name,
             sku=line.sku,
+            options=line.options,
             quantity=line.quantity,
             subtotal=to_major(line.subtotal, bill.currency),
             discount=to_major(line.discount, bill.currency),
