@@ -1,10 +1,12 @@
 """Compares a cycle with the shop's order for it. No I/O."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 from duely.billing.answers import RefundStatus
+from duely.billing.books.journal import Account, EntryKind
 from duely.billing.money import decimals, rounded
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Refund
 from duely.billing.subscriptions.subscription import Subscription
@@ -49,12 +51,51 @@ class Refunds:
     differences: list[str] = field(default_factory=list)
 
 
+def refunded_by_line(cycle: Cycle, refund: Refund) -> dict[int, int]:
+    """As the books shared it, tax included."""
+    # Another order's refund, which may have the same number, can have credited these lines.
+    its_entries = {
+        posting.entry
+        for posting in cycle.postings
+        if (posting.kind, posting.account) == (EntryKind.REFUND, Account.REFUNDS_DUE)
+        and posting.refund == refund.number
+    }
+    parts: Counter[int] = Counter()
+    for posting in cycle.postings:
+        if posting.line and posting.entry in its_entries:
+            parts[posting.line] += posting.amount
+    return dict(parts)
+
+
+def shown_in_the_shop(cycle: Cycle, references: Mapping[int, str], held: ShopOrder) -> list[int]:
+    """The numbers of the ledger's refunds that the shop has too."""
+    unpaired, _ = _without_twins(cycle, references, held)
+    return [refund.number for refund in cycle.refunds if refund not in unpaired]
+
+
 def compare_refunds(cycle: Cycle, references: Mapping[int, str], held: ShopOrder) -> Refunds:
+    unpaired, only_in_shop = _without_twins(cycle, references, held)
+    found = Refunds(only_in_shop)
+    for refund in cycle.refunds:
+        in_shop = refund not in unpaired
+        if in_shop and not refund.stands:
+            found.differences.append(f"The shop still shows refund {refund.number}, which failed")
+        elif refund.origin == "shop" and refund.stands and not in_shop:
+            found.differences.append(f"Refund {refund.number} was made in the shop, then deleted")
+        elif not in_shop and refund.status is RefundStatus.SUCCEEDED:
+            amount = _for_the_shop(cycle, refund)
+            found.only_in_ledger |= {references[refund.number]: amount} if amount else {}
+    return found
+
+
+def _without_twins(
+    cycle: Cycle, references: Mapping[int, str], held: ShopOrder
+) -> tuple[list[Refund], list[ShopRefund]]:
     """A shop does not know the gateway's ID of a refund, so one that does not carry our reference
-    is paired by its amount: with one that was made outside Duely or, if the shop moved no money,
-    with the one that Duely has since made for it.
+    is paired by its amount: with one that was made outside Duely or, if the shop moved no money
+    itself, with the one that Duely has made for it.
     """
-    found, currency = Refunds(), cycle.bill.currency
+    only_in_shop, currency = [], cycle.bill.currency
     failed = {references[r.number]: _for_the_shop(cycle, r) for r in cycle.refunds if not r.stands}
     # The gateway's refund takes the place of one that was asked for another amount.
     replaced = {
@@ -70,18 +111,8 @@ def compare_refunds(cycle: Cycle, references: Mapping[int, str], held: ShopOrder
             if twins:
                 unpaired.remove(min(twins, key=_least_likely))
             else:
-                found.only_in_shop.append(theirs)
-
-    for refund in cycle.refunds:
-        in_shop = refund not in unpaired
-        if in_shop and not refund.stands:
-            found.differences.append(f"The shop still shows refund {refund.number}, which failed")
-        elif refund.origin == "shop" and refund.stands and not in_shop:
-            found.differences.append(f"Refund {refund.number} was made in the shop, then deleted")
-        elif not in_shop and refund.status is RefundStatus.SUCCEEDED:
-            amount = _for_the_shop(cycle, refund)
-            found.only_in_ledger |= {references[refund.number]: amount} if amount else {}
-    return found
+                only_in_shop.append(theirs)
+    return unpaired, only_in_shop
 
 
 def _for_the_shop(cycle: Cycle, refund: Refund) -> int:

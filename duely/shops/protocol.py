@@ -1,6 +1,6 @@
 """What Duely asks of a shop. A connector keeps no state, and fails with a ShopError."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -14,6 +14,8 @@ from duely.billing.subscriptions.customer import Address, Customer
 from duely.settings.shop import ShopSettings
 
 State = Literal["awaiting_payment", "paid", "cancelled"]
+GONE = "gone"
+"""The fingerprint of an order that was trashed or deleted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,12 @@ class Order:
     """Of attempts that were charged through the shop, each against an order of its own."""
     payment_order: str | None = None
     """The shop's ID of the one among those that has the money, or is about to."""
+    refunded: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
+    """What each refund takes off each line, tax included, by reference and line number."""
+    how_to_pay: str | None = None
+    """The merchant's words, for a manual payment."""
+    was_mailed: bool = False
+    """Duely gave up waiting for the shop, and has told the customer of it."""
 
     @property
     def shop_customer(self) -> int | None:
@@ -58,15 +66,17 @@ class Order:
     def description(self) -> str:
         return f"Duely order {self.number}: subscription {self.subscription}, {self.ticket.label}"
 
-    def lines(self, *shown_as: str) -> list[BillLine]:
+    @property
+    def all_lines(self) -> list[BillLine]:
         """A shop knows no balance, so what that adds or takes off is a fee with no tax."""
         adjustments = (
             BillLine(kind="fee", name=name, sku="duely-carried", subtotal=amount)
             for name, amount in self.bill.adjustments
         )
-        return [
-            line for line in (*self.bill.lines, *adjustments) if line.traits.in_a_shop in shown_as
-        ]
+        return [*self.bill.lines, *adjustments]
+
+    def lines(self, *shown_as: str) -> list[BillLine]:
+        return [line for line in self.all_lines if line.traits.in_a_shop in shown_as]
 
     def booking(self, line: BillLine) -> tuple[date, date]:
         """The days that a line pays for. The last is exclusive."""
@@ -84,6 +94,7 @@ class ShopRefund:
     reference: str | None
     """Ours, unless it was made in the shop."""
     through_gateway: bool = False
+    """The shop's own gateway plugin has sent the money back."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +142,13 @@ class Shop(Protocol):
     ) -> None:
         """Makes a new one on every call. No gateway is called and nothing is restocked."""
 
+    async def has_mailed(self, held: ShopOrder, about: Literal["state", "refund"]) -> bool:
+        """Whether the shop tells the customer of the order's present state, or of its refunds."""
+
     def changed_since(self, moment: datetime) -> AsyncIterator[Sighting]: ...
+
+    async def roll_call(self, ids: Sequence[str]) -> list[Sighting]:
+        """Looks at these orders, for what `changed_since` cannot show."""
 
     async def check(self) -> str:
         """Says what answered, and writes nothing."""

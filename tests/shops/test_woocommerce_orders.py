@@ -1,6 +1,7 @@
 import pytest
 
-from duely.shops.woocommerce.bodies import meta_of, without_what_the_shop_lacks
+from duely.shops.woocommerce.bodies import without_what_the_shop_lacks
+from duely.shops.woocommerce.meta import meta_of
 from tests.support.shops import settled, shop_alerts
 
 CALIFORNIA = {

@@ -2,21 +2,30 @@
 that the total is right before anybody sees it.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from datetime import UTC, datetime
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
+from typing import Literal
 
 from duely.settings.shop import ShopSettings
 from duely.shops.errors import ShopDenied, ShopHasNoSuch, ShopRefused
-from duely.shops.protocol import Order, ShopOrder, ShopRefund, Sighting, State
+from duely.shops.protocol import GONE, Order, ShopOrder, ShopRefund, Sighting, State
 from duely.shops.rest import Json
-from duely.shops.woocommerce import bodies
-from duely.shops.woocommerce.api import WooCommerceApi
-from duely.shops.woocommerce.bodies import REFERENCE, REFUND_REFERENCE, SHOP_TOTAL, meta_of
+from duely.shops.woocommerce import bodies, refunds, taxes
+from duely.shops.woocommerce.api import PAGE_SIZE, WooCommerceApi
+from duely.shops.woocommerce.meta import REFERENCE, REFUND_REFERENCE, SHOP_TOTAL, UNMAILED, meta_of
 
 _OLDEST = (9, 9)
 _TOO_OLD = "Duely needs WooCommerce 9.9 or later, which can find an order by created_via"
+_AT_A_GLANCE = {"_fields": "id,status,total,refunds"}
+_MAILS = {
+    "processing": "email_customer_processing_order",
+    "completed": "email_customer_completed_order",
+    "on-hold": "email_customer_on_hold_order",
+    "refund": "email_customer_refunded_order",
+}
 
 
 class WooCommerce:
@@ -48,17 +57,31 @@ class WooCommerce:
 
     async def move(self, order: Order, held: ShopOrder) -> ShopOrder:
         raw, put = dict(held.raw), partial(self._api.put, f"/orders/{held.sighting.id}")
+        if held.state == "draft":
+            return await self._with_refunds(await self._finish(order, raw, put))
+        change = bodies.standing(order, raw, self._settings)
+        unmailed = raw["status"] if raw["status"] == change["status"] else ""
+        return await self._with_refunds(await put(bodies.marked(change, {UNMAILED: unmailed})))
+
+    async def _finish(self, order: Order, raw: Json, put: taxes.Put) -> Json:
         # A payment's own order already has the status that its gateway gave it.
         is_there = raw["status"] != "pending" and _state(raw) == order.state
-        change = {} if is_there else bodies.standing(order, self._settings)
-        if held.state == "draft":
-            # Either a payment's own order, or one that the shop gave up on halfway.
-            if REFERENCE not in meta_of(raw) or not Decimal(raw["total"]):
-                contents = bodies.contents(order, await self._account(order))
-                raw = await _insisting(put, bodies.in_place_of(raw, contents))
-            exact = Decimal(raw["total"]) != order.bill.total.major
-            change |= bodies.finishing(order, raw["total"], exact=exact)
-        return await self._with_refunds(await put(change))
+        is_addressed = bool(raw["billing"].get("email"))
+        # Either a payment's own order, or one that was given up halfway.
+        if not (REFERENCE in meta_of(raw) and Decimal(raw["total"]) and is_addressed):
+            contents = bodies.contents(order, await self._account(order))
+            contents = bodies.marked(contents, {} if is_addressed else {UNMAILED: raw["status"]})
+            raw = await _insisting(put, bodies.in_place_of(raw, contents))
+        raw = await taxes.fitted(self._api, put, order, raw)
+
+        change = {} if is_there else bodies.standing(order, raw, self._settings)
+        if Decimal(raw["total"]) != order.bill.total.major:
+            change |= bodies.tax_as_a_fee(order, raw)
+        if order.was_mailed and not is_there:
+            # The shop mails as the status changes, and only the want of an address stops it.
+            await put(bodies.marked(change | bodies.TO_NOBODY, {UNMAILED: change["status"]}))
+            change = {"customer_id": raw["customer_id"], "billing": {"email": order.customer.email}}
+        return await put(bodies.marked(change, {SHOP_TOTAL: raw["total"]}))
 
     async def cancel_leftovers(self, order: Order) -> None:
         failed_tries = len(order.payment_references) - bool(order.payment_order)
@@ -73,19 +96,39 @@ class WooCommerce:
     async def record_refund(
         self, order: Order, held: ShopOrder, amount: Decimal, reference: str
     ) -> None:
-        refund = {
-            "amount": format(amount, "f"),
-            "reason": "Refunded in Duely",
-            "api_refund": False,
-            "api_restock": False,
-            "meta_data": bodies.meta({REFUND_REFERENCE: reference}),
-        }
-        await self._api.post(f"/orders/{held.sighting.id}/refunds", refund)
+        path = f"/orders/{held.sighting.id}/refunds"
+        # Read again, since `held` is older than the other refunds of this turn.
+        earlier = [row async for row in self._api.each(path)]
+        await self._api.post(
+            path, refunds.new_refund(order, dict(held.raw), earlier, amount, reference)
+        )
+
+    async def has_mailed(self, held: ShopOrder, about: Literal["state", "refund"]) -> bool:
+        occasion = held.raw["status"] if about == "state" else about
+        if occasion not in _MAILS or occasion == meta_of(dict(held.raw)).get(UNMAILED):
+            return False
+        try:
+            switch = await self._api.get(f"/settings/{_MAILS[occasion]}/enabled")
+        except (ShopRefused, ShopDenied):
+            # A plugin can remove a mail, or hide the settings. Two mails are better than none.
+            return False
+        return bool(switch["value"] == "yes" and held.raw["billing"].get("email"))
 
     async def changed_since(self, moment: datetime) -> AsyncIterator[Sighting]:
-        query = {"_fields": "id,status,total,refunds", **_since("modified_after", moment)}
-        async for raw in self._api.each("/orders", query):
-            yield sighting_of(raw)
+        query = _AT_A_GLANCE | _since("modified_after", moment)
+        # The shop's "any" leaves the trash out.
+        for status in ("any", "trash"):
+            async for raw in self._api.each("/orders", query | {"status": status}):
+                yield sighting_of(raw)
+
+    async def roll_call(self, ids: Sequence[str]) -> list[Sighting]:
+        """No list shows that an order was deleted, and deleting a refund gives it no new date."""
+        seen = {id: Sighting(id, GONE) for id in ids}
+        for start in range(0, len(ids), PAGE_SIZE):
+            page = {"include": ",".join(ids[start : start + PAGE_SIZE]), "per_page": PAGE_SIZE}
+            for raw in await self._api.get("/orders", {**_AT_A_GLANCE, **page}):
+                seen[str(raw["id"])] = sighting_of(raw)
+        return list(seen.values())
 
     async def check(self) -> str:
         status = await self._api.get("/system_status")
@@ -112,28 +155,41 @@ class WooCommerce:
         )
 
     async def _with_refunds(self, raw: Json) -> ShopOrder:
-        refunds = []
+        rows, sighting = [], sighting_of(raw)
         if raw["refunds"]:
-            refunds = [row async for row in self._api.each(f"/orders/{raw['id']}/refunds")]
+            rows = [row async for row in self._api.each(f"/orders/{raw['id']}/refunds")]
+        if any(map(self._may_be_under_way, rows)):
+            # Like no other, so that the next poll has the order read again.
+            sighting = replace(sighting, fingerprint=f"{sighting.fingerprint} refunding")
         shop_total = meta_of(raw).get(SHOP_TOTAL)
         return ShopOrder(
-            sighting=sighting_of(raw),
+            sighting=sighting,
             number=raw["number"],
             state=_state(raw) if shop_total else "draft",
             total=Decimal(raw["total"]),
             total_with_shop_tax=Decimal(shop_total) if shop_total else None,
-            refunds=tuple(map(_refund, refunds)),
+            refunds=tuple(_refund(row, raw) for row in rows),
             raw=raw,
         )
 
+    def _may_be_under_way(self, refund: Json) -> bool:
+        """The shop saves a refund before it calls the gateway, and marks or deletes it after."""
+        made_at = datetime.fromisoformat(refund["date_created_gmt"]).replace(tzinfo=UTC)
+        is_new = datetime.now(UTC) - made_at < timedelta(seconds=self._settings.lost_reply_wait)
+        return is_new and not (refund["refunded_payment"] or REFUND_REFERENCE in meta_of(refund))
+
 
 def sighting_of(raw: Json) -> Sighting:
-    refunds = sorted(refund["id"] for refund in raw["refunds"])
-    return Sighting(str(raw["id"]), f"{raw['status']} {raw['total']} {refunds}")
+    if raw["status"] == "trash":
+        return Sighting(str(raw["id"]), GONE)
+    refund_ids = sorted(refund["id"] for refund in raw["refunds"])
+    return Sighting(str(raw["id"]), f"{raw['status']} {raw['total']} {refund_ids}")
 
 
 def _state(raw: Json) -> State:
     match raw["status"]:
+        case "processing" if raw["payment_method"] == bodies.CASH_ON_DELIVERY:
+            return "awaiting_payment"
         case "processing" | "completed":
             return "paid"
         case "pending" | "on-hold" | "failed":
@@ -146,9 +202,13 @@ def _state(raw: Json) -> State:
             return "cancelled" if status == "refunded" else "awaiting_payment"
 
 
-def _refund(raw: Json) -> ShopRefund:
-    reference = meta_of(raw).get(REFUND_REFERENCE)
-    return ShopRefund(str(raw["id"]), Decimal(raw["amount"]), reference, raw["refunded_payment"])
+def _refund(row: Json, order: Json) -> ShopRefund:
+    # Under our own code the only gateway is Duely's plugin, whose refunds the ledger has.
+    through_gateway = row["refunded_payment"] and not order["payment_method"].startswith(
+        bodies.OURS
+    )
+    reference = meta_of(row).get(REFUND_REFERENCE)
+    return ShopRefund(str(row["id"]), Decimal(row["amount"]), reference, through_gateway)
 
 
 def _since(filter: str, moment: datetime) -> dict[str, str]:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 
 from duely.billing.errors import InvalidInput
-from duely.shops.protocol import Sighting
+from duely.shops.protocol import GONE, Sighting
 from duely.shops.woocommerce.connector import sighting_of
 
 
@@ -18,10 +18,14 @@ def read_webhook(secret: str, headers: Mapping[str, str], body: bytes) -> Sighti
     expected = base64.b64encode(hmac.digest(secret.encode(), body, "sha256"))
     if not hmac.compare_digest(expected, signature.encode()):
         raise InvalidInput("The signature does not match shop.webhook_secret")
-    if headers.get("x-wc-webhook-topic") != "order.updated":
-        return None
     try:
-        return sighting_of(json.loads(body))
+        match headers.get("x-wc-webhook-topic"):
+            case "order.updated":
+                return sighting_of(json.loads(body))
+            case "order.deleted":
+                return Sighting(str(json.loads(body)["id"]), GONE)
+            case _:
+                return None
     except (ValueError, KeyError, TypeError):
         # WooCommerce sends its own error as the body when it cannot read the order.
         return None

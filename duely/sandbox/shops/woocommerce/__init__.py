@@ -5,7 +5,14 @@ from starlette.responses import JSONResponse, Response
 
 from duely.sandbox.shops.door import Call, Endpoint, Refusal, StandInShop, Trouble
 from duely.sandbox.shops.woocommerce import taxes, wire
-from duely.sandbox.shops.woocommerce.orders import LAST_CUSTOMER, PAID, Orders
+from duely.sandbox.shops.woocommerce.coupons import Coupons
+from duely.sandbox.shops.woocommerce.orders import (
+    ACCOUNT_EMAIL,
+    LAST_CUSTOMER,
+    PAID,
+    Orders,
+    awaits_cash,
+)
 from duely.sandbox.shops.woocommerce.subscriptions import Subscriptions
 from duely.sandbox.shops.woocommerce.totals import DECIMALS
 from duely.sandbox.shops.woocommerce.wire import error, meta_of, page_of
@@ -27,6 +34,7 @@ class WooCommerce(StandInShop):
     def __init__(self, world: World) -> None:
         self._orders = Orders(world)
         self.subscriptions = Subscriptions(world, self._orders)
+        self.coupons = Coupons(world, self._orders)
         self._keys = wire.Keys()
 
     def endpoints(self) -> list[Endpoint]:
@@ -40,7 +48,12 @@ class WooCommerce(StandInShop):
             Endpoint("DELETE", f"{_API}/orders/{{id}}", "update", self._delete),
             Endpoint("POST", f"{_API}/orders/{{id}}/refunds", "refund", self._refund),
             Endpoint("GET", f"{_API}/orders/{{id}}/refunds", "read", self._refunds),
+            Endpoint(
+                "DELETE", f"{_API}/orders/{{id}}/refunds/{{refund}}", "refund", self._unrefund
+            ),
+            *self._orders.settings.endpoints(f"{_API}/settings"),
             *taxes.endpoints(f"{_API}/taxes"),
+            *self.coupons.endpoints(f"{_API}/coupons"),
             *self.subscriptions.endpoints(f"{_API}/subscriptions"),
         ]
 
@@ -67,7 +80,9 @@ class WooCommerce(StandInShop):
                 "id": str(order["id"]),
                 "subscription": meta_of(order).get("_duely_subscription"),
                 "cycle": int(meta_of(order).get("_duely_cycle", 0)) or None,
-                "state": _STATES.get(order["status"], order["status"]),
+                "state": _STATES.get(
+                    "on-hold" if awaits_cash(order) else order["status"], order["status"]
+                ),
                 "total": order["total"],
                 "tax": order["total_tax"],
                 "currency": order["currency"],
@@ -94,7 +109,7 @@ class WooCommerce(StandInShop):
     async def _customer(self, call: Call) -> Response:
         if int(call.id) > LAST_CUSTOMER:
             raise error(404, "woocommerce_rest_invalid_id", "Invalid resource ID.")
-        return JSONResponse({"email": "mira@example.com", "billing": {"email": ""}})
+        return JSONResponse({"email": ACCOUNT_EMAIL, "billing": {"email": ""}})
 
     async def _system_status(self, call: Call) -> Response:
         settings = {"HPOS_enabled": True, "number_of_decimals": DECIMALS, "currency": "USD"}
@@ -121,11 +136,16 @@ class WooCommerce(StandInShop):
 
     async def _delete(self, call: Call) -> Response:
         order = self._order(call.id)
-        self._orders.delete(order)
+        remove = self._orders.delete if call.query.get("force") == "true" else self._orders.trash
+        remove(order)
         return JSONResponse(order)
 
     async def _refund(self, call: Call) -> Response:
         return JSONResponse(self._orders.refund(self._order(call.id), call.body), 201)
+
+    async def _unrefund(self, call: Call) -> Response:
+        self._orders.delete_refund(self._order(call.id), call.request.path_params["refund"])
+        return JSONResponse({})
 
     async def _refunds(self, call: Call) -> Response:
         return page_of(self._orders.refunds(self._order(call.id)), call.query)

@@ -1,0 +1,35 @@
+"""Runs the connector's tests against a real WooCommerce, where they leave orders and a product.
+
+The shop must be based in Germany and bill in euros. They add the tax rates that it lacks.
+"""
+
+import os
+
+import pytest
+
+from duely.sandbox.shops.woocommerce.taxes import RATES
+from duely.settings.shop import ShopSettings
+from duely.shops.woocommerce.connector import WooCommerce
+from tests.shops.test_woocommerce_connector import *  # noqa: F403
+from tests.support.woocommerce import Counter
+
+NAMES = {"url": "URL", "consumer_key": "KEY", "consumer_secret": "SECRET"}
+SHOP = {name: os.environ.get(f"TEST_WOOCOMMERCE_{short}") for name, short in NAMES.items()}
+MIRA = {"email": "mira@example.com"}
+
+pytestmark = pytest.mark.skipif(
+    not all(SHOP.values()), reason="TEST_WOOCOMMERCE_URL or a key is unset"
+)
+
+
+@pytest.fixture(scope="module")
+async def counter():
+    shop = WooCommerce(ShopSettings(kind="woocommerce", timeout=60, **SHOP))
+    async with shop._api as api:
+        known = {(rate["country"], rate["rate"]) async for rate in api.each("/taxes")}
+        for rate in RATES:
+            if (rate["country"], rate["rate"]) not in known:
+                await api.post("/taxes", {name: rate[name] for name in rate.keys() - {"id"}})
+        product = await api.post("/products", {"name": "Blend", "regular_price": "1"})
+        (mira,) = await api.get("/customers", MIRA) or [await api.post("/customers", MIRA)]
+        yield Counter(shop, product=str(product["id"]), account=str(mira["id"]), sweep=8)
