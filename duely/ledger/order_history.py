@@ -3,17 +3,20 @@
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import bindparam, select
+from sqlalchemy import Text, bindparam, cast, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.orders.cycle import CycleStatus
 from duely.billing.orders.lines import Bill
 from duely.billing.subscriptions.customer import Address, Customer
+from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import cycles, orders
 
+_SHOWN_NUMBER = func.coalesce(shop_orders.c.shop_number, cast(orders.c.number, Text))
 _OF_SUBSCRIPTION = (
-    select(orders, cycles.c.status)
-    .join_from(orders, cycles)
+    select(*(column for column in orders.c if column is not orders.c.number), cycles.c.status)
+    .add_columns(orders.c.number.label("id"), _SHOWN_NUMBER.label("number"))
+    .select_from(orders.join(cycles).outerjoin(shop_orders))
     .where(orders.c.subscription_id == bindparam("id"))
     .order_by(orders.c.number.desc())
 )
@@ -23,7 +26,9 @@ _OF_CYCLE = _OF_SUBSCRIPTION.where(
 
 
 class PastOrder(BaseModel):
-    number: int
+    id: int
+    number: str
+    """The shop's, where it has the order."""
     cycle: int
     change: int
     status: CycleStatus
@@ -47,7 +52,7 @@ async def of_cycle(
 async def latest(
     connection: AsyncConnection, subscription: str, most: int, up_to: int | None = None
 ) -> list[PastOrder]:
-    """Newest first, from the order numbered `up_to`."""
+    """Newest first, from the order whose ID is `up_to`."""
     query = _OF_SUBSCRIPTION.where(orders.c.number <= up_to) if up_to else _OF_SUBSCRIPTION
     rows = await connection.execute(query.limit(most), {"id": subscription})
     return [PastOrder.model_validate(row._asdict()) for row in rows]

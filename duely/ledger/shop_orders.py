@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import Row, func, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -20,6 +20,15 @@ _LINKED = select(orders.c.subscription_id, orders.c.cycle, orders.c.change, shop
 )
 
 
+class UnsentRefund(TypedDict):
+    """One that the shop shows, although no money has gone back."""
+
+    amount: int
+    attempt: int
+    refunds_seen: int
+    """How many the cycle had then. Any later one may be this."""
+
+
 @dataclass(frozen=True)
 class Link:
     order_number: int
@@ -29,8 +38,20 @@ class Link:
     """What the ledger and the shop last both said. It tells which of them has moved since."""
     fingerprint: str | None
     trouble: str | None
+    mailed: list[str] | None
+    """The occasions on which the shop has mailed the customer."""
+    unsent_refund: UnsentRefund | None
     turn: int
     held_until: datetime | None
+
+
+async def link_of(
+    connection: AsyncConnection, subscription: str, cycle: int, change: int
+) -> Link | None:
+    this = (orders.c.subscription_id == subscription, orders.c.cycle == cycle)
+    query = select(shop_orders).join(orders).where(*this, orders.c.change == change)
+    row = (await connection.execute(query)).first()
+    return Link(**row._asdict()) if row else None
 
 
 async def take_turn(
@@ -109,5 +130,28 @@ async def start_poll(ledger: Ledger, every: timedelta) -> datetime | None:
         return since
 
 
-async def finish_poll(connection: AsyncConnection, read_up_to: datetime) -> None:
-    await connection.execute(update(shop_polls).values(read_up_to=read_up_to))
+async def next_to_call(
+    connection: AsyncConnection, placed_since: datetime, most: int
+) -> tuple[list[str], int | None]:
+    """The shop's IDs for a roll call, and the order below which the next one goes on.
+
+    Recent and unsettled orders take turns, newest first. An unsent refund is called every time,
+    since its alert offers to move money.
+    """
+    link = shop_orders.c
+    newest = _LINKED.where(link.shop_id.is_not(None)).order_by(link.order_number.desc()).limit(most)
+    is_unsettled = (link.agreed_state == "awaiting_payment") | link.trouble.is_not(None)
+    in_turn = newest.where(is_unsettled | (orders.c.placed_at >= placed_since))
+    if below := await connection.scalar(select(shop_polls.c.called_down_to)):
+        in_turn = in_turn.where(link.order_number < below)
+    rows = (await connection.execute(in_turn)).all()
+    urgent = newest.where(link.trouble.is_not(None), link.unsent_refund.is_not(None))
+    ids = {row.shop_id for row in (*rows, *await connection.execute(urgent))}
+    return sorted(ids), rows[-1].order_number if len(rows) == most else None
+
+
+async def finish_poll(
+    connection: AsyncConnection, read_up_to: datetime, called_down_to: int | None
+) -> None:
+    polled = update(shop_polls).values(read_up_to=read_up_to, called_down_to=called_down_to)
+    await connection.execute(polled)

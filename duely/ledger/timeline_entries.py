@@ -93,6 +93,16 @@ async def matching(
     return [(row.subscription_id, row.uid) for row in rows]
 
 
+async def mails_about(
+    connection: AsyncConnection, subscription: str, cycle: int, change: int
+) -> set[str]:
+    """The names of those that were sent."""
+    sent = select(timeline.c.data).filter_by(
+        subscription_id=subscription, kind=Kind.MAIL_SENT, cycle=cycle, change=change
+    )
+    return {data["mail"] for data in await connection.scalars(sent)}
+
+
 async def mail_was_sent(connection: AsyncConnection, subscription: str, mail_id: str) -> bool:
     entry = timeline.c
     sent = select(entry.data).where(

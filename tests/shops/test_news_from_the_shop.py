@@ -11,6 +11,7 @@ from duely.operations.shop.shop_status import shop_status
 from duely.web.app import create_app
 from tests.support.servers import eventually, serving
 from tests.support.shops import open_shop_stack, settled, shop_alerts, with_shop
+from tests.support.signups import card
 
 MANUAL = {"gateway": "manual"}
 
@@ -20,8 +21,9 @@ async def hooked(temporal, tmp_path_factory):
     """WooCommerce and the gateways send webhooks, nothing is polled, and no wait runs out."""
     home = tmp_path_factory.mktemp("hooked")
     waits = {"poll_seconds": 3600, "lost_reply_wait": 3600, "timeout": 60}
+    own_plugins = {"payment_methods": {"adyen": "adyen"}}
     async with (
-        open_shop_stack(temporal, home, "woocommerce", **waits) as stack,
+        open_shop_stack(temporal, home, "woocommerce", **waits, **own_plugins) as stack,
         serving(create_app(stack.services)) as url,
     ):
         await stack.sandbox.post("/_config", webhook_base=url, webhook_double=True)
@@ -130,7 +132,7 @@ async def test_a_webhook_brings_a_payment_back(hooked):
 
 @pytest.mark.parametrize("first", ["shop", "gateway", "neither"])
 async def test_a_refund_that_shop_and_gateway_both_report_counts_once(hooked, first):
-    story = await hooked.subscribe()
+    story = await hooked.subscribe(payment_method=card("sandbox_paid", "adyen"))
     await settled(story, "paid")
     reports = [("/_shop/refund", {"through_gateway": True}), ("/_dashboard_refund", {})]
 

@@ -10,6 +10,7 @@ from duely.sandbox.shops import shop_settings
 from duely.settings.shop import ShopSettings
 from tests.support.servers import eventually
 from tests.support.stack import open_stack
+from tests.support.storefront import open_storefront
 
 QUICK = {"timeout": 2, "lost_reply_wait": 1.5, "poll_seconds": 0.5}
 
@@ -28,6 +29,17 @@ async def open_shop_stack(temporal, home, kind, **changes):
         open_stack(
             temporal, home, with_worker=False, uses=("stripe", "adyen", "woopayments")
         ) as plain,
+        with_shop(plain, kind, **changes) as stack,
+        stack.worker(),
+    ):
+        yield stack
+
+
+@asynccontextmanager
+async def open_shop_storefront(temporal, home, kind, **changes):
+    """With mail and pages too."""
+    async with (
+        open_storefront(temporal, home, with_worker=False, uses=("stripe", "woopayments")) as plain,
         with_shop(plain, kind, **changes) as stack,
         stack.worker(),
     ):

@@ -20,6 +20,7 @@ from duely.notify import formats, smtp
 from duely.notify.letters import Letter, stationery
 from duely.notify.refusals import Refusal
 from duely.operations.access import links
+from duely.operations.notifications.shop_mail import the_shop_has_mailed, wait_for_the_shop
 from duely.operations.outbox.announce import SYSTEM, announce
 from duely.operations.outbox.mail import MAIL, Queued, stays_local
 from duely.operations.outbox.relay import Channel, NotYet
@@ -43,6 +44,7 @@ async def _deliver(services: Services, message: Leased) -> None:
     if mail.name == "staff_alert":
         await _tell_staff(services, message, mail)
         return
+    await wait_for_the_shop(services, message, mail)
     id, ledger = message.subscription_id or "", services.ledger
     async with ledger.reading() as connection:
         subscription = await subscriptions.load(connection, id, mail.cycle)
@@ -52,6 +54,8 @@ async def _deliver(services: Services, message: Leased) -> None:
         if message.tries > 1 and await mail_was_sent(connection, id, mail.id):
             return
         cycle = subscription.cycle(mail.cycle or 0, mail.change)
+        if cycle and await the_shop_has_mailed(services, connection, id, cycle, mail):
+            return
         order = cycle and await order_history.of_cycle(connection, id, cycle.number, cycle.change)
     if subscription.customer.is_erased or not _still_true(mail, subscription, cycle):
         return

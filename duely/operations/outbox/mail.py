@@ -24,6 +24,7 @@ _ALWAYS: dict[Kind, MailName] = {
     Kind.ON_HOLD: "on_hold",
     Kind.CANCEL_SCHEDULED: "cancel_scheduled",
     Kind.CYCLE_MANUAL: "manual_payment_due",
+    Kind.REFUND_SUCCEEDED: "refund",
     Kind.TRIAL_ENDING: "trial_ending",
     Kind.LONG_CYCLE_RENEWING: "long_cycle",
     Kind.BILLING_RESUMES: "billing_resumes",
@@ -110,8 +111,6 @@ def _mail_for(
         case Kind.CANCELLED:
             # An abandoned checkout never became a subscription in the customer's eyes.
             return None if entry.data["reason"] == "incomplete" else "cancelled"
-        case Kind.REFUND_SUCCEEDED:
-            return None if entry.data["origin"] == "shop" else "refund"
         case kind:
             return _ALWAYS.get(kind)
 

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from duely.billing.effects import Kind
-from duely.billing.orders.cycle import Ticket
+from duely.billing.orders.cycle import Cycle, Ticket
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.outbox import Outgoing
 from duely.ledger.timeline import Recorded
 from duely.operations.services import Services
+from duely.settings.mail import MailName
 
 SHOP_ORDER = "shop_order"
 
@@ -28,6 +29,7 @@ _OF_ONE_CYCLE = {
     Kind.DISPUTED,
     Kind.DISPUTE_WON,
     Kind.DISPUTE_LOST,
+    Kind.REFUND_REQUESTED,
     Kind.REFUND_SUCCEEDED,
     Kind.REFUND_FAILED,
 }
@@ -40,6 +42,11 @@ def sync_message(
     """Only a new order is ever created, so none from before the shop was connected is shipped."""
     payload = {"ticket": Ticket(cycle=cycle, change=change), "is_new": is_new}
     return Outgoing(SHOP_ORDER, subscription, payload, delay=timedelta(seconds=delay))
+
+
+def occasion(mail: MailName, cycle: Cycle, refund: int | None = None) -> str:
+    """Names a mail that either Duely or the shop sends. A cycle that bounces is paid again."""
+    return f"{mail}/{cycle.round if mail == 'receipt' else refund or 0}"
 
 
 def outgoing(

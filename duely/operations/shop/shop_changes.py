@@ -20,6 +20,9 @@ from duely.shops.woocommerce.webhooks import read_webhook
 
 OVERLAP = timedelta(minutes=10)
 """Each poll looks this much further back, since the shop's clock is not ours."""
+WATCHED_FOR = timedelta(days=90)
+"""After this, a settled order may be deleted unnoticed, as a shop's own tidying does."""
+_CALLED_PER_POLL = 300
 _BATCH = 500
 _NOT_READING = f"{AlertKind.SHOP_ORDER}/reading"
 
@@ -55,8 +58,14 @@ async def poll(services: Services) -> None:
     if since is None:
         return
     shop = services.shared(ConfiguredShop).shop
+    async with services.ledger.reading() as connection:
+        ids, down_to = await shop_orders.next_to_call(
+            connection, now - WATCHED_FOR, _CALLED_PER_POLL
+        )
     try:
         sightings = [sighting async for sighting in shop.changed_since(since - OVERLAP)]
+        seen = {sighting.id for sighting in sightings}
+        sightings += await shop.roll_call([id for id in ids if id not in seen])
     except ShopError as error:
         if now - since > every + ALERT_AFTER:
             text = f"Payments and refunds made in the shop cannot be read. {error}"
@@ -65,7 +74,7 @@ async def poll(services: Services) -> None:
     for start in range(0, len(sightings), _BATCH):
         await _read_again(services, sightings[start : start + _BATCH])
     async with services.ledger.transaction() as connection:
-        await shop_orders.finish_poll(connection, now)
+        await shop_orders.finish_poll(connection, now, down_to)
         await timeline.clear_alert(connection, _NOT_READING)
 
 

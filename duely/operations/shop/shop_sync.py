@@ -4,22 +4,21 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 
-from duely.billing.answers import RefundStatus
 from duely.billing.commands import MarkPaid
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.billing.events import Event, RefundReported
 from duely.billing.orders.cycle import Ticket
-from duely.billing.payments.refunds import refundable
 from duely.ledger import orders, real_time, shop_orders, subscriptions, timeline
 from duely.ledger.outbox import Leased
+from duely.ledger.timeline_entries import mails_about
 from duely.operations.outbox.announce import announce
 from duely.operations.outbox.relay import Channel, NotYet
 from duely.operations.outbox.shop_orders import SHOP_ORDER
 from duely.operations.services import Services
+from duely.operations.shop.shop_refunds import sync_refunds
 from duely.operations.shop.shop_turn import LONGEST_TURN, SOON, Turn
-from duely.shops.comparison import awaits_manual_payment, compare_refunds, minor_of
+from duely.shops.comparison import awaits_manual_payment
 from duely.shops.errors import ShopDenied, ShopError, ShopRefused
-from duely.shops.protocol import Order, Shop, ShopOrder, ShopRefund
+from duely.shops.protocol import Order, Shop, ShopOrder
 from duely.shops.registry import ConfiguredShop
 
 ALERT_AFTER = timedelta(hours=1)
@@ -74,16 +73,18 @@ async def _take_turn(services: Services, message: Leased) -> Turn | None:
         raise NotYet("the order is being written", min(link, wait))
     async with ledger.snapshot() as connection:
         subscription = await subscriptions.load(connection, id, ticket.cycle)
+        mails_sent = await mails_about(connection, id, ticket.cycle, ticket.change)
     if subscription is None:
         return None
-    return Turn(services, link, subscription, subscription.known_cycle(ticket), placed)
+    return Turn(services, link, subscription, subscription.known_cycle(ticket), placed, mails_sent)
 
 
 async def _sync(shop: Shop, turn: Turn) -> None:
     order = turn.order()
     held = await _found_or_created(shop, turn, order)
     if held is None:
-        turn.differs(["It was deleted in the shop"])
+        is_missed = order.state != "cancelled"
+        turn.differs(["It was deleted in the shop, or moved to the trash"] if is_missed else [])
         return
     turn.saw(held)
     agreed = turn.link.agreed_state
@@ -97,6 +98,9 @@ async def _sync(shop: Shop, turn: Turn) -> None:
     if held.state == order.state:
         if order.state == "paid" != agreed:
             await shop.cancel_leftovers(order)
+        mail = turn.mail_of_its_state if order.state != turn.link.agreed_state else None
+        if mail and await shop.has_mailed(held, "state"):
+            turn.shop_mailed(mail)
         if agreed is None:
             _note_first_write(turn, order, held)
         turn.agreed(order.state)
@@ -110,7 +114,8 @@ async def _sync(shop: Shop, turn: Turn) -> None:
     if is_asked_for and (due := turn.cycle.due).minor < charged.minor:
         # The shop goes on showing the customer the whole of it.
         differences.append(f"After credits, only {due} of it is left to pay")
-    turn.differs(differences + await _sync_refunds(shop, turn, order, held))
+    in_refunds, unsent = await sync_refunds(shop, turn, order, held)
+    turn.differs(differences + in_refunds, unsent)
 
 
 async def _found_or_created(shop: Shop, turn: Turn, order: Order) -> ShopOrder | None:
@@ -155,57 +160,6 @@ def _note_first_write(turn: Turn, order: Order, held: ShopOrder) -> None:
         turn.alert("tax", f"{text}. {advice}")
     turn.note_written(
         text, order_id=order.number, shop_id=held.sighting.id, shop_number=held.number
-    )
-
-
-async def _sync_refunds(shop: Shop, turn: Turn, order: Order, held: ShopOrder) -> list[str]:
-    """Returns the differences that are left."""
-    references = {r.number: turn.reference("refunds", r.number) for r in turn.cycle.refunds}
-    refunds = compare_refunds(turn.cycle, references, held)
-    differences = refunds.differences + await _report_refunds(turn, order, refunds.only_in_shop)
-    if held.state == "paid":
-        for reference, amount in refunds.only_in_ledger.items():
-            async with turn.writing():
-                await shop.record_refund(order, held, order.major(amount), reference)
-    return differences
-
-
-async def _report_refunds(turn: Turn, order: Order, refunds: list[ShopRefund]) -> list[str]:
-    left, currency = refundable(turn.cycle), order.bill.currency
-    events: dict[str, Event] = {}
-    differences = []
-    for refund in refunds:
-        amount = minor_of(refund, currency)
-        payments = [payment for payment, most in left.items() if most >= amount]
-        if not payments:
-            differences.append(f"The shop refunded {refund.amount}, more than is left in Duely")
-            continue
-        left[payments[0]] -= amount
-        if payments[0] and not refund.through_gateway:
-            differences.append(_moved_no_money(order, amount))
-            continue
-        events[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
-            ticket=order.ticket.model_copy(update={"attempt": payments[0]}),
-            refund=None,
-            gateway_id=None,
-            amount=amount,
-            status=RefundStatus.SUCCEEDED,
-            origin="shop",
-        )
-    if events:
-        await turn.post_events(events)
-    return differences
-
-
-def _moved_no_money(order: Order, amount: int) -> str:
-    ticket, major = order.ticket, order.major(amount)
-    which = f"--cycle {ticket.cycle}" + (f" --change {ticket.change}" if ticket.change else "")
-    return (
-        f"The shop shows a refund of {major} {order.bill.currency}, but did not call "
-        f"{order.gateway}. If it repeats an earlier one, remove it there. If it was made in the "
-        "gateway's dashboard, wait for the gateway to report it. Otherwise send it with "
-        f"`duely refund {order.subscription} {which} --amount "
-        f"{major}`, or add `--outside` if the money has gone back another way"
     )
 
 

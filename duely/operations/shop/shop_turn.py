@@ -9,17 +9,19 @@ from zoneinfo import ZoneInfo
 
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.events import Event
-from duely.billing.orders.cycle import Cycle
+from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import inbox, real_time, shop_orders, timeline
 from duely.ledger.orders import PlacedOrder
-from duely.ledger.shop_orders import Link
+from duely.ledger.shop_orders import Link, UnsentRefund
 from duely.ledger.storing import reference_of
 from duely.operations.outbox.announce import announce
 from duely.operations.outbox.relay import NotYet
+from duely.operations.outbox.shop_orders import occasion
 from duely.operations.services import Services
-from duely.shops.comparison import payment_of, state_of
+from duely.settings.mail import MailName
+from duely.shops.comparison import awaits_manual_payment, payment_of, refunded_by_line, state_of
 from duely.shops.errors import ReplyLost
 from duely.shops.protocol import Order, ShopOrder
 
@@ -36,6 +38,8 @@ class Turn:
     subscription: Subscription
     cycle: Cycle
     placed: PlacedOrder
+    mails_sent: set[str]
+    """Duely's own, about this order."""
     _unanswered: bool = False
     _entries: list[Entry] = field(default_factory=list)
     _alerts: list[RaiseAlert] = field(default_factory=list)
@@ -51,6 +55,7 @@ class Turn:
         shipping = placed.shipping_address
         zone, period = ZoneInfo(subscription.timezone), placed.period_end - placed.period_start
         earliest = min(real_time.now(), placed.placed_at, cycle.due_at)
+        instructions = self.services.settings.merchant.payment_instructions
         return Order(
             reference=self.reference("orders"),
             number=placed.number,
@@ -77,6 +82,21 @@ class Turn:
                 for attempt in cycle.attempts
                 if attempt.method.gateway == _CHARGED_THROUGH_THE_SHOP
             ),
+            refunded={
+                self.reference("refunds", refund.number): refunded_by_line(cycle, refund)
+                for refund in cycle.refunds
+            },
+            how_to_pay=instructions if gateway == MANUAL else None,
+            was_mailed=self.mail_of_its_state in self.mails_sent,
+        )
+
+    @property
+    def mail_of_its_state(self) -> MailName | None:
+        """What Duely would send, if the shop did not."""
+        if self.cycle.status is CycleStatus.PAID:
+            return "receipt"
+        return (
+            "manual_payment_due" if awaits_manual_payment(self.subscription, self.cycle) else None
         )
 
     def reference(self, *part: object) -> str:
@@ -106,6 +126,13 @@ class Turn:
     def agreed(self, state: str | None) -> None:
         self.link = replace(self.link, agreed_state=state)
 
+    def knows_it_mailed(self, mail: MailName, refund: int | None = None) -> bool:
+        return occasion(mail, self.cycle, refund) in (self.link.mailed or ())
+
+    def shop_mailed(self, mail: MailName, refund: int | None = None) -> None:
+        mailed = {*(self.link.mailed or ()), occasion(mail, self.cycle, refund)}
+        self.link = replace(self.link, mailed=sorted(mailed))
+
     def note_written(self, text: str, **data: Any) -> None:
         cycle = self.cycle
         entry = Entry(at=self._now, kind=Kind.SHOP_ORDER_WRITTEN, text=text, data=data)
@@ -119,9 +146,10 @@ class Turn:
             RaiseAlert(self._now, key, AlertKind.SHOP_ORDER, message, self.cycle.ticket())
         )
 
-    def differs(self, differences: list[str]) -> None:
+    def differs(self, differences: list[str], unsent_refund: UnsentRefund | None = None) -> None:
         """One alert for each order says how it differs now. Dismissed, it stays so."""
         trouble = ". ".join(text.rstrip(".") for text in differences) or None
+        self.link = replace(self.link, unsent_refund=unsent_refund)
         if trouble != self.link.trouble:
             self._trouble_changed = True
             self.link = replace(self.link, trouble=trouble)

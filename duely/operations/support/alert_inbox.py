@@ -7,9 +7,10 @@ from duely.billing.effects import AlertKind, Entry, Kind
 from duely.billing.errors import NotFound, Refused, Unreadable
 from duely.billing.orders.cycle import Cycle, Refund
 from duely.billing.payments.refunds import unknown_refund_key
-from duely.ledger import alerts, real_time, subscriptions, timeline
+from duely.ledger import alerts, real_time, shop_orders, subscriptions, timeline
 from duely.ledger.alerts import OpenAlert
 from duely.ledger.engine import AsyncConnection
+from duely.ledger.shop_orders import UnsentRefund
 from duely.operations.access.links import Purpose
 from duely.operations.outbox.mail import mail_fresh_link
 from duely.operations.services import Services
@@ -22,6 +23,7 @@ _DEPENDS_ON_ITS_CYCLE = {
     AlertKind.UNKNOWN_REFUND,
     AlertKind.SHARED_REFUND,
     AlertKind.DISPUTE,
+    AlertKind.SHOP_ORDER,
 }
 _NEEDS_A_DECISION = {
     AlertKind.UNKNOWN_ATTEMPT,
@@ -42,6 +44,7 @@ class Alert:
     row: OpenAlert
     cycle: Cycle | None
     """Only where the remedy depends on it."""
+    unsent_refund: UnsentRefund | None = None
 
     @property
     def kind(self) -> AlertKind:
@@ -100,7 +103,19 @@ async def _alert(connection: AsyncConnection, row: OpenAlert) -> Alert:
         subscription = await subscriptions.load(connection, row.subscription_id, row.cycle)
     except Unreadable:
         subscription = None
-    return Alert(row, subscription.cycle(row.cycle, row.change or 0) if subscription else None)
+    cycle = subscription.cycle(row.cycle, row.change or 0) if subscription else None
+    if cycle and row.kind == AlertKind.SHOP_ORDER:
+        return Alert(row, cycle, await _unsent_refund(connection, row, cycle))
+    return Alert(row, cycle)
+
+
+async def _unsent_refund(
+    connection: AsyncConnection, row: OpenAlert, cycle: Cycle
+) -> UnsentRefund | None:
+    """None once the cycle has a refund that the shop's have yet to be compared with."""
+    link = await shop_orders.link_of(connection, row.subscription_id or "", *cycle.key)
+    unsent = link.unsent_refund if link and row.key.endswith(f"/{link.order_number}") else None
+    return unsent if unsent and unsent["refunds_seen"] == len(cycle.refunds) else None
 
 
 async def _note(connection: AsyncConnection, id: str, text: str, actor: str) -> None:

@@ -134,6 +134,30 @@ def record_share(id: str, cycle: Cycle, refund_id: str) -> Button:
     return button
 
 
+def shop_refund(id: str, cycle: Cycle, attempt: int, amount: int) -> Iterator[Button]:
+    """For one that the shop shows, although no money has gone back."""
+    currency, shown = cycle.bill.currency, money(amount, cycle.bill.currency)
+    refund = commands.RefundPayment(
+        cycle=cycle.number, change=cycle.change, attempt=attempt, amount=to_major(amount, currency)
+    )
+    send = command_button(
+        id,
+        f"Send the refund of {shown}",
+        refund,
+        explains=f"Returns {shown} through the gateway. Only if its dashboard does not show it.",
+        tone="primary",
+    )
+    record = command_button(
+        id,
+        "It went back another way",
+        refund.model_copy(update={"outside": True}),
+        explains=f"Books {shown} as returned outside the gateway. Nothing is sent.",
+    )
+    for button in (send, record):
+        button.hidden["refunds_seen"] = len(cycle.refunds)
+        yield button
+
+
 def refunds(id: str, cycle: Cycle) -> Iterator[Button]:
     """One for each payment that has something left."""
     currency, left = cycle.bill.currency, refundable(cycle)

@@ -76,6 +76,9 @@ def _actions(alert: Alert) -> Iterator[Button]:
             if cycle:
                 refund_id = row.key.removeprefix(shared_refund_key(id, ""))
                 yield buttons.record_share(id, cycle, refund_id)
+        case AlertKind.SHOP_ORDER:
+            if cycle and (unsent := alert.unsent_refund):
+                yield from buttons.shop_refund(id, cycle, unsent["attempt"], unsent["amount"])
         case AlertKind.NOT_RETURNED:
             yield buttons.command_button(id, "Mark returned", TakeBack())
         case AlertKind.UNDELIVERABLE:
@@ -89,7 +92,6 @@ def _actions(alert: Alert) -> Iterator[Button]:
             | AlertKind.OLD_SYSTEM
             | AlertKind.SET_ASIDE
             | AlertKind.OVERDUE
-            | AlertKind.SHOP_ORDER
             | AlertKind.RESERVATION_BLOCKED
         ):
             pass

@@ -76,7 +76,7 @@ async def overview(
         offers=offers(visit.projection),
         orders=orders[:ORDERS_SHOWN],
         left_to_pay=left_to_pay(visit.subscription),
-        older=orders[ORDERS_SHOWN].number if len(orders) > ORDERS_SHOWN else None,
+        older=orders[ORDERS_SHOWN].id if len(orders) > ORDERS_SHOWN else None,
         address_lines=address_lines,
         **await holdings(visit),
     )
@@ -89,7 +89,7 @@ async def receipt(
     services, id = visit.services, visit.subscription.id
     async with services.ledger.reading() as connection:
         found = await order_history.latest(connection, id, 1, up_to=number)
-    if not found or (order := found[0]).number != number:
+    if not found or (order := found[0]).id != number:
         raise NotFound(f"{id} has no order {number}")
     subscription = await require_subscription(services, id, order.cycle)
     return await replace(visit, subscription=subscription).page(
