@@ -218,12 +218,14 @@ async def _refund_changed(
     if news.status is RefundStatus.SUCCEEDED:
         await _take_as_paid(services, payment, news)
     shared = await SharedPayment.of(services, payment)
-    if (shares := shared.shares(news)) is None:
+    shares = shared.shares(news)
+    if news.status is RefundStatus.FAILED:
+        await shared.withdraw_from_staff(services, news)
+    elif shares is None:
         if shared.awaits_a_reply() and tries < TRIES_TO_READ:
             raise _later("the reply to a refund of this payment is awaited", tries)
         await shared.put_before_staff(services, news)
-        return
-    for id, amount in shares.items():
+    for id, amount in (shares or {}).items():
         event = events.RefundReported(
             ticket=payment.ticket,
             refund=await _our_number(services, shared.sendings[id], news, amount, tries),

@@ -1,6 +1,5 @@
 """Whom a gateway's news concerns, where one payment at a shop's checkout was for more."""
 
-from duely.billing.answers import RefundStatus
 from duely.billing.effects import AlertKind
 from duely.billing.payments.sharing import Part, shared_refund_key, shares_of
 from duely.gateways.news import RefundChanged
@@ -35,15 +34,17 @@ class SharedPayment:
 
     async def put_before_staff(self, services: Services, news: RefundChanged) -> None:
         for id, payment in self.sendings.items():
-            key = shared_refund_key(id, news.refund_id)
-            if news.status is RefundStatus.FAILED:
-                async with services.ledger.statement() as connection:
-                    await timeline.clear_alert(connection, key)
-            elif self._parts[id].left_before(news.refund_id) > 0:
+            if self._parts[id].left_before(news.refund_id) > 0:
                 message = (
                     f"{payment.attempt.method.gateway} has refunded {news.amount} of payment "
                     f"{payment.attempt.payment_id}, as {news.refund_id}. Only {payment.amount} of "
                     f"its {payment.whole} was for this subscription, so nothing is booked. Record "
                     "this subscription's share, or dismiss this if it has none."
                 )
+                key = shared_refund_key(id, news.refund_id)
                 await alert_once(services, payment, AlertKind.SHARED_REFUND, key, message)
+
+    async def withdraw_from_staff(self, services: Services, news: RefundChanged) -> None:
+        for id in self._parts:
+            async with services.ledger.statement() as connection:
+                await timeline.clear_alert(connection, shared_refund_key(id, news.refund_id))
