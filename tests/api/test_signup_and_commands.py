@@ -1,7 +1,12 @@
 import asyncio
+from uuid import uuid4
 
 import pytest
 
+from duely.billing.answers import Decline
+from duely.billing.events import Reversed
+from duely.billing.orders.cycle import Ticket
+from duely.operations.subscriptions.send_command import post_event
 from duely.operations.subscriptions.show import require_subscription
 from tests.support.api import error_of, open_api
 from tests.support.moving import import_a_copy
@@ -39,6 +44,18 @@ async def test_a_decline_is_a_402_until_it_is_paid(stack, api):
     assert (mended.status_code, mended.json()["status"]) == (200, "active")
     assert (await api.post("/v1/subscriptions", json=story.signup)).status_code == 201
     assert await story.charges() == [(1, "declined"), (1, "declined"), (1, "paid")]
+
+
+async def test_a_signup_that_checkout_paid_is_no_402_once_that_payment_has_bounced(stack, api):
+    payment = {"payment_id": f"pi_{uuid4().hex}", "lines": [{"total": "18.00"}]}
+    story = stack.story(first_cycle="paid", checkout=payment)
+    await api.post("/v1/subscriptions", json=story.signup)
+    bounce = Decline(decline_class="hard", code="account_closed")
+    event = Reversed(ticket=Ticket(cycle=1, attempt=1), bounce=bounce)
+    await post_event(stack.services, story.id, "bounce", event, "stripe")
+    await story.shown_when(lambda view: view.status == "past_due")
+
+    assert (await api.post("/v1/subscriptions", json=story.signup)).status_code == 201
 
 
 async def test_a_signup_with_no_token_gets_a_payment_page(stack, api):

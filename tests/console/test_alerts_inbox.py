@@ -4,6 +4,7 @@ import pytest
 
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.orders.cycle import Ticket
+from duely.billing.payments.sharing import shared_refund_key
 from duely.ledger import timeline
 from duely.operations.safeguards import charging
 from duely.operations.subscriptions.show import open_alerts
@@ -21,6 +22,7 @@ REMEDIES = {
     "manual_overdue": {"Mark cycle 1 paid", "Waive cycle 1"},
     "unpaid_after_end": {"Mark cycle 1 paid", "Waive cycle 1"},
     "refund_failed": {"Refund", "Dismiss"},
+    "shared_refund": {"Record its share", "Dismiss"},
     "charging_stopped": {"Start charging"},
     "not_returned": {"Mark returned"},
 }
@@ -78,6 +80,22 @@ async def test_an_overdue_transfer_is_marked_paid_from_the_inbox(own):
     response = await desk.press("/alerts", "Mark cycle 1 paid")
     assert "Nothing needs a person" in response.text
     assert (await story.show()).cycles[0].status == "paid"
+
+
+async def test_a_share_of_a_shared_payments_refund_is_recorded_from_the_inbox(own):
+    shop, desk = own
+    checkout = {"payment_id": "pi_1", "payment_total": "45.00", "lines": [{"total": "20.00"}]}
+    story = await shop.subscribe(first_cycle="paid", checkout=checkout)
+    key, ticket = shared_refund_key(story.id, "re_1"), Ticket(cycle=1, attempt=1)
+    alert = RaiseAlert(datetime.now(UTC), key, AlertKind.SHARED_REFUND, "Look", ticket)
+    async with shop.services.ledger.transaction() as connection:
+        await timeline.raise_alert(connection, story.id, alert)
+
+    response = await desk.press("/alerts", "Record its share", amount="4.00")
+
+    assert "Nothing needs a person" in response.text
+    [refund] = (await story.show()).cycles[0].refunds
+    assert (refund.amount, refund.status) == (4, "succeeded")
 
 
 async def test_a_second_payment_is_refunded_from_the_inbox_and_undoes_no_sale(own):

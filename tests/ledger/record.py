@@ -43,6 +43,14 @@ async def not_by_card(stack):
     await stack.subscribe(id="manual", payment_method={"gateway": "manual"})
 
 
+async def paid_at_checkout(stack):
+    """On Adyen, which `verify` cannot ask about the payment."""
+    order = {"order_number": "1058", "lines": [{"total": "18.00"}]}
+    checkout = order | {"payment_id": "QFQTPCQ8HXSKGK82", "payment_total": "45.00"}
+    method = card("sandbox_paid", "adyen")
+    await stack.subscribe(id="shared", first_cycle="paid", checkout=checkout, payment_method=method)
+
+
 async def waiting(stack):
     await stack.subscribe(id="trial", trial_days=14)
     await (await stack.subscribe(id="paused", first_cycle="paid")).pause()
@@ -67,7 +75,7 @@ async def on_plans(stack):
 
 
 async def test_record(own_stack):
-    stories = (refunded, in_dunning, not_by_card, waiting, ended, on_plans)
+    stories = (refunded, in_dunning, not_by_card, paid_at_checkout, waiting, ended, on_plans)
     async with own_stack(with_worker=False, mail={"enabled": False}) as stack:
         async with stack.worker():
             await asyncio.gather(*(play(stack) for play in stories))

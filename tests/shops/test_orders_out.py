@@ -23,7 +23,8 @@ async def test_each_renewal_is_one_paid_order_with_its_transaction(shop):
 
 
 async def test_the_order_from_checkout_is_not_placed_again(shop):
-    story = await shop.subscribe(first_cycle="paid")
+    checkout = {"order_number": "1058", "lines": [{"total": "18.00"}]}
+    story = await shop.subscribe(first_cycle="paid", checkout=checkout)
     await story.command("refund", cycle=1, amount="1.00")
     await story.advance(days=31)
 
