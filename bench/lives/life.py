@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from random import Random
 
-from bench.lives import signups
+from bench.lives import checkouts, signups
 from bench.lives.engine import Rules, context_of
 from bench.lives.laws import foresight, repeats, restores
 from bench.lives.laws.books import Books
@@ -104,7 +104,8 @@ class Life:
 
 def live(seed: str) -> tuple[Life, Violation | None]:
     dice, sampler = Random(seed), Random(f"{seed}/samples")
-    life = Life(signups.beginning(dice), lambda: sampler.random() < SAMPLED)
+    story = checkouts.with_checkout(Random(f"{seed}/checkout"), signups.beginning(dice))
+    life = Life(story, lambda: sampler.random() < SAMPLED)
     return life, life.play(Chooser(dice, life.player).steps())
 
 

@@ -30,9 +30,11 @@ _ON_THE_TIMELINE = {
     "credits.granted": "allowance",
 }
 _SOURCES, _CURRENCIES = ("plan", "own_lines", "import"), tuple(f"decimals_{n}" for n in (0, 2, 3))
+_OF_A_CHECKOUT = ("checkout", "checkout_totals", "checkout_payment", "shared_payment")
 FEATURES = sorted(
     {*_OF_THE_TERMS, *_COMMANDS, *_ON_THE_TIMELINE.values(), *DECLINES, *_SOURCES, *_CURRENCIES}
-    | {"goods", "rental", "tax_inclusive", "tax_exclusive", "clock_change", "hosted", "checkout"}
+    | {"goods", "rental", "tax_inclusive", "tax_exclusive", "clock_change", "hosted"}
+    | {*_OF_A_CHECKOUT}
     | {"outage", "during_a_charge", "late_payment", "another_amount", "balance", "debt", "excused"}
 )
 
@@ -42,13 +44,12 @@ _CANNOT_MEET = {
     for pair in (
         *combinations(_SOURCES, 2),
         *combinations(_CURRENCIES, 2),
-        ("hosted", "checkout"),
-        ("checkout", "trial"),
+        *((one, other) for one in _OF_A_CHECKOUT for other in ("hosted", "trial")),
         *((one, "own_lines") for one in (*_OF_A_RENTAL, "activate")),
         *(
             (one, other)
             for one in _OF_AN_IMPORT
-            for other in ("plan", "hosted", "checkout", "advance", "trial", *_OF_A_RENTAL)
+            for other in ("plan", "hosted", *_OF_A_CHECKOUT, "advance", "trial", *_OF_A_RENTAL)
         ),
     )
 }
@@ -73,6 +74,9 @@ def features_of(life: Life) -> set[str]:
         "clock_change": _crosses_a_clock_change(life),
         "hosted": given.get("payment_method") == {"gateway": "stripe"},
         "checkout": given.get("first_cycle") == "paid",
+        "checkout_totals": "checkout" in given,
+        "checkout_payment": any(payment.at_checkout for payment in payments),
+        "shared_payment": any(payment.is_shared for payment in payments),
         "late_payment": any(payment.came_late for payment in payments),
         "another_amount": any(payment.was_altered for payment in payments),
     }
