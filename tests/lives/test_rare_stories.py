@@ -343,3 +343,57 @@ def test_a_hold_calls_off_the_cycle_that_is_due_behind_one_in_flight():
     life.setup["policy"] = {"catch_up": "all"}
 
     assert replay(life) is None
+
+
+@pytest.mark.parametrize("paid_at", ["2028-02-10T18:03:01Z", "2028-02-17T18:03:01Z"])
+@pytest.mark.parametrize(
+    ("stop", "go_on"),
+    [
+        (("chargeback", {"cycle": 1}), ("verdict", {"cycle": 1, "outcome": "won"})),
+        (("pause", {}), ("resume", {})),
+    ],
+    ids=["recovery", "resume"],
+)
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"lines": [{"name": "Box", "unit_price": "30.03", "ships": True}]},
+        {"lines": [{"name": "Service", "unit_price": "30.03"}]},
+        {"plan": "bike"},
+    ],
+    ids=["goods", "services", "rental"],
+)
+def test_a_cycle_on_hold_moves_by_dates_that_moved_while_it_was_in_flight(
+    terms, stop, go_on, paid_at
+):
+    card = {"payment_method": {"gateway": "stripe", "token": "stripe_2"}}
+    life = signed_up(
+        "2027-10-15T09:00:00Z",
+        terms if "plan" in terms else terms | {"interval": "1 month", "billing_day": 15},
+        ("2027-12-01T19:34:29Z", "gateway", {"answers": ["silent"] * 6}),
+        ("2028-01-24T22:47:59Z", *stop),
+        ("2028-01-24T22:47:59Z", *go_on),
+        ("2028-01-25T21:26:42Z", "answer", {"cycle": 3, "with": "action_required"}),
+        (paid_at, "gateway", {"answers": ["paid"]}),
+        (paid_at, "set_method", card),
+    )
+
+    assert replay(life) is None
+
+
+def test_a_box_on_hold_moves_to_the_time_of_day_of_a_recovery_that_found_it_in_flight():
+    box = {"name": "Box", "unit_price": "3.003", "ships": True}
+    debit = {"gateway": "stripe", "rail": "sepa"}
+    life = signed_up(
+        "2027-10-07T09:00:00Z",
+        {"currency": "KWD", "interval": "1 month", "lines": [box], "billing_day": 15},
+        ("2027-12-11T19:34:29Z", "gateway", {"answers": ["silent"] * 6}),
+        ("2028-01-24T22:47:59Z", "chargeback", {"cycle": 1}),
+        ("2028-01-24T22:47:59Z", "verdict", {"cycle": 1, "outcome": "won"}),
+        ("2028-01-25T21:26:42Z", "answer", {"cycle": 3, "with": "action_required"}),
+        ("2028-02-17T18:03:01Z", "gateway", {"answers": ["soft"]}),
+        ("2028-02-17T18:03:01Z", "set_method", {"payment_method": debit | {"token": "stripe_2"}}),
+        ("2028-02-17T18:03:01Z", "set_method", {"payment_method": debit | {"token": "stripe_3"}}),
+    )
+
+    assert replay(life) is None
