@@ -2,6 +2,7 @@
 
 import pytest
 
+from duely.billing.errors import Refused
 from duely.billing.events import AskAgain, CardUpdated
 from duely.billing.payments.methods import Card
 from tests.billing.stories import (
@@ -85,3 +86,13 @@ def test_a_first_debit_that_was_pending_has_given_service_and_is_retried():
 def test_paid_on_5_march_with_billing_on_the_1st_the_4_days_of_waiting_are_credited():
     scenario = Scenario(SOFT, billing_day=1, lines=priced("31")).until("2027-03-05")
     assert scenario.command("renew_now").until("2027-04-01").amounts_paid == [3100, 2700]
+
+
+def test_what_a_backdated_signup_has_missed_is_billed_only_once_it_has_started():
+    scenario = Scenario(SOFT, start_at="2026-12-01T09:00:00Z")
+    with pytest.raises(Refused, match="has not started"):
+        scenario.command("bill_missed", cycle=1)
+
+    new_card(scenario).command("bill_missed", cycle=1)
+
+    assert scenario.amounts_paid == [2000, 2000]

@@ -139,6 +139,8 @@ def bill_missed(work: UnitOfWork, command: BillMissed) -> None:
     attempts.require_no_collection(work)
     if cycle.status is not CycleStatus.MISSED:
         raise Refused("wrong_cycle", f"Cycle {cycle.number} is {cycle.status}, not missed")
+    if not work.subscription.has_started:
+        raise Refused("wrong_status", "Its signup is unpaid, so the subscription has not started")
     attempts.require_usable_method(work)
     progress.set_status(work, cycle, CycleStatus.OPEN)
     work.note(Kind.CYCLE_OPENED, f"Missed {cycle.label} opened: {cycle.bill.total}", cycle)
