@@ -89,7 +89,7 @@ def test_paid_on_5_march_with_billing_on_the_1st_the_4_days_of_waiting_are_credi
 
 
 def test_what_a_backdated_signup_has_missed_is_billed_only_once_it_has_started():
-    scenario = Scenario(SOFT, start_at="2026-12-01T09:00:00Z")
+    scenario = Scenario(SOFT, start_at="2026-12-01T09:00:00Z", now="2027-03-01")
     with pytest.raises(Refused, match="has not started"):
         scenario.command("bill_missed", cycle=1)
 

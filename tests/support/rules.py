@@ -34,7 +34,7 @@ def moment(text):
 class Scenario:
     """Monthly at 20.00 EUR from 1 March 2027. The gateway gives `answers` in turn, then `usual`."""
 
-    def __init__(self, *answers, usual=PAID, policy=None, facts=None, **changes):
+    def __init__(self, *answers, usual=PAID, policy=None, facts=None, now=None, **changes):
         self.answers, self.usual = list(answers), usual
         self.context = Context(
             checked(Policy, policy or {}),
@@ -44,7 +44,7 @@ class Scenario:
         )
         self.effects, self.charges, self._in_flight = [], [], False
         request = checked(Signup, signup(**{"test_clock": False} | changes))
-        self.now = request.start_at
+        self.now = moment(now) if now else request.start_at
         self._take(sign_up(request, self.context, self.now))
         self._collect()
 

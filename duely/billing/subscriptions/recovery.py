@@ -18,7 +18,11 @@ def move_to_now(work: UnitOfWork, cycle: Cycle) -> datetime | None:
     Where a billing day keeps it from starting now, gives the end of the time to be credited.
     """
     subscription, terms = work.subscription, work.subscription.terms
-    is_latest = cycle.number == subscription.next_cycle - 1
+    # A restart can leave a cycle behind while its charge is in flight.
+    is_latest = (cycle.number + 1, cycle.period_end) == (
+        subscription.next_cycle,
+        subscription.next_due_at,
+    )
     # A missed cycle is out of turn: its period was given, however late it is paid.
     if not (cycle.is_overdue and is_latest and cycle.bill.in_turn) or subscription.has_ended:
         return None
