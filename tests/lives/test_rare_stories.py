@@ -345,6 +345,14 @@ def test_a_hold_calls_off_the_cycle_that_is_due_behind_one_in_flight():
     assert replay(life) is None
 
 
+def period_ordered(told, cycle):
+    life = Life(told)
+    life.play(told.steps)
+    orders = (figures.orders.get((cycle, 0)) for _, figures in life.observer.trace)
+    start, end, _ = next(filter(None, orders))
+    return f"{start:%Y-%m-%d %H:%M}", f"{end:%Y-%m-%d %H:%M}"
+
+
 @pytest.mark.parametrize("paid_at", ["2028-02-10T18:03:01Z", "2028-02-17T18:03:01Z"])
 @pytest.mark.parametrize(
     ("stop", "go_on"),
@@ -357,19 +365,20 @@ def test_a_hold_calls_off_the_cycle_that_is_due_behind_one_in_flight():
 @pytest.mark.parametrize(
     "terms",
     [
-        {"lines": [{"name": "Box", "unit_price": "30.03", "ships": True}]},
+        {"lines": [{"name": "Box", "unit_price": "30.03", "ships": True}], "billing_day": 15},
+        {"lines": [{"name": "Service", "unit_price": "30.03"}], "billing_day": 15},
         {"lines": [{"name": "Service", "unit_price": "30.03"}]},
         {"plan": "bike"},
     ],
-    ids=["goods", "services", "rental"],
+    ids=["goods", "services", "no billing day", "rental"],
 )
-def test_a_cycle_on_hold_moves_by_dates_that_moved_while_it_was_in_flight(
+def test_a_cycle_that_was_left_behind_in_flight_stays_when_paid_on_hold(
     terms, stop, go_on, paid_at
 ):
     card = {"payment_method": {"gateway": "stripe", "token": "stripe_2"}}
     life = signed_up(
         "2027-10-15T09:00:00Z",
-        terms if "plan" in terms else terms | {"interval": "1 month", "billing_day": 15},
+        terms if "plan" in terms else terms | {"interval": "1 month"},
         ("2027-12-01T19:34:29Z", "gateway", {"answers": ["silent"] * 6}),
         ("2028-01-24T22:47:59Z", *stop),
         ("2028-01-24T22:47:59Z", *go_on),
@@ -379,9 +388,10 @@ def test_a_cycle_on_hold_moves_by_dates_that_moved_while_it_was_in_flight(
     )
 
     assert replay(life) is None
+    assert period_ordered(life, 3) == ("2027-12-15 09:00", "2028-01-15 09:00")
 
 
-def test_a_box_on_hold_moves_to_the_time_of_day_of_a_recovery_that_found_it_in_flight():
+def test_a_box_that_a_recovery_left_behind_in_flight_keeps_its_period_and_time_of_day():
     box = {"name": "Box", "unit_price": "3.003", "ships": True}
     debit = {"gateway": "stripe", "rail": "sepa"}
     life = signed_up(
@@ -397,3 +407,22 @@ def test_a_box_on_hold_moves_to_the_time_of_day_of_a_recovery_that_found_it_in_f
     )
 
     assert replay(life) is None
+    assert period_ordered(life, 3) == ("2027-12-15 09:00", "2028-01-15 09:00")
+
+
+def test_a_short_first_period_that_a_resume_left_behind_in_flight_buys_no_whole_one():
+    service = {"name": "Service", "unit_price": "30.00"}
+    card = {"payment_method": {"gateway": "stripe", "token": "stripe_2"}}
+    life = signed_up(
+        "2027-12-10T09:00:00Z",
+        {"interval": "1 month", "lines": [service], "billing_day": 15, "trial_days": 10},
+        ("2027-12-10T09:00:00Z", "gateway", {"answers": ["silent"] * 6}),
+        ("2028-01-20T09:00:00Z", "pause", {}),
+        ("2028-01-24T09:00:00Z", "resume", {}),
+        ("2028-01-25T09:00:00Z", "answer", {"cycle": 1, "with": "action_required"}),
+        ("2028-02-17T09:00:00Z", "gateway", {"answers": ["paid"]}),
+        ("2028-02-17T09:00:00Z", "set_method", card),
+    )
+
+    assert replay(life) is None
+    assert period_ordered(life, 1) == ("2027-12-20 09:00", "2028-01-15 09:00")

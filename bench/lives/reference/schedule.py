@@ -130,8 +130,8 @@ class Schedule:
             if is_held or now >= bill.period.end:
                 self._lay(bill, self.date(now))
         elif is_held:
-            if now >= bill.period.end and not bill.leads_up:
-                self._lay(bill, self._running_since(now))
+            while bill.then.at <= now and not bill.leads_up:
+                self._lay(bill, bill.then)
             if not terms.is_rental:
                 return Span(bill.period.start, now)
         return None
@@ -164,15 +164,6 @@ class Schedule:
             cutoff = terms.cutoff_days or terms.interval.half_in_days
             end = start.plus_days(cutoff).on_day(day)
         return end, share_until(end, start.at, terms.interval)
-
-    def _running_since(self, now: datetime) -> Date:
-        """The start of the whole period that is running, by the due dates as they stand."""
-        interval, end = self.terms.interval, self._bill(self.terms).then
-        while end.at <= now:
-            end = end.plus(interval)
-        while (start := end.plus(interval, -1)).at > now:
-            end = start
-        return start
 
     def _lay(self, bill: Bill, start: Date) -> None:
         bill.then = start.plus(bill.terms.interval)
