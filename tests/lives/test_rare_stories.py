@@ -426,3 +426,18 @@ def test_a_short_first_period_that_a_resume_left_behind_in_flight_buys_no_whole_
 
     assert replay(life) is None
     assert period_ordered(life, 1) == ("2027-12-20 09:00", "2028-01-15 09:00")
+
+
+def test_a_rise_that_a_renewal_in_flight_was_not_sent_at_can_be_withdrawn_after_a_resume():
+    life = signed_up(
+        "2027-03-01T09:00:00Z",
+        {"interval": "1 month", "lines": [{"name": "Service", "unit_price": "30.00"}]},
+        ("2027-03-10T12:00:00Z", "gateway", {"answers": ["silent"]}),
+        ("2027-03-10T12:00:00Z", "reprice", {"unit_prices": ["40.00"]}),
+        ("2027-04-05T12:00:00Z", "pause", {}),
+        ("2027-04-20T12:00:00Z", "resume", {}),
+        ("2027-04-21T12:00:00Z", "reprice", {"unit_prices": ["30.00"]}),
+        ("2027-04-22T12:00:00Z", "answer", {"cycle": 2, "with": "paid"}),
+    )
+
+    assert replay(life) is None

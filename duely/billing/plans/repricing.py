@@ -22,8 +22,8 @@ def reprice(work: UnitOfWork, command: Reprice) -> None:
     if announced and announced.terms.unit_prices == command.unit_prices:
         return
     applying = phases.repriced_under(subscription, subscription.next_terms or terms)
-    is_due = applying and applying.start <= subscription.next_due_at
-    if announced and is_due and subscription.renewal_under_way:
+    under_way = subscription.renewal_under_way
+    if announced and applying and under_way and applying.start <= under_way.due_at:
         # It is being charged, so it is too late to replace it.
         _put_in_force(work, announced)
         terms, announced = subscription.terms, None
@@ -36,7 +36,7 @@ def reprice(work: UnitOfWork, command: Reprice) -> None:
     total, previous = recurring_total(new), recurring_total(terms)
     rises = total.minor > previous.minor
     from_at = subscription.days_after(work.now, work.policy.price_notice_days if rises else 0)
-    if subscription.renewal_under_way:
+    if under_way:
         from_at = max(from_at, subscription.next_due_at + timedelta(seconds=1))
     phases.replace(subscription, "repriced", Phase(terms=new, start=from_at, kind="repriced"))
     work.note(
