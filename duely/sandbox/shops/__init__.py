@@ -14,11 +14,12 @@ from duely.sandbox.world import World
 
 def shop_routes(world: World) -> list[Route]:
     faults = Faults()
-    woocommerce = WooCommerce(world)
-    shops = [woocommerce, Magento(world)]
+    woocommerce, magento = WooCommerce(world), Magento(world)
+    shops = [woocommerce, magento]
     return [
         *(route for shop in shops for route in Door(world, faults, shop).routes()),
         *ShopControl(world, faults, woocommerce, shops).routes(),
+        *magento.control_routes(),
     ]
 
 

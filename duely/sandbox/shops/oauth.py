@@ -23,7 +23,8 @@ def is_signed(request: Request, key: str) -> bool:
     if not digest:
         return False
     pairs = sorted((_escaped(name), _escaped(value)) for name, value in parameters.items())
-    parts = (request.method, str(request.url.replace(query="")), "&".join(map("=".join, pairs)))
+    url = request.url.replace(path=request.scope["raw_path"].decode(), query="")
+    parts = (request.method, str(url), "&".join(map("=".join, pairs)))
     signature = hmac.digest(key.encode(), "&".join(map(_escaped, parts)).encode(), digest)
     return base64.b64encode(signature).decode() == given
 

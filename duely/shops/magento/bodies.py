@@ -1,22 +1,40 @@
 """A Duely order in Magento's words. Magento stores every figure as it is sent."""
 
+from collections import Counter
+from decimal import Decimal
+
 from duely.billing.orders.lines import BillLine
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.customer import Address
 from duely.settings.shop import ShopSettings
 from duely.shops.errors import ShopRefused
-from duely.shops.protocol import Order, first_and_last, net_subtotal, shop_id
+from duely.shops.magento.catalogue import Item
+from duely.shops.magento.currency import Currencies
+from duely.shops.protocol import Order, first_and_last, net_subtotal
 from duely.shops.rest import Json
 
 _UNKNOWN = "-"
 """Magento refuses an address with a part left empty."""
+_LONGEST_NAME = 255
+_OWN_METHODS = {
+    MANUAL: "banktransfer",
+    "transfer": "banktransfer",
+    "cheque": "checkmo",
+    "cash_on_delivery": "cashondelivery",
+}
 
 
-def new_order(order: Order, settings: ShopSettings, account: Json | None) -> Json:
-    currency, (first, last) = order.bill.currency, first_and_last(order.customer.name)
-    lines, shipping = order.lines("product", "fee"), order.lines("shipping")
-    # An offline method, so that no invoice or credit memo can reach a gateway.
-    method = "banktransfer" if order.gateway == MANUAL else "checkmo"
+def new_order(
+    order: Order,
+    items: list[Item],
+    currencies: Currencies,
+    account: Json | None,
+    settings: ShopSettings,
+) -> Json:
+    first, last = first_and_last(order.customer.name)
+    lines, shipping = [item.line for item in items], order.lines("shipping")
+    # A virtual order would not show what its shipping cost.
+    is_virtual = not (shipping or any(item.ships for item in items))
     entity: Json = {
         # With the store, a unique key: Magento itself refuses a second order.
         "increment_id": order.reference,
@@ -24,15 +42,17 @@ def new_order(order: Order, settings: ShopSettings, account: Json | None) -> Jso
         "ext_order_id": str(order.number),
         "state": "new",
         "status": "pending",
-        "is_virtual": int(not order.ships),
+        "is_virtual": int(is_virtual),
         "customer_email": order.customer.email,
         "customer_firstname": first,
         "customer_lastname": last,
         "customer_is_guest": int(account is None),
         "customer_group_id": account["group_id"] if account else 0,
         **({"customer_id": account["id"]} if account else {}),
-        **{f"{whose}_currency_code": currency for whose in ("order", "base", "store", "global")},
-        **{f"base_to_{whose}_rate": 1 for whose in ("order", "global")},
+        **{f"{whose}_currency_code": currencies.base for whose in ("order", "base", "store")},
+        "global_currency_code": currencies.global_,
+        "base_to_order_rate": 1,
+        "base_to_global_rate": f"{currencies.base_to_global:.4f}",
         "total_item_count": len(lines),
         "total_qty_ordered": sum(line.quantity for line in lines),
         **_amounts(
@@ -46,17 +66,16 @@ def new_order(order: Order, settings: ShopSettings, account: Json | None) -> Jso
             shipping_tax_amount=sum(line.tax for line in shipping),
             shipping_incl_tax=sum(line.total for line in shipping),
         ),
-        "items": [_item(order, line, settings) for line in lines],
+        "items": [_item(order, item, place, settings) for place, item in enumerate(items, start=1)],
         "billing_address": _address(order, "billing", settings),
-        "payment": {"method": settings.payment_methods.get(order.gateway, method)}
-        | ({"last_trans_id": order.transaction_id} if order.transaction_id else {}),
+        "payment": _payment(order, settings),
         "status_histories": [comment(f"{order.description}, for {_period(order, lines[0])}")],
+        "extension_attributes": _taxes(order, lines, shipping),
     }
-    if order.ships:
-        destination = {"address": _address(order, "shipping", settings)}
-        assignment = {"shipping": destination | {"method": "flatrate_flatrate"}}
+    if not is_virtual:
+        delivery = {"address": _address(order, "shipping", settings), "method": _carrier(shipping)}
         entity["shipping_description"] = shipping[0].name if shipping else "Shipping"
-        entity["extension_attributes"] = {"shipping_assignments": [assignment]}
+        entity["extension_attributes"]["shipping_assignments"] = [{"shipping": delivery}]
     return {"entity": entity}
 
 
@@ -64,16 +83,64 @@ def comment(text: str) -> Json:
     return {"comment": text, "is_visible_on_front": 0}
 
 
-def _item(order: Order, line: BillLine, settings: ShopSettings) -> Json:
-    ships, product = order.ships and line.traits.can_ship, shop_id(line.product_id)
-    subtotal = net_subtotal(line)
-    return ({"product_id": product} if product else {}) | {
-        "sku": line.sku or f"duely-{line.kind}",
-        "name": line.name,
-        "description": _period(order, line),
+def _payment(order: Order, settings: ShopSettings) -> Json:
+    """Under a gateway module's own code, an invoice or credit memo could reach that gateway. A code
+    that Magento does not know is offline, and is shown by the title that comes with it.
+    """
+    way = order.by or order.gateway
+    title = f"{way.replace('_', ' ').capitalize()} payment"
+    return {
+        "method": settings.payment_methods.get(way, _OWN_METHODS.get(way, f"duely_{way}")),
+        "additional_information": {"method_title": title},
+    } | ({"last_trans_id": order.transaction_id} if order.transaction_id else {})
+
+
+def _carrier(shipping: list[BillLine]) -> str:
+    """Magento splits this into carrier and method at the underscore, and crashes without one."""
+    method = (shipping[0].product_id if shipping else None) or "flatrate_flatrate"
+    return method if "_" in method else f"{method}_{method}"
+
+
+def _taxes(order: Order, lines: list[BillLine], shipping: list[BillLine]) -> Json:
+    """The tax report reads only these, and Magento keeps them only when it thinks them a cart's."""
+    taxed = [
+        *(({"type": "product", "item_id": place}, line) for place, line in enumerate(lines, 1)),
+        *(({"type": "shipping"}, line) for line in shipping),
+    ]
+    by_rate: Counter[Decimal] = Counter()
+    for _, line in taxed:
+        by_rate[line.tax_rate] += line.tax
+    return {
+        "converting_from_quote": True,
+        "applied_taxes": [_tax(order, rate, tax) for rate, tax in by_rate.items() if rate],
+        "item_applied_taxes": [
+            what | {"applied_taxes": [_tax(order, line.tax_rate, line.tax)]}
+            for what, line in taxed
+            if line.tax_rate
+        ],
+    }
+
+
+def _tax(order: Order, rate: Decimal, amount: int) -> Json:
+    """The report has a row for each code: as in Duely's own, for each country and rate."""
+    address, percent = order.shipping_address or order.billing_address, f"{rate.normalize():f}"
+    code = f"Duely {address.country} {percent}%" if address else f"Duely {percent}%"
+    named = {"code": code, "title": "Tax", "percent": percent}
+    return named | _amounts(order, amount=amount) | {"extension_attributes": {"rates": [named]}}
+
+
+def _item(order: Order, item: Item, place: int, settings: ShopSettings) -> Json:
+    line, subtotal = item.line, net_subtotal(item.line)
+    return _words(order, line) | {
+        "product_id": item.product_id,
+        "sku": item.sku,
+        # What its tax refers to.
+        "quote_item_id": place,
+        # Without this, the customer's Reorder link crashes.
+        "product_option": {},
         "store_id": settings.store_id,
-        "product_type": "simple" if ships else "virtual",
-        "is_virtual": int(not ships),
+        "product_type": "simple" if item.ships else "virtual",
+        "is_virtual": int(not item.ships),
         "qty_ordered": line.quantity,
         "tax_percent": str(line.tax_rate),
         **_amounts(
@@ -91,6 +158,15 @@ def _item(order: Order, line: BillLine, settings: ShopSettings) -> Json:
             tax_amount=line.tax,
         ),
     }
+
+
+def _words(order: Order, line: BillLine) -> Json:
+    """Magento takes no options but its catalogue's, and a packing slip shows only the name."""
+    chosen = ", ".join(f"{option}: {value}" for option, value in (line.options or {}).items())
+    name, period = f"{line.name} ({chosen})" if chosen else line.name, _period(order, line)
+    if chosen and len(name) > _LONGEST_NAME:
+        return {"name": line.name, "description": f"{chosen}. {period}"}
+    return {"name": name, "description": period}
 
 
 def _period(order: Order, line: BillLine) -> str:
