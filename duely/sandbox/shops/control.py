@@ -32,6 +32,12 @@ class _Refund(_Order):
     through_gateway: bool = False
 
 
+class _CouponUse(Strict):
+    order: int
+    code: str
+    discount: Decimal
+
+
 class _Subscriptions(Strict):
     subscriptions: list[Row]
 
@@ -69,6 +75,7 @@ class ShopControl:
             ("POST", "/_shop/cancel", _Order, self._cancel),
             ("POST", "/_shop/refund", _Refund, self._refund),
             ("POST", "/_shop/subscriptions", _Subscriptions, self._seed),
+            ("POST", "/_shop/use_coupon", _CouponUse, self._use_coupon),
             ("GET", "/_shop/subscriptions", Strict, lambda _: subscriptions.record()),
             ("POST", "/_shop/subscriptions/click", _Click, self._click),
             ("POST", "/_shop/subscriptions/renew", _Renewal, self._renew),
@@ -109,6 +116,10 @@ class ShopControl:
             shop.refund_by_staff(id, str(order.amount), order.through_gateway)
         except Refusal:
             raise Missing("that much is not left to refund") from None
+
+    def _use_coupon(self, use: _CouponUse) -> None:
+        if not self._woocommerce.coupons.use(str(use.order), use.code, str(use.discount)):
+            raise Missing(f"WooCommerce has no order {use.order}")
 
     def _seed(self, seed: _Subscriptions) -> list[Row]:
         return [self._woocommerce.subscriptions.seed(row) for row in seed.subscriptions]
