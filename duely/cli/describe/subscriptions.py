@@ -163,7 +163,7 @@ def _named(line: Line) -> str:
 
 def _method(method: PaymentMethod) -> str:
     if method.is_manual:
-        return "transfer, cheque or cash"
+        return method.by.replace("_", " ") if method.by else "transfer, cheque or cash"
     if method.card and method.card.last4:
         return f"{method.card.brand or method.rail} ending {method.card.last4}, on {method.gateway}"
     return f"{method.token or 'nothing saved yet'}, on {method.gateway}"
