@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
@@ -21,6 +20,7 @@ class Remark:
     row: int | None
     column: str | None
     message: str
+    id: str | None = None
 
 
 class BadRow(Exception):
@@ -36,6 +36,8 @@ class Entry:
     """The source's name for each field of a record, by the field's dotted path."""
     id: str | None = None
     record: Record | None = None
+    is_taken_over: bool = False
+    """The old system has handed it to Duely, and what it still holds of it no longer counts."""
     refusal: Remark | None = None
     warnings: list[Remark] = field(default_factory=list)
 
@@ -73,25 +75,10 @@ class Entry:
         return self.columns.get(nearest, path)
 
 
-@dataclass(frozen=True, kw_only=True)
-class OldSystem:
-    """Where a subscription stands today in the system that it was imported from."""
-
-    email: str | None
-    is_billing: bool
-    is_stoppable: bool
-    """Whether Duely's request would stop it. That does not end retries of a failed payment."""
-    was_cancelled: bool
-    """Not by Duely, so perhaps by the customer."""
-    paid_until: datetime | None
-    last_billed_at: datetime | None = None
-    """When its last order was made, paid or not."""
-
-
 def quoted(text: object) -> str:
     """A cell's text for a message. Never pass a token: it could be a card number."""
     return repr(str(text)[:40])
 
 
 def one_line(text: str | None) -> str | None:
-    return " ".join((text or "").split())[:255] or None
+    return " ".join((text or "").split())[:255].rstrip() or None

@@ -3,15 +3,16 @@
 import csv
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TextIO
+from unicodedata import normalize
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
@@ -51,22 +52,33 @@ class Sheet:
     grid: Grid
     header_row: int
     header: list[str]
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The heading of each column that this file has another name for."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's name in `header`. A heading that stands for another is not also itself."""
+        given = {name: name_of(heading) for name, heading in self.renamed.items()}
+        return {name: name for name in self.header if name and name not in given.values()} | given
 
     def rows(self, columns: Collection[str]) -> Iterator[Row]:
-        wanted = [(index, name) for index, name in enumerate(self.header) if name in columns]
-        for name in columns:
-            if self.header.count(name) > 1:
-                raise InvalidInput(f"Row {self.header_row} has two columns named {name}")
+        headings = {name: heading for name, heading in self.columns.items() if name in columns}
+        for heading in headings.values():
+            if self.header.count(heading) > 1:
+                raise InvalidInput(f"Row {self.header_row} has two columns named {heading}")
+        wanted = [(self.header.index(heading), name) for name, heading in headings.items()]
         width = len(self.header)
         for number, raw in islice(enumerate(self.grid(), 1), self.header_row, None):
             cells = {n: text for i, n in wanted if i < len(raw) and (text := _text(raw[i]))}
             overflows = any(map(_text, raw[width:]))
-            is_header_again = all(_name(text) == name for name, text in cells.items())
+            is_header_again = all(name_of(text) == headings[name] for name, text in cells.items())
             if overflows or not is_header_again or (not cells and any(map(_text, raw))):
                 yield Row(number, cells, overflows)
 
 
-def find_sheet(path: Path, encoding: str, known: Collection[str]) -> Sheet:
+def find_sheet(
+    path: Path, encoding: str, known: Collection[str], renamed: Mapping[str, str]
+) -> Sheet:
     """The sheet, delimiter and row that give the most known column names."""
     grids: list[Grid]
     if path.suffix.lower() in WORKBOOKS:
@@ -74,13 +86,14 @@ def find_sheet(path: Path, encoding: str, known: Collection[str]) -> Sheet:
     else:
         grids = [partial(_csv_rows, path, encoding, delimiter) for delimiter in _DELIMITERS]
     candidates = [
-        Sheet(grid, number, [_name(_text(cell)) for cell in row])
+        Sheet(grid, number, [name_of(_text(cell)) for cell in row], renamed)
         for grid in grids
         for number, row in enumerate(_top_of(grid), 1)
     ]
     if not candidates:
         raise InvalidInput(f"{path} has no header row")
-    return max(candidates, key=lambda sheet: len(set(sheet.header) & set(known)))
+    names = {*known, *map(name_of, renamed.values())}
+    return max(candidates, key=lambda sheet: len(names.intersection(sheet.header)))
 
 
 def _top_of(grid: Grid) -> Iterator[Sequence[Any]]:
@@ -139,9 +152,9 @@ def _worksheets(path: Path) -> list[Grid]:
     return [partial(sheet.iter_rows, preserve_errors=True) for sheet in sheets if sheet.height]
 
 
-def _name(heading: str) -> str:
+def name_of(heading: str) -> str:
     # A byte order mark that the named encoding keeps also hides the first heading's quotes.
-    return re.sub(r"[\s_-]+", "_", heading.strip('\ufeff"').lower())
+    return re.sub(r"[\s_-]+", "_", normalize("NFKC", heading).strip().strip('\ufeff"').lower())
 
 
 def _text(cell: Any) -> str:

@@ -26,7 +26,7 @@ _YEAR_LAST = re.compile(r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2
 _YEAR_FIRST_OR_MONTH_NAMED = re.compile(r"^[0-9]{4}[/.-]|^20[0-9]{6}(?![0-9])|[A-Za-z]{3}")
 # WooCommerce writes 0 for no date, and a spreadsheet shows that as day 0 of its calendar.
 _NO_DATE = re.compile(
-    r"(0|(0?0[/.-]0?1|0?1[/.-]0?0)[/.-](19)?00|1900-01-00|1899-12-3[01]|0000-00-00|0?0:00:00)"
+    r"(0([.,]0+)?|(0?0[/.-]0?1|0?1[/.-]0?0)[/.-](19)?00|1900-01-00|1899-12-3[01]|0000-00-00|0?0:00:00)"
     r"([ T]0?0:00(:00)?| 12:00(:00)? AM)?"
 )
 _UNLIKE_DAYS = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001

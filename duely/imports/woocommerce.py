@@ -1,23 +1,28 @@
 """What a WooCommerce subscription means, whether it came from the export or the REST API."""
 
 import hashlib
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from duely.billing import calendar
+from duely.billing.calendar import Anchor, Interval
+from duely.billing.errors import InvalidInput
 from duely.billing.money import Currency, Money, to_minor
 from duely.billing.subscriptions.imported import is_months_last
 from duely.billing.subscriptions.status import ENDED, Status
 from duely.imports import totals
 from duely.imports.entries import BadRow, Entry, one_line, quoted
-from duely.imports.totals import Part
-from duely.imports.woocommerce_methods import Plugins, method_of
+from duely.imports.totals import EndingCoupon, Part, Tax
+from duely.imports.woocommerce_methods import Plugins, keys_of, method_of
 
 SOURCE = "woocommerce"
+TOOK_OVER = "_duely_took_over"
 ADDRESS_FIELDS = {
     "company": "company",
     "line1": "address_1",
@@ -39,6 +44,21 @@ _STATUSES = {
     "expired": Status.EXPIRED,
 }
 _CURRENCY: TypeAdapter[str] = TypeAdapter(Currency)
+_LEAST_BEFORE_THE_END = timedelta(hours=23)
+_CUSTOM_FIELD = re.compile(
+    r"(?!_|is_vat_exempt$|.*_pre_cancellation$).*"
+    r"|_(billing|shipping)_(?!address_index$|period$|interval$|hash$).*"
+    r"|_wc_(billing|shipping|other)/.*|.*vat_(number|id)"
+)
+_GIFT = "_recipient_user"
+
+
+@dataclass(frozen=True)
+class Prices:
+    items: list[Part]
+    carriage: Part | None
+    taxes: Sequence[Tax]
+    coupon: EndingCoupon | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,11 +77,28 @@ class ShopSubscription:
     end: datetime | None
     currency: str
     total: Decimal
-    items: list[Part]
-    carriage: Part | None
+    prices: Prices
     method: str
     meta: Mapping[str, str]
     by_hand: bool
+    has_note: bool
+    custom_keys: Collection[str]
+    """Those of `meta` that the shop copies to each renewal order."""
+
+
+def may_renew(status: str) -> bool:
+    return _word(status) in ("active", "on-hold", "pending")
+
+
+def _word(status: str) -> str:
+    return "-".join(status.lower().replace("_", " ").split()).removeprefix("wc-")
+
+
+def shipping_method(entry: Entry, methods: Sequence[str]) -> str | None:
+    """Duely's orders have one shipping line."""
+    if len(methods) > 1:
+        entry.warn("terms.shipping", f"its {len(methods)} shipping lines become one")
+    return next(filter(None, methods), None)
 
 
 def currency_of(code: str) -> str:
@@ -76,7 +113,7 @@ def record_fields(
 ) -> dict[str, Any]:
     if not old.email:
         raise BadRow("customer.email", "is missing")
-    word = "-".join(old.status.lower().replace("_", " ").split()).removeprefix("wc-")
+    word = _word(old.status)
     if (status := _STATUSES.get(word)) is None:
         raise BadRow("status", f"{quoted(old.status)} is not one of {', '.join(_STATUSES)}")
     if word == "pending":
@@ -93,7 +130,12 @@ def record_fields(
             status = Status.TRIALING
     # WooCommerce follows a month's last day with the next month's last.
     keeps_last_day = period in ("month", "year") and due_at and is_months_last(due_at)
+    billing_day = 31 if keeps_last_day and not has_ended else None
     is_over = has_ended or bool(old.end and old.end <= now)
+    interval, prices, end_at = f"{old.interval} {period}", old.prices, None
+    if may_renew(word):
+        end_at = old.end and _end_of_billing(old.end, status, due_at, billing_day, interval)
+        _name_what_stays_behind(entry, old, overrides)
     return {
         "id": f"wc_{old.id or _stand_in_id(old)}",
         "source": f"{SOURCE}/{old.id}" if old.id else SOURCE,
@@ -105,9 +147,11 @@ def record_fields(
         },
         "terms": {
             "currency": old.currency,
-            "interval": f"{old.interval} {period}",
-            "end_at": None if is_cancelling or has_ended else old.end,
-            **totals.priced(entry, old.items, old.carriage, _total(old)),
+            "interval": interval,
+            "end_at": end_at,
+            **totals.priced(
+                entry, prices.items, prices.carriage, _total(old), prices.coupon, prices.taxes
+            ),
         },
         "payment_method": method_of(
             entry, old.method.lower(), old.meta, overrides, by_hand=old.by_hand, has_ended=is_over
@@ -115,12 +159,41 @@ def record_fields(
         "start_at": old.start,
         "trial_ends_at": old.trial_end,
         "next_due_at": None if has_ended else due_at,
-        "billing_day": 31 if keeps_last_day and not has_ended else None,
+        "billing_day": billing_day,
         "cancel_at_period_end": is_cancelling,
         "ended_at": old.end if has_ended else None,
         "billing_address": _address(entry, "billing_address", old.billing),
         "shipping_address": _address(entry, "shipping_address", old.shipping),
     }
+
+
+def _end_of_billing(
+    end: datetime, status: Status, due_at: datetime | None, day: int | None, every: str
+) -> datetime:
+    """The shop bills the renewal that it has scheduled, but schedules none so near the end."""
+    too_late = end - _LEAST_BEFORE_THE_END
+    if status is Status.ON_HOLD or due_at is None:
+        # Its dates depend on when it is paid.
+        return too_late
+    try:
+        interval = Interval.model_validate(every)
+    except ValidationError as error:
+        raise BadRow("terms.interval", InvalidInput.from_validation(error).message) from None
+    anchor = Anchor(at=due_at, cycle=0, day=day)
+    cycle = max((too_late - due_at) // timedelta(days=interval.mean_days), 1)
+    while (renewal := calendar.due_at(anchor, interval, "UTC", cycle)) <= too_late:
+        cycle += 1
+    return min(renewal, end)
+
+
+def _name_what_stays_behind(entry: Entry, old: ShopSubscription, overrides: Plugins) -> None:
+    if old.has_note:
+        entry.warn("customer_note", "the customer's note will not be on its orders")
+    if old.meta.get(_GIFT):
+        entry.warn("meta_data", "it is a gift, and Duely knows only the buyer")
+    if custom := set(filter(_CUSTOM_FIELD.fullmatch, old.custom_keys)):
+        for key in sorted(custom - keys_of(old.method.lower(), overrides)):
+            entry.warn("meta_data", f"the field {quoted(key)} will not be on its orders")
 
 
 def _total(old: ShopSubscription) -> Money:
@@ -135,7 +208,7 @@ def _total(old: ShopSubscription) -> Money:
 def _stand_in_id(old: ShopSubscription) -> str:
     """From what a renewal leaves alone, and without the seconds that a spreadsheet drops."""
     started = old.start and int(old.start.timestamp()) // 60
-    products = sorted({part.product_id or "" for part in old.items})
+    products = sorted({part.product_id or "" for part in old.prices.items})
     return _digest(f"{old.email.lower()} {started} {products}")
 
 

@@ -85,6 +85,7 @@ _PLUGINS = [
     _skyverge("authorize_net_cim_echeck", "authorizenet", "ach"),
     _skyverge("cybersource_credit_card", "cybersource"),
 ]
+_PAID_BY = {"bacs": "transfer", "cheque": "cheque", "cod": "cash_on_delivery"}
 _BILLED_ELSEWHERE = {
     "_wcpay_subscription_id": "Stripe Billing, through WooPayments,",
     "ppcp_subscription": "PayPal",
@@ -102,6 +103,12 @@ def read_override(option: str) -> tuple[str, Plugin]:
 
 def plugin_of(name: str, overrides: Plugins) -> Plugin | None:
     return overrides.get(name) or next((p for n, p in _PLUGINS if re.fullmatch(n, name)), None)
+
+
+def keys_of(name: str, overrides: Plugins) -> set[str]:
+    """The meta data in which this method, or an earlier one, keeps a token or a customer."""
+    plugins = (*(plugin for _, plugin in _PLUGINS), overrides.get(name))
+    return {key for each in plugins if each for key in each.token_keys + each.customer_keys}
 
 
 def method_of(
@@ -130,7 +137,7 @@ def method_of(
         if unused or not (plugin and name and plugin.gateway == MANUAL and name not in overrides):
             tokens = f", and the token in {unused[0]} is not used" if unused else ""
             entry.warn("payment_method", f"{quoted(name)} is imported as paid by hand{tokens}")
-        return {"gateway": MANUAL}
+        return {"gateway": MANUAL, "by": _PAID_BY.get(name)}
 
     token, customer = _first(meta, plugin.token_keys), _first(meta, plugin.customer_keys)
     if not has_ended:

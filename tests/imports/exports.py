@@ -4,9 +4,10 @@ import csv
 import io
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
+from duely.billing import forecast
 from duely.billing.orders import opening
 from duely.billing.policy import Policy
 from duely.billing.subscriptions import imported
@@ -94,6 +95,17 @@ def read_row(folder, row, **options):
 
 def bill_of(record):
     return opening.next_bill(imported.enrol(record, CONTEXT, NOW))
+
+
+def forecast_of(record, count):
+    """Its first payments, had it been activated."""
+    subscription = imported.enrol(record, CONTEXT, NOW).subscription
+    active = subscription.model_copy(update={"dormant": False})
+    return list(islice(forecast.payments(active, CONTEXT, NOW), count))
+
+
+def said(entry):
+    return " ".join(warning.message for warning in entry.warnings)
 
 
 @dataclass

@@ -11,14 +11,16 @@ AWKWARD = {
     "customer": {"id": "007", "email": "a@example.com", "name": '=HYPERLINK("x"), Zoë'},
     "currency": "KWD",
     "lines": [
-        {"name": "'Tis +1", "unit_price": "1.250", "sku": "1234567890123456", "ships": True},
+        {"name": "'Tis +1", "unit_price": "1.250", "sku": "1234567890123456", "ships": True}
+        | {"options": {"Grind": '=1+1, "fine"'}},
         {"name": "Second", "unit_price": "2", "tax_rate": "5", "tax_inclusive": True},
     ],
+    "shipping": {"name": "Post", "unit_price": "1", "product_id": "flat_rate:3"},
     "coupon": {"code": "half", "percent_off": "50", "renewals": "all"},
     "billing_address": {"country": "KW", "phone": "+965 555", "postcode": "01067"},
     "metadata": {"note": "@home"},
     "timezone": "Asia/Kuwait",
-    "payment_method": {"gateway": "manual"},
+    "payment_method": {"gateway": "manual", "by": "cheque"},
 }
 
 
@@ -44,6 +46,14 @@ async def test_an_export_imports_as_the_same_subscriptions(own_stack, temporal, 
     assert [entry.record for entry in entries_of(written(home, again.out))] == [
         entry.record for entry in entries_of(tmp_path / "old.jsonl")
     ]
+    [awkward] = [
+        e.record for e in entries_of(tmp_path / "old.csv") if e.record.customer.id == "007"
+    ]
+    assert awkward.terms.lines[0].options == AWKWARD["lines"][0]["options"]
+    assert (awkward.terms.shipping.product_id, awkward.payment_method.by) == (
+        "flat_rate:3",
+        "cheque",
+    )
     with (tmp_path / "old.csv").open(encoding="utf-8-sig") as stream:
         cells = [cell for row in csv.reader(stream) for cell in row]
     assert [cell for cell in cells if cell.startswith(tuple("=+-@"))] == []

@@ -37,7 +37,9 @@ async def in_woocommerce(moving, **changes):
         "shipping_total": "4.99",
         "shipping_tax": "0.41",
         "line_items": [coffee | {"total": "40.00", "total_tax": "3.30"}],
-        "shipping_lines": [{"method_title": "Flat rate"}],
+        "shipping_lines": [
+            {"method_title": "Flat rate", "method_id": "flat_rate", "instance_id": 1}
+        ],
         "payment_method": "stripe",
         "meta_data": [
             {"key": "_stripe_customer_id", "value": "cus_1"},

@@ -65,7 +65,7 @@ def test_any_parts_are_billed_at_exactly_the_total(parts, shipping, total):
 def test_separators_in_a_name_stay_in_the_name_and_an_odd_cent_keeps_the_quantity(tmp_path):
     items = 'product_id:7|name:Tea: green; "large" | 250 g|quantity:3|total:10.00|meta:|tax:0.00'
     row = woo_row(order_items=items, fee_items="name:Handling|total:2.50|tax:0.21|tax_class:")
-    entry = read_row(tmp_path, row | {"order_total": "18.11"})
+    entry = read_row(tmp_path, row | {"order_total": "18.11", "tax_items": "code:Tax 8.25%"})
 
     assert [
         (line.name, line.quantity, str(line.unit_price)) for line in entry.record.terms.lines
@@ -91,6 +91,7 @@ def test_yen_written_with_cents_are_whole_yen(tmp_path):
         ({"subscription_status": "cancelled", "next_payment_date": "0"}, "cancelled", False),
         ({"subscription_status": "wc-expired", "next_payment_date": ""}, "expired", False),
         ({"trial_end_date": "2027-02-03 03:14:00"}, "trialing", False),
+        ({"trial_end_date": "0.0", "end_date": "0,00"}, "active", False),
         ({"trial_end_date": "2026-11-03 03:14:00"}, "active", False),
     ],
 )

@@ -36,6 +36,10 @@ def import_(
     ] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
     encoding: Annotated[str, typer.Option(help="The file's text encoding.")] = "utf-8-sig",
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=HEADING", help="The file's heading for one of Duely's columns."),
+    ] = None,
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -56,7 +60,11 @@ def import_(
     )
 
     methods = dict(map(read_override, method or []))
-    reading = FileOptions(encoding=encoding, dates=dates, decimal=decimal, methods=methods)
+    reading = FileOptions(
+        encoding=encoding, dates=dates, decimal=decimal, methods=methods, columns=column or ()
+    )
+    if source and column:
+        raise InvalidInput("--column: goes with a file, and not with --from")
     with output.progress_bar("Checking" if dry_run else "Importing") as on_progress:
         options = ImportOptions(
             dry_run=dry_run, refresh=refresh, actor=shell.actor(), on_progress=on_progress

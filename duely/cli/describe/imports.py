@@ -1,6 +1,6 @@
 """An import or an activation as a person reads it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -24,8 +24,13 @@ def describe_import(report: ImportReport) -> Iterator[RenderableType]:
         yield from (output.shortened_table(headings, cells), "")
     for title, remarks in (("Warning", report.warnings), ("Refused", report.refused)):
         if remarks:
-            notes = [(remark.row, remark.column, remark.message) for remark in remarks]
-            yield from (output.shortened_table([">Row", "Column", title], notes), "")
+            notes = [(each.row, each.id, each.column, each.message) for each in remarks]
+            yield output.shortened_table([">Row", "ID", "Column", title], notes)
+            if len(remarks) > output.MOST_ROWS:
+                # So that a thousand of one kind do not hide one of another.
+                kinds = Counter(each.column or "no column" for each in remarks).most_common()
+                yield "By column: " + ", ".join(f"{n:,} {column}" for column, n in kinds)
+            yield ""
     verb = "Would import" if report.dry_run else "Imported"
     refreshed = f", {report.refreshed:,} refreshed" if report.refreshed else ""
     counts = f"{report.unchanged:,} unchanged, {len(report.refused):,} refused"

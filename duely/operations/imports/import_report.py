@@ -1,7 +1,7 @@
 """What an import did or, in a dry run, would do."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal
@@ -62,9 +62,9 @@ class ImportReport:
             self.next_30_days, self.rows = {}, []
 
     def add(self, entry: Entry, result: Result, work: UnitOfWork | None) -> None:
-        self.warnings += entry.warnings
+        self.warnings += [replace(warning, id=entry.id) for warning in entry.warnings]
         if entry.refusal:
-            self.refused.append(entry.refusal)
+            self.refused.append(replace(entry.refusal, id=entry.id))
         else:
             setattr(self, result, getattr(self, result) + 1)
         if work is None or result in ("refused", "unchanged"):

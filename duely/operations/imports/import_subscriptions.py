@@ -19,13 +19,17 @@ from duely.billing.unit_of_work import UnitOfWork
 from duely.gateways import registry
 from duely.imports.entries import Entry, Remark
 from duely.imports.files import FileOptions, read_file
+from duely.imports.woocommerce_gaps import Gaps
 from duely.imports.woocommerce_methods import Plugins
 from duely.ledger import imports, real_time, subscriptions
+from duely.operations.imports import woocommerce_listing
 from duely.operations.imports.import_report import ImportReport, Result
 from duely.operations.imports.old_systems import require_source
+from duely.operations.imports.patient_apis import PatientShop
+from duely.operations.imports.row_digest import row_digest
 from duely.operations.services import Services
-from duely.operations.subscriptions.apply_event import digest_of
 from duely.operations.subscriptions.record import record_effects
+from duely.shops.errors import ShopError
 
 Progress = Callable[[int, int | None], None]
 """Is told how many are done, and of how many if that is known."""
@@ -45,7 +49,7 @@ async def import_file(
 ) -> ImportReport:
     run = _Import(services, options)
     contents = read_file(path, reading, run.now)
-    run.report.warnings += contents.warnings
+    run.report.warnings += [*contents.warnings, *await _ask_the_shop(services, contents.gaps)]
     return await run.take(_streamed(contents.entries), contents.count)
 
 
@@ -54,6 +58,17 @@ async def import_from_api(
 ) -> ImportReport:
     source, run = require_source(services, name), _Import(services, options)
     return await run.take(source.entries(methods, run.now), await source.count())
+
+
+async def _ask_the_shop(services: Services, gaps: Gaps) -> list[Remark]:
+    if services.settings.shop.kind == "woocommerce" and (gaps.has_taxes or gaps.coupons):
+        try:
+            async with PatientShop(services.settings.shop) as api:
+                await woocommerce_listing.fill_in(api, gaps)
+        except ShopError as error:
+            message = f"the shop could not be asked about tax rates and coupons. {error.message}"
+            return [Remark(None, None, message)]
+    return []
 
 
 async def _streamed(entries: Iterable[Entry]) -> AsyncIterator[Entry]:
@@ -108,11 +123,13 @@ class _Import:
     async def _take_batch(self, entries: list[Entry]) -> None:
         rows = {entry.row: row for entry in entries if (row := self._checked(entry))}
         await self._compare_with_ledger(list(rows.values()))
+        await self._look_up_unread([entry for entry in entries if not entry.record])
         if not self._options.dry_run:
             await self._store([row for row in rows.values() if row.result in _TO_STORE])
         for entry in entries:
             row = rows.get(entry.row)
-            self.report.add(entry, row.result if row else "refused", row.work if row else None)
+            result = row.result if row else "refused" if entry.refusal else "unchanged"
+            self.report.add(entry, result, row.work if row else None)
 
     def _checked(self, entry: Entry) -> _Row | None:
         if (record := entry.record) is None:
@@ -134,7 +151,7 @@ class _Import:
         if record.has_lapsed(self.now):
             message = f"its end has passed, so it is imported as {subscription.status}"
             entry.warn("terms.end_at", message)
-        return _Row(entry, record, work, conclude(work), f"import/{digest_of(record)}")
+        return _Row(entry, record, work, conclude(work), row_digest(record))
 
     async def _compare_with_ledger(self, rows: list[_Row]) -> None:
         async with self._services.ledger.reading() as connection:
@@ -151,6 +168,17 @@ class _Import:
             customers = {row.record.customer.id for row in new}
             _warn_of_duplicates(new, await imports.of_customers(connection, customers))
 
+    async def _look_up_unread(self, entries: list[Entry]) -> None:
+        async with self._services.ledger.reading() as connection:
+            known = await imports.digests(connection, [entry.id for entry in entries if entry.id])
+            for entry in entries:
+                id = entry.id or ""
+                stored = await subscriptions.load(connection, id) if id in known else None
+                if entry.is_taken_over:
+                    _account_for_taken_over(entry, stored)
+                elif stored and stored.imported_from:
+                    _account_for_refused(entry, stored)
+
     def _compare(self, row: _Row, stored: Subscription) -> None:
         ours, theirs = imported.record_of(stored), imported.record_of(row.work.subscription)
         differing = [name for name, value in ours if value != getattr(theirs, name)]
@@ -159,8 +187,8 @@ class _Import:
             row.leave_unchanged()
         elif stored.imported_from is None:
             row.refuse("id", "a different subscription was signed up under this ID")
-        elif not stored.dormant or stored.has_ended:
-            row.leave_unchanged(f"{stored.id} is Duely's now, so this row's changes are ignored")
+        elif not _is_waiting(stored):
+            row.leave_unchanged(_IS_OURS)
         elif self._options.refresh:
             row.result = "refreshed"
             _warn_of_what_is_lost(row, stored)
@@ -203,6 +231,31 @@ class _Import:
 
 
 _TO_STORE = ("imported", "refreshed")
+_IS_OURS = "it is Duely's now, so this row is ignored"
+
+
+def _account_for_taken_over(entry: Entry, stored: Subscription | None) -> None:
+    if stored is None:
+        entry.refuse(
+            None,
+            "another Duely ledger has taken it over, and may be billing it. Import that one's "
+            "export, or see the way back in docs/cut-over.md",
+        )
+    elif _is_waiting(stored):
+        entry.warn(None, "the shop has stopped billing it, and it waits for `duely activate`")
+
+
+def _account_for_refused(entry: Entry, stored: Subscription) -> None:
+    if _is_waiting(stored):
+        entry.warn(None, "its earlier import stands, and `duely activate` would take that")
+    else:
+        # Stopping it may have stripped it of its date and its method in the old system.
+        entry.refusal = None
+        entry.warn(None, _IS_OURS)
+
+
+def _is_waiting(stored: Subscription) -> bool:
+    return stored.dormant and not stored.has_ended
 
 
 def _besides_entries(decision: Decision) -> list[Effect]:
