@@ -1,4 +1,4 @@
-"""How a schedule begins: "Signup" in billing-rules.md, migrating.md and cut-over.md."""
+"""How a schedule begins: billing-rules.md, checkout.md, migrating.md and cut-over.md."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -9,7 +9,7 @@ from bench.lives.reference.cycles import Cycle
 from bench.lives.reference.dates import Date, Span
 from bench.lives.reference.money import WHOLE, charges
 from bench.lives.reference.schedule import Bill, Schedule
-from bench.lives.reference.terms import first_terms, item_of
+from bench.lives.reference.terms import first_terms, item_of, minor
 from bench.lives.trace import Json
 
 
@@ -26,6 +26,15 @@ def start(schedule: Schedule, signup: Json, at: datetime) -> None:
     if trial and signup["first_cycle"] != "paid":
         at = schedule.date(at).plus_days(trial).at
     schedule.start_at(at)
+
+
+def take_at_checkout(bill: Bill, checkout: Json) -> None:
+    lines, currency = iter(checkout["lines"]), bill.terms.currency
+    extras = {"shipping": checkout.get("shipping", {}), "fee": checkout.get("signup_fee", {})}
+    for place, charge in enumerate(bill.charges):
+        taken = next(lines) if charge.kind == "item" else extras[charge.kind]
+        total, tax = (minor(taken.get(name, "0"), currency) for name in ("total", "tax"))
+        bill.charges[place] = charge.taken_as(total, tax)
 
 
 def imported(record: Json) -> Schedule:

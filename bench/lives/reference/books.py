@@ -82,7 +82,7 @@ def unused(account: Account, span: Span) -> list[Credit]:
             start = max(span.start, sale.credited_until or span.start)
             share, charge = Span(start, span.end).share_of(period), sale.charge
             amount = part(charge.subtotal, share) - part(charge.discount, share)
-            net, tax = charge.item.net_and_tax(amount)
+            net, tax = charge.net_and_tax(amount)
             net, tax = min(net, sale.net), min(tax, sale.tax)
             if share:
                 found.append(Credit(account, sale, span.end, net, tax))

@@ -52,9 +52,25 @@ class Charge:
     item: Item
     subtotal: int
     discount: int = 0
+    odd_tax: int | None = None
+    """What checkout took, where the rate gives another."""
 
     def __post_init__(self) -> None:
-        self.net, self.tax = self.item.net_and_tax(self.subtotal - self.discount)
+        self.net, self.tax = self.net_and_tax(self.subtotal - self.discount)
+
+    def net_and_tax(self, amount: int) -> tuple[int, int]:
+        """Of its price, or of a part of that."""
+        if self.odd_tax is None:
+            return self.item.net_and_tax(amount)
+        tax = part(self.odd_tax, amount, self.subtotal - self.discount)
+        return amount - tax if self.item.inclusive else amount, tax
+
+    def taken_as(self, total: int, tax: int) -> "Charge":
+        """See "The order" in checkout.md."""
+        price = total if self.item.inclusive else total - tax
+        subtotal = max(self.subtotal, price)
+        odd_tax = None if tax == self.item.net_and_tax(price)[1] else tax
+        return Charge(self.kind, self.item, subtotal, subtotal - price, odd_tax)
 
 
 def charges(items: Sequence[Item], share: Fraction, coupon: Coupon | None) -> list[Charge]:

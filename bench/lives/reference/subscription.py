@@ -23,6 +23,7 @@ class Reference:
 
     def __init__(self, setup: Json) -> None:
         self.given: Json = setup.get("signup") or setup["import"]
+        self.checkout: Json = self.given.get("checkout", {})
         self.bills_all = setup["policy"].get("catch_up") == "all"
         self.books = Books(self.given.get("carried", 0))
         self.minimum = MINIMUM[self.given["payment_method"]["gateway"]]
@@ -37,6 +38,7 @@ class Reference:
     def take(self, happened: Happened) -> Figures:
         self.now, self.event, self.happened = happened.at, happened.event, happened
         self.orders: dict[Key, Order] = {}
+        self.attempts: dict[tuple[Key, int], int] = {}
         self.refunds: dict[tuple[Key, int], int] = {}
         self.is_late = False
         self.settled: Cycle | None = None
@@ -55,11 +57,13 @@ class Reference:
             then()
         self.status = happened.status
         self.books.take_back_unpaid_balance()
-        attempts = {each: self._attempt(*each) for each in happened.attempts}
+        for each in happened.attempts:
+            if each not in self.attempts:
+                self._attempt(*each)
         self._write_off_small_debt()
         return Figures(
             self.orders,
-            attempts,
+            self.attempts,
             self.refunds,
             self.books.balance,
             sum(cycle.account.owed for cycle in self.cycles.values()),
@@ -132,6 +136,8 @@ class Reference:
             cycle = self.cycles[key] = Cycle(key, self.schedule.next_bill())
         elif not cycle.has_begun:
             cycle.bill = self.schedule.next_bill()
+        if self.checkout and key == (1, 0):
+            beginnings.take_at_checkout(cycle.bill, self.checkout)
         self._note_charge(cycle)
         if self.happened.cycles.get(key) == "unpaid":
             self._begin(cycle)
@@ -221,17 +227,19 @@ class Reference:
         charge = self._charge(cycle)
         cycle.last_charge = charge if charge >= self.minimum else 0
 
-    def _attempt(self, key: Key, number: int) -> int:
+    def _attempt(self, key: Key, number: int) -> Payment:
         cycle = self.cycles[key]
-        cycle.last_charge = self._charge(cycle)
+        self.attempts[key, number] = cycle.last_charge = self._charge(cycle)
         cycle.payments[number] = Payment(cycle.last_charge)
-        return cycle.last_charge
+        return cycle.payments[number]
 
     def _cover(self, cycle: Cycle, *, is_manual: bool) -> None:
         self.settled = cycle
         if not cycle.has_order:
             self._place(cycle, is_manual=is_manual)
-        if not is_manual and self.event["type"] in ("mark_paid", "signup"):
+        if self.event["type"] == "signup" and "payment_id" in self.checkout and cycle.bill.total:
+            payments.set_state(self.books, cycle, self._attempt(cycle.key, 1), "paid")
+        elif not is_manual and self.event["type"] in ("mark_paid", "signup"):
             payments.mark_paid(self.books, cycle)
         elif not is_manual and not cycle.account.pending:
             self.books.carry(cycle.account)
