@@ -1,5 +1,6 @@
 """A WooPayments charge makes its own order in the shop, which must stay the only paid one."""
 
+from duely.shops.woocommerce.api import WooCommerceApi
 from tests.support.shops import settled, shop_alerts
 
 WOOPAYMENTS = {"gateway": "woopayments", "customer": "cus_123", "token": "sandbox_paid"}
@@ -25,6 +26,11 @@ async def test_the_payments_own_order_is_filled_in_and_refunded_once(woocommerce
 
     (written,) = await settled(story, "paid")
     assert written["refunds"] == [{"amount": "5.00", "through_gateway": True}]
+    async with WooCommerceApi(woocommerce.settings.shop) as api:
+        (refund,) = await api.get(f"/orders/{written['id']}/refunds")
+    assert [(row["total"], row["total_tax"]) for row in refund["line_items"]] == [
+        ("-4.20", "-0.80")
+    ]
     assert len((await story.show()).cycles[0].refunds) == 1
     assert await shop_alerts(story) == []
 

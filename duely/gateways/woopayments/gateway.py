@@ -52,6 +52,7 @@ from duely.gateways.replies import (
 from duely.gateways.stripe.objects import amount_of
 from duely.gateways.wire import segment
 from duely.gateways.woopayments import disputes, refusals
+from duely.gateways.woopayments.refund_lines import refund_lines
 from duely.gateways.woopayments.shop import Shop, WooPaymentsOptions, meta_of
 
 _ENDED_UNPAID = ("canceled", "requires_payment_method")
@@ -231,6 +232,8 @@ class WooPaymentsGateway(Adapter):
         body = {
             "amount": self.offer.text(refund.amount),
             "api_refund": True,
+            "api_restock": False,
+            "line_items": refund_lines(order, refund.amount.major, left),
             "meta_data": [{"key": _REFUND_MARK, "value": refund.reference}],
         }
         reply = await self._shop.call("POST", f"{path}/refunds", body)
