@@ -1,4 +1,4 @@
-"""Runs the connector's tests against a real WooCommerce, where they leave orders and a product.
+"""Runs the connector's tests against a real WooCommerce, where they leave orders and products.
 
 The shop must be based in Germany and bill in euros. They add the tax rates that it lacks.
 """
@@ -11,7 +11,7 @@ from duely.sandbox.shops.woocommerce.taxes import RATES
 from duely.settings.shop import ShopSettings
 from duely.shops.woocommerce.connector import WooCommerce
 from tests.shops.test_woocommerce_connector import *  # noqa: F403
-from tests.support.woocommerce import Counter
+from tests.support.woocommerce import Counter, line, order_of
 
 NAMES = {"url": "URL", "consumer_key": "KEY", "consumer_secret": "SECRET"}
 SHOP = {name: os.environ.get(f"TEST_WOOCOMMERCE_{short}") for name, short in NAMES.items()}
@@ -33,3 +33,20 @@ async def counter():
         product = await api.post("/products", {"name": "Blend", "regular_price": "1"})
         (mira,) = await api.get("/customers", MIRA) or [await api.post("/customers", MIRA)]
         yield Counter(shop, product=str(product["id"]), account=str(mira["id"]), sweep=8)
+
+
+async def test_a_variations_option_is_shown_once(counter):
+    grind = {"name": "Grind", "variation": True, "options": ["Espresso"]}
+    parent = await counter.api.post(
+        "/products", {"name": "Coffee", "type": "variable", "attributes": [grind]}
+    )
+    variation = await counter.api.post(
+        f"/products/{parent['id']}/variations",
+        {"attributes": [{"name": "Grind", "option": "Espresso"}]},
+    )
+    chosen = line("5.00", 19, product_id=str(variation["id"]), options={"Grind": "Espresso"})
+
+    (item,) = (await counter.write(order_of(chosen))).raw["line_items"]
+
+    assert [each["display_key"] for each in item["meta_data"]].count("Grind") == 1
+    assert (item["variation_id"], item["total_tax"]) == (variation["id"], "0.95")

@@ -183,6 +183,15 @@ async def test_refunds_take_back_each_lines_tax_and_the_last_closes_the_order(co
     assert (await counter.shop.read(order, held.sighting.id)).raw["status"] == "refunded"
 
 
+async def test_the_last_refund_takes_back_the_tax_that_an_earlier_one_left(counter):
+    order = order_of(line("10.00", 19))
+    held = await counter.write(order)
+    by_staff = {"amount": "5.00", "api_refund": False}
+    await counter.api.post(f"/orders/{held.sighting.id}/refunds", by_staff)
+
+    assert tax_of(await refund(counter, order, held, {1: 690})) == Decimal("-1.90")
+
+
 async def test_an_order_whose_lines_have_no_numbers_is_refunded_by_line_too(counter):
     order = order_of(line("10.00", 19), line("5.00", 19, "fee"))
     old = {

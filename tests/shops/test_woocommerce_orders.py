@@ -1,6 +1,7 @@
 import pytest
 
 from duely.shops.woocommerce.bodies import without_what_the_shop_lacks
+from duely.shops.woocommerce.lines import repeated_options
 from duely.shops.woocommerce.meta import meta_of
 from tests.support.shops import settled, shop_alerts
 
@@ -78,6 +79,15 @@ async def test_a_total_that_the_shop_rounds_raises_an_alert(woocommerce):
 
     (alert,) = await shop_alerts(story)
     assert "41.40 in the shop, and 41.395 KWD in Duely" in alert
+
+
+def test_an_option_that_the_variation_brings_too_is_removed():
+    grind = {"display_key": "Grind", "display_value": "Espresso"}
+    both = [{"id": 1, "key": "pa_grind"} | grind, {"id": 2, "key": "Grind"} | grind]
+
+    changes = repeated_options({"line_items": [{"id": 9, "variation_id": 84, "meta_data": both}]})
+
+    assert changes == [{"id": 9, "meta_data": [{"id": 2, "key": "Grind", "value": None}]}]
 
 
 def test_lines_lose_their_products_one_step_at_a_time_if_the_shop_refuses_them():

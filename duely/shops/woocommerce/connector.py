@@ -13,7 +13,7 @@ from duely.settings.shop import ShopSettings
 from duely.shops.errors import ShopDenied, ShopHasNoSuch, ShopRefused
 from duely.shops.protocol import GONE, Order, ShopOrder, ShopRefund, Sighting, State
 from duely.shops.rest import Json
-from duely.shops.woocommerce import bodies, refunds, taxes
+from duely.shops.woocommerce import bodies, lines, refunds, taxes
 from duely.shops.woocommerce.api import PAGE_SIZE, WooCommerceApi
 from duely.shops.woocommerce.meta import REFERENCE, REFUND_REFERENCE, SHOP_TOTAL, UNMAILED, meta_of
 
@@ -72,6 +72,8 @@ class WooCommerce:
             contents = bodies.contents(order, await self._account(order))
             contents = bodies.marked(contents, {} if is_addressed else {UNMAILED: raw["status"]})
             raw = await _insisting(put, bodies.in_place_of(raw, contents))
+        if repeats := lines.repeated_options(raw):
+            await put({lines.ITEMS: repeats})
         raw = await taxes.fitted(self._api, put, order, raw)
 
         change = {} if is_there else bodies.standing(order, raw, self._settings)
@@ -125,8 +127,8 @@ class WooCommerce:
         """No list shows that an order was deleted, and deleting a refund gives it no new date."""
         seen = {id: Sighting(id, GONE) for id in ids}
         for start in range(0, len(ids), PAGE_SIZE):
-            page = {"include": ",".join(ids[start : start + PAGE_SIZE]), "per_page": PAGE_SIZE}
-            for raw in await self._api.get("/orders", {**_AT_A_GLANCE, **page}):
+            query = _AT_A_GLANCE | {"include": ",".join(ids[start : start + PAGE_SIZE])}
+            for raw in await self._api.get("/orders", {**query, "per_page": PAGE_SIZE}):
                 seen[str(raw["id"])] = sighting_of(raw)
         return list(seen.values())
 

@@ -85,6 +85,20 @@ def repriced(order: Order, raw: Json, net: Net) -> Json:
     }
 
 
+def repeated_options(raw: Json) -> list[Json]:
+    """Changes that remove each option which the shop has added too, for a product's variation."""
+    changes = []
+    for item in raw[ITEMS]:
+        shown = [(each.get("display_key"), each.get("display_value")) for each in item["meta_data"]]
+        repeats = [
+            {"id": each["id"], "key": each["key"], "value": None}
+            for place, each in enumerate(item["meta_data"])
+            if item.get("variation_id") and shown[place] in shown[:place]
+        ]
+        changes += [{"id": item["id"], "meta_data": repeats}] if repeats else []
+    return changes
+
+
 def removal(row: Json) -> Json:
     """WooCommerce removes a line whose quantity is 0, whatever its kind."""
     return {"id": row["id"], "quantity": 0}
@@ -119,7 +133,7 @@ def _amounts(order: Order, line: BillLine, kind: str, net: Net) -> Json:
     if line.tax_inclusive:
         discount = _without_tax(order, line, line.discount).quantize(_FINEST)
     # A credit is written after its discount, since no subtotal may be less than its total.
-    return {"subtotal": format(total + max(discount, 0), "f"), "total": format(total, "f")}
+    return {"subtotal": format(total + max(discount, Decimal(0)), "f"), "total": format(total, "f")}
 
 
 def _without_tax(order: Order, line: BillLine, minor: int) -> Decimal:

@@ -15,6 +15,9 @@ def new_refund(
     """`earlier` are the order's refunds so far, whose figures are negative."""
     parts = order.refunded.get(reference, {})
     is_the_last = amount + sum(Decimal(each["amount"]) for each in earlier) >= Decimal(raw["total"])
+    if is_the_last and all(line.total >= 0 for line in order.all_lines):
+        # Staff may have shared an earlier one in their own way, or among no lines at all.
+        parts = {number: line.total for number, line in enumerate(order.all_lines, 1)}
     rows = [
         _line(order, each, _taken_from(each, earlier), parts.get(each.number, 0), is_the_last)
         for each in lines.written(order, raw)

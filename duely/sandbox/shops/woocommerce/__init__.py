@@ -80,9 +80,7 @@ class WooCommerce(StandInShop):
                 "id": str(order["id"]),
                 "subscription": meta_of(order).get("_duely_subscription"),
                 "cycle": int(meta_of(order).get("_duely_cycle", 0)) or None,
-                "state": _STATES.get(
-                    "on-hold" if awaits_cash(order) else order["status"], order["status"]
-                ),
+                "state": _state(order),
                 "total": order["total"],
                 "tax": order["total_tax"],
                 "currency": order["currency"],
@@ -154,3 +152,8 @@ class WooCommerce(StandInShop):
         if order := self._orders.get(id):
             return order
         raise error(missing, "woocommerce_rest_shop_order_invalid_id", "Invalid ID.")
+
+
+def _state(order: Row) -> str:
+    status: str = "on-hold" if awaits_cash(order) else order["status"]
+    return _STATES.get(status, status)

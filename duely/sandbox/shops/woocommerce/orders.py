@@ -167,7 +167,7 @@ class Orders:
             message = "Order item ID provided is not associated with order."
             raise error(400, "woocommerce_rest_invalid_item_id", message)
         else:
-            blank = {"id": id, "total": "0.00", "meta_data": []}
+            blank: Row = {"id": id, "total": "0.00", "meta_data": []}
             item = {"subtotal": "0.00", "quantity": 1, "product_id": 0, "tax_class": ""}
             lines.append(blank | (item if kind == "line_items" else {}) | sent)
             if sent.get("product_id", 0) > LAST_PRODUCT:

@@ -58,7 +58,7 @@ class Till:
         )
 
     def _net(self, line: Row) -> Decimal:
-        return Decimal(self.nets.get(str(line["id"]), line["total"]))
+        return Decimal(self.nets.get(str(line["id"])) or line["total"])
 
     def _in_total(self, amount: Decimal, rounding: str = ROUND_HALF_UP) -> Decimal:
         return amount if self.rounds_in_total else cents(amount, rounding)
