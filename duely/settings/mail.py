@@ -43,7 +43,7 @@ class MailSettings(Value):
     templates: DirectoryPath | None = None
     """A folder whose files replace the built-in templates of the same name."""
     skip: frozenset[MailName] = frozenset()
-    """Mails that are never sent, because the shop sends its own."""
+    """Mails that are never sent."""
 
     @model_validator(mode="after")
     def _hang_together(self) -> Self:
