@@ -67,8 +67,9 @@ def _moved_no_money(order: Order, amount: int) -> str:
     which = f"--cycle {ticket.cycle}" + (f" --change {ticket.change}" if ticket.change else "")
     return (
         f"The shop shows a refund of {major} {order.bill.currency} that has not been sent through "
-        f"{order.gateway}. If it repeats an earlier one, remove it there. If it was made in the "
-        "gateway's dashboard, wait for the gateway to report it. Otherwise send it from the "
+        f"{order.gateway}. If it repeats an earlier one, remove it there or dismiss this alert. "
+        "If it was made in the gateway's dashboard, wait for the gateway to report it. "
+        "Otherwise send it from the "
         f"console or with `duely refund {order.subscription} {which} --amount {major}`, or add "
         "`--outside` if the money has gone back another way"
     )
