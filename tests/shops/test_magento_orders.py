@@ -273,8 +273,9 @@ async def test_paying_an_order_that_staff_cancelled_advises_no_retry(magento, of
 
 
 async def test_check_notices_goods_that_are_sold_and_still_for_sale(magento, office):
-    box = await office.new_product()
-    story = await magento.subscribe(lines=[line(quantity=2, ships=True, **box)])
+    odd, box = await office.new_product(name="1/2"), await office.new_product()
+    lines = [line(quantity=2, ships=True, **product) for product in (odd, box)]
+    story = await magento.subscribe(lines=lines)
     order = await office.order(story, state="processing")
     notice = f"offers 100 of {box['sku']} for sale, and has only 98 left"
 

@@ -19,8 +19,8 @@ class BackOffice:
     stack: Stack
     api: MagentoApi
 
-    async def new_product(self, type_id="simple", *, manage_stock=True):
-        sku = f"duely-test {uuid4().hex[:8]}"
+    async def new_product(self, type_id="simple", *, name="box", manage_stock=True):
+        sku = f"duely-test {name} {uuid4().hex[:8]}"
         counted = {"use_config_manage_stock": False, "manage_stock": manage_stock}
         product = {"sku": sku, "name": sku, "type_id": type_id, "attribute_set_id": 4, "price": 20}
         stock = {"stock_item": {"qty": STOCK, "is_in_stock": True} | counted}

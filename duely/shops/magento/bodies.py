@@ -103,7 +103,7 @@ def _carrier(shipping: list[BillLine]) -> str:
 
 def _taxes(order: Order, lines: list[BillLine], shipping: list[BillLine]) -> Json:
     """The tax report reads only these, and Magento keeps them only when it thinks them a cart's."""
-    taxed = [
+    taxed: list[tuple[Json, BillLine]] = [
         *(({"type": "product", "item_id": place}, line) for place, line in enumerate(lines, 1)),
         *(({"type": "shipping"}, line) for line in shipping),
     ]

@@ -17,13 +17,15 @@ CRON_JOB = (
 _OURS: Filter = ("increment_id", "like", "DLY%")
 _OPEN: Filter = ("state", "nin", "complete,closed,canceled")
 _MOST_PRODUCTS = 10
+_UNSIGNABLE = frozenset("/+,&:;=@$")
+"""Magento rejects the signature of a request with one of these in its path."""
 
 
 async def unreserved_stock(api: MagentoApi, view: Json) -> str | None:
     """Says so if a product of Duely's latest orders is on sale beyond what is left of it."""
     in_store: Filter = ("store_id", "eq", view["id"])
     ordered = _items(await api.latest("/orders", _OURS, in_store))
-    skus = dict.fromkeys(i["sku"] for i in ordered if i.get("product_id", NO_PRODUCT) != NO_PRODUCT)
+    skus = dict.fromkeys(item["sku"] for item in ordered if _can_be_looked_up(item))
     if not skus:
         return None
     # One page of open orders is enough: any more could only leave less.
@@ -46,6 +48,10 @@ async def unreserved_stock(api: MagentoApi, view: Json) -> str | None:
 def _items(orders: list[Json]) -> list[Json]:
     """A variant's row repeats its parent's SKU, and only the parent's counts what was shipped."""
     return [item for order in orders for item in order["items"] if not item.get("parent_item_id")]
+
+
+def _can_be_looked_up(item: Json) -> bool:
+    return item.get("product_id", NO_PRODUCT) != NO_PRODUCT and _UNSIGNABLE.isdisjoint(item["sku"])
 
 
 def _owed(items: list[Json]) -> defaultdict[str, Decimal]:
