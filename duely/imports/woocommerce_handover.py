@@ -9,9 +9,9 @@ from decimal import Decimal
 
 from duely.imports.entries import Json
 from duely.imports.old_system import BillKind, BillState, OldBill, OldSystem
+from duely.imports.woocommerce import TOOK_OVER
 from duely.imports.woocommerce_api import moment
 
-OUR_MARK = "_duely_took_over"
 _NEXT_PAYMENT, _WAS_MANUAL = "_duely_next_payment", "_duely_manual_renewal"
 
 REACTIVATE = {"transition_status": "active"}
@@ -45,8 +45,8 @@ _STATES: dict[str, BillState] = {
 
 def lock(body: Json, taker: str) -> Json:
     """What it overwrites goes into meta, the first time only."""
-    meta = {OUR_MARK: taker}
-    if not _meta(body).get(OUR_MARK):
+    meta = {TOOK_OVER: taker}
+    if not _was_locked(body):
         meta[_NEXT_PAYMENT] = body["next_payment_date_gmt"]
         meta[_WAS_MANUAL] = "true" if body["requires_manual_renewal"] else "false"
     return {
@@ -58,26 +58,19 @@ def lock(body: Json, taker: str) -> Json:
 
 def is_locked(body: Json) -> bool:
     is_idle = body["requires_manual_renewal"] and not body["next_payment_date_gmt"]
-    return body["status"] not in _ALIVE or bool(is_idle and _meta(body).get(OUR_MARK))
+    return body["status"] not in _ALIVE or bool(is_idle and _was_locked(body))
 
 
-def before_the_lock(body: Json) -> Json:
+def _was_locked(body: Json) -> bool:
+    """The mark alone may be the work of Duely's plugin."""
     meta = _meta(body)
-    if not (meta.get(OUR_MARK) and _WAS_MANUAL in meta):
-        return body
-    return body | {
-        "next_payment_date_gmt": meta.get(_NEXT_PAYMENT, ""),
-        "requires_manual_renewal": meta[_WAS_MANUAL] == "true",
-    }
+    return bool(meta.get(TOOK_OVER) and meta.get(_WAS_MANUAL))
 
 
 def standing(body: Json, orders: list[Json], now: datetime) -> OldSystem:
-    status, is_marked = body["status"], bool(_meta(body).get(OUR_MARK))
+    status, is_marked = body["status"], bool(_meta(body).get(TOOK_OVER))
     is_scheduled = not is_marked or bool(moment(body, "next_payment"))
     is_retrying = bool(moment(body, "payment_retry")) and not is_locked(body)
-    paid_until = moment(
-        before_the_lock(body), "end" if status == "pending-cancel" else "next_payment"
-    )
     items = ((i["product_id"], i["variation_id"], i["quantity"]) for i in body["line_items"])
     bills = (_bill(order, now) for order in orders)
     return OldSystem(
@@ -95,10 +88,19 @@ def standing(body: Json, orders: list[Json], now: datetime) -> OldSystem:
         ends_at=moment(body, "end") if status in _RUNNING else None,
         successor=body.get("resubscribed_subscription") or None,
         items=str(sorted(items)),
-        paid_until=paid_until,
+        paid_until=_paid_until(body),
         last_billed_at=moment(body, "last_payment"),
         bills=tuple(sorted(bills, key=lambda bill: (bill.made_at, int(bill.id)))),
     )
+
+
+def _paid_until(body: Json) -> datetime | None:
+    meta = _meta(body)
+    if body["status"] == "pending-cancel":
+        return moment(body, "end")
+    if _was_locked(body) and meta.get(_NEXT_PAYMENT):
+        return _utc(meta[_NEXT_PAYMENT])
+    return moment(body, "next_payment")
 
 
 def _bill(order: Json, now: datetime) -> OldBill:

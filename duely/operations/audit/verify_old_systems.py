@@ -38,8 +38,8 @@ async def _compare_all(
             subscription = await require_subscription(services, watch.subscription_id)
         except SetAside:
             return
-        has_ended_there = bool(watch.seen and watch.seen["has_ended"])
-        if subscription.dormant or (subscription.has_ended and has_ended_there):
+        was_alive = watching.was_alive(watch)
+        if subscription.dormant or (subscription.has_ended and not was_alive):
             return
         old = await pace.paced(system, lambda: watching.ask(source, subscription, watch))
         if old:
@@ -47,8 +47,7 @@ async def _compare_all(
             if not (facts or old.is_locked):
                 facts["unlocked"] = f"is not locked in {name}, and so can be set going again"
         else:
-            is_news = watch.seen and not has_ended_there
-            facts = {"deleted": f"was deleted in {name}"} if is_news else {}
+            facts = {"deleted": f"was deleted in {name}"} if was_alive else {}
         id = subscription.id
         found.extend(
             Difference(kind=f"old_system_{kind}", subscription=id, message=f"{id} {fact}")

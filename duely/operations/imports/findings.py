@@ -151,7 +151,7 @@ class Comparison:
 
     def _about_its_state(self) -> Iterator[Finding]:
         old, before, system = self.old, self.before, self.system
-        if self._is_newly_cancelled() and not self.subscription.has_ended:
+        if self._is_newly_cancelled() and not self._is_cancelled_here():
             yield self._cancellation()
         if old.successor and not before.successor:
             fact = f"was resubscribed in {system}, as subscription {old.successor}"
@@ -169,6 +169,9 @@ class Comparison:
         elif old.is_billing:
             advice = "Duely stops it there again. Ask what was meant by it."
             yield Finding("billing", f"was set going again in {system}", advice=advice)
+
+    def _is_cancelled_here(self) -> bool:
+        return self.subscription.has_ended or self.subscription.cancelling == "requested"
 
     def _is_newly_cancelled(self) -> bool:
         old, before = self.old, self.before
@@ -190,5 +193,7 @@ class Comparison:
 
 
 def _conflict(kind: str, fact: str) -> Finding:
-    advice = "Make the same change in Duely, or cancel it."
+    advice = (
+        "Make the same change in Duely, and move its next date if a whole period was paid there."
+    )
     return Finding(kind, fact, advice=advice, stops_ours=True)

@@ -1,7 +1,7 @@
 """What must hold before Duely may bill one imported subscription."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -105,12 +105,17 @@ class Handover:
         self.unchecked_tokens += not (checked or method.is_manual)
         # The old system has stopped, so the date drawing near meanwhile must not hold it back.
         command = command.model_copy(update={"include_due_soon": True})
-        watch = Watch(subscription_id=subscription.id, system=system, old_id=old_id, since=now)
-        if old:
-            seen = Seen.of(old, _accounted_for(activated, old)).model_dump(mode="json")
-            watch = replace(watch, seen=seen)
-        is_over = old is None or old.is_final
-        return Prepared(command, source and replace(watch, ended_at=now if is_over else None))
+        if source is None:
+            return Prepared(command, None)
+        watch = Watch(
+            subscription_id=subscription.id,
+            system=system,
+            old_id=old_id,
+            since=now,
+            seen=old and Seen.of(old, _accounted_for(activated, old)).model_dump(mode="json"),
+            ended_at=now if old is None or old.is_final else None,
+        )
+        return Prepared(command, watch)
 
     async def _ask(
         self, system: str, source: Source, old_id: str, subscription: Subscription

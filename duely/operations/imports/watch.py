@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.billing.errors import DuelyError, Refused, Unavailable
+from duely.billing.errors import DuelyError, Refused, SetAside, Unavailable
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import TryLater
 from duely.imports.old_system import OldSystem, SwitchedOff
@@ -37,6 +37,8 @@ async def reason_to_wait(services: Services, id: str) -> str | None:
                 return "a payment is under way in the old system"
         except _Overtaken:
             return "the old system is being asked"
+        except SetAside:
+            raise
         except (DuelyError, TryLater) as error:
             await alert_about_silence(services, watch.system, error)
             return "the old system cannot be asked"
@@ -71,9 +73,14 @@ def compare(subscription: Subscription, watch: Watch, old: OldSystem) -> Compari
     )
 
 
+def was_alive(watch: Watch) -> bool:
+    """At the last look."""
+    return watch.seen is not None and not Seen.model_validate(watch.seen).has_ended
+
+
 def is_a_strangers(subscription: Subscription, old: OldSystem) -> bool:
     """Shops number their subscriptions alike, so the ID alone may name another's."""
-    return bool(old.email) and (old.email or "").lower() != subscription.customer.email.lower()
+    return bool(old.email and old.email.lower() != subscription.customer.email.lower())
 
 
 async def ask(source: Source, subscription: Subscription, watch: Watch) -> OldSystem | None:
@@ -106,8 +113,8 @@ class _Look:
         if (old := await ask(source, subscription, self._watch)) is None:
             advice = "Find out whether it was cancelled."
             gone = Finding("deleted", f"was deleted in {system}", advice=advice, stops_ours=True)
-            is_news = self._watch.seen and not self._watch.seen["has_ended"]
-            await self._save(replace(self._watch, ended_at=real_time.now()), [gone] * bool(is_news))
+            found = [gone] if was_alive(self._watch) else []
+            await self._save(replace(self._watch, ended_at=real_time.now()), found)
             return True
         # What was found is saved first, since the lock wipes out the evidence.
         comparison = compare(subscription, self._watch, old)

@@ -16,7 +16,7 @@ from duely.operations.imports import woocommerce_listing
 from duely.operations.imports.patient_apis import PatientShop
 from duely.settings import Settings
 from duely.shops.errors import ShopDenied, ShopError, ShopHasNoSuch, ShopRefused
-from duely.shops.rest import Complaint, Query
+from duely.shops.rest import Complaint
 from duely.shops.woocommerce.api import WooCommerceApi
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -34,17 +34,9 @@ class _Api(WooCommerceApi):
         return super()._complaint(body)
 
 
-class _AsBeforeTheLock(PatientShop):
-    """An import reads the date and the method that Duely's lock has put away."""
-
-    async def each(self, path: str, query: Query | None = None) -> AsyncIterator[Json]:
-        async for row in super().each(path, query):
-            yield handover.before_the_lock(row) if path == "/subscriptions" else row
-
-
 class WooCommerceSubscriptions:
     def __init__(self, settings: Settings) -> None:
-        self._api, self._lists = _Api(settings.shop), _AsBeforeTheLock(settings.shop)
+        self._api, self._lists = _Api(settings.shop), PatientShop(settings.shop)
         self._turns = asyncio.Semaphore(_READS_AT_ONCE)
         # A shop's keys, unlike a gateway's, do not say whether it is the real one.
         is_local = urlsplit(settings.shop.url or "").hostname in _THIS_MACHINE
@@ -73,10 +65,7 @@ class WooCommerceSubscriptions:
             raise Refused(error.code, error.message) from None
 
     async def _lock(self, path: str, lock: Lock) -> Json:
-        api = self._api
-        body: Json = await api.get(path)
-        if not handover.is_locked(body):
-            body = await api.put(path, handover.lock(body, lock.taker))
+        api, body = self._api, await self._made_idle(path, lock)
         for order in lock.cancels:
             await api.put(f"/orders/{order}", handover.CANCEL_ORDER)
         if lock.access == "end":
@@ -85,7 +74,14 @@ class WooCommerceSubscriptions:
             # It is refused where a product is no longer sold, and then stays locked on hold.
             with suppress(ShopError):
                 await api.put(path, handover.REACTIVATE)
-            body = await api.put(path, handover.lock(body, lock.taker))
+            body = await self._made_idle(path, lock)
+        return body
+
+    async def _made_idle(self, path: str, lock: Lock) -> Json:
+        """Writes only if need be, since each write comes back through the poll."""
+        body: Json = await self._api.get(path)
+        if not handover.is_locked(body):
+            body = await self._api.put(path, handover.lock(body, lock.taker))
         return body
 
     async def changed_since(self, moment: datetime) -> AsyncIterator[tuple[str, str]]:

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from duely.web.console import actions, alerts, lists, reports, signing_in, subscription
+from duely.web.console import actions, alerts, lists, reports, shadow, signing_in, subscription
 
 router = APIRouter(include_in_schema=False)
-for part in (signing_in, lists, subscription, actions, alerts, reports):
+for part in (signing_in, lists, subscription, actions, alerts, reports, shadow):
     router.include_router(part.router)

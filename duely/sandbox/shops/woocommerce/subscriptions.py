@@ -82,6 +82,9 @@ class Subscriptions:
                 self._order_for(subscription, "_subscription_switch", {"status": "processing"})
                 first, *others = subscription["line_items"]
                 more = first | {"quantity": first["quantity"] + 1}
+                # With no next payment, a switch charges a whole period and starts the billing anew.
+                due = subscription["next_payment_date_gmt"] or _next_payment(subscription)
+                subscription |= {"next_payment_date_gmt": due, "requires_manual_renewal": False}
                 self._save(subscription | {"line_items": [more, *others]})
             case "delete":
                 self._subscriptions.put({"id": id, "subscription": None})

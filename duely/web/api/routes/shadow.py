@@ -1,0 +1,22 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from duely.billing.values import Id, Value
+from duely.operations.imports.shadow import ShadowReport, shadow
+from duely.web.api.reading import new_router
+from duely.web.dependencies import WithServices
+
+router = new_router("Reports")
+
+
+class ShadowQuery(Value):
+    subscription: Id | None = None
+
+
+@router.get("/shadow")
+async def compare_with_the_old_system(
+    services: WithServices, asked: Annotated[ShadowQuery, Query()]
+) -> ShadowReport:
+    """The old system's renewals of dormant imports, against what Duely would have billed."""
+    return await shadow(services, [asked.subscription] if asked.subscription else [])
