@@ -244,7 +244,10 @@ async def test_one_that_stripe_is_still_retrying_is_taken_only_once_cancelled_th
     "since",
     [
         {"status": "canceled"},
-        {"cancel_at_period_end": True, "pause_collection": {"behavior": "void"}},
+        {
+            "cancel_at_period_end": True,
+            "pause_collection": {"behavior": "void", "resumes_at": None},
+        },
     ],
 )
 async def test_a_period_that_stripe_collected_before_it_stopped_is_not_charged_again(moving, since):

@@ -10,6 +10,7 @@ import json
 import time
 from typing import Any
 
+from duely.sandbox.bank import new_id
 from duely.sandbox.stand_in import Call, Endpoint, Reply
 from duely.sandbox.store import Row
 from duely.sandbox.stripe import cards, wire
@@ -84,6 +85,7 @@ class Billing:
         for item in subscription["items"]["data"]:
             self._products.put(item["price"]["product"])
         if invoice := subscription["latest_invoice"]:
+            invoice.setdefault("id", new_id("in_"))
             self._keep_invoice(subscription, invoice)
         self._note_change(subscription)
         return Reply(subscription)
