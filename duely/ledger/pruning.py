@@ -7,12 +7,14 @@ from sqlalchemy import delete
 from duely.ledger import real_time
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.customer_pages import setup_pages
+from duely.ledger.tables.gateway_webhooks import payment_news
 from duely.ledger.tables.timeline import outbox, parcels
 
 KEPT_FOR = (
     (parcels.c.left_at, timedelta(days=1)),
     (outbox.c.delivered_at, timedelta(days=30)),
     (setup_pages.c.opened_at, timedelta(days=90)),
+    (payment_news.c.received_at, timedelta(days=90)),
 )
 
 
