@@ -152,6 +152,15 @@ class WooPayments(Processor):
             self._orders.refund(order, lost)
         self._move_order(charge, "refunded" if charge["dispute"] == "lost" else "completed")
 
+    def refund_in_dashboard(self, charge: Row, amount: Decimal) -> None:
+        """The plugin notes it on the order, as a refund that the shop did not send."""
+        refund = self.give_back(charge, amount, None)
+        if refund and (order := self._orders.get(charge["order"])):
+            mark = {"key": "_wcpay_refund_id", "value": refund["id"]}
+            noted = {"amount": str(amount), "api_refund": False, "meta_data": [mark]}
+            self._orders.refund(order, noted)
+            self.world.webhooks.queue(self.name, order, wire.webhook_headers)
+
     def _move_order(self, charge: Row, status: str) -> None:
         if order := self._orders.get(charge["order"]):
             self._orders.update(order, {"status": status})

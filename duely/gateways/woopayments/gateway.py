@@ -51,13 +51,12 @@ from duely.gateways.replies import (
 )
 from duely.gateways.stripe.objects import amount_of
 from duely.gateways.wire import segment
-from duely.gateways.woopayments import disputes, refusals
+from duely.gateways.woopayments import disputes, refusals, shop_refunds, webhooks
 from duely.gateways.woopayments.refund_lines import refund_lines
-from duely.gateways.woopayments.shop import Shop, WooPaymentsOptions, meta_of
+from duely.gateways.woopayments.shop import REFUND_MARK, Shop, WooPaymentsOptions, meta_of
 
 _ENDED_UNPAID = ("canceled", "requires_payment_method")
 _OTHER_MODE = "WooPayments' test mode in the shop contradicts woopayments.live."
-_REFUND_MARK = "_duely_refund"
 _REFUSAL_MARK = "_duely_refusal"
 
 log = structlog.get_logger()
@@ -66,7 +65,7 @@ log = structlog.get_logger()
 class WooPaymentsGateway(Adapter):
     key_window = None
     looks_up_by_id = True
-    payment_ids = IdForm(r"[0-9]+", "the ID of the shop's order")
+    payment_ids = IdForm(r"[1-9][0-9]*", "the ID of the shop's order")
     pages_save_methods = False
     offer = Offer(title="WooPayments", customer="customer ID (cus_...)")
 
@@ -234,7 +233,7 @@ class WooPaymentsGateway(Adapter):
             "api_refund": True,
             "api_restock": False,
             "line_items": refund_lines(order, refund.amount.major, left),
-            "meta_data": [{"key": _REFUND_MARK, "value": refund.reference}],
+            "meta_data": [{"key": REFUND_MARK, "value": refund.reference}],
         }
         reply = await self._shop.call("POST", f"{path}/refunds", body)
         if refusals.refuses_a_refund(reply):
@@ -245,19 +244,22 @@ class WooPaymentsGateway(Adapter):
 
     @or_unknown
     async def look_up_refund(self, refund: RefundRequest) -> RefundAnswer | Unknown:
-        path = f"/orders/{segment(refund.payment_id)}/refunds"
-        for made in body_of(await self._shop.call("GET", path, per_page=100))["items"]:
-            if meta_of(made).get(_REFUND_MARK) == refund.reference:
+        for made in await self._shop.refunds_of(refund.payment_id):
+            if meta_of(made).get(REFUND_MARK) == refund.reference:
                 return _refunded(made, refund)
         return NOT_FOUND
 
     async def receive_webhook(self, headers: Mapping[str, str], body: bytes) -> list[News]:
-        order = disputes.order_to_ask_about(self._options.webhook_secret, headers, body)
+        order = webhooks.signed_order(self._options.webhook_secret, headers, body)
+        news: list[News] = []
         try:
-            intent = order and await self._intent_of(order)
+            if shop_refunds.may_have_news(order):
+                news += shop_refunds.news_of(order, await self._shop.refunds_of(str(order["id"])))
+            if disputes.may_have_news(order) and (intent := await self._intent_of(order)):
+                news += disputes.news_of(order, intent)
         except GatewayError as error:
             raise TryLater(error.summary) from None
-        return disputes.news_of(order, intent) if order and intent else []
+        return news
 
     async def close(self) -> None:
         await self._shop.close()

@@ -11,6 +11,7 @@ from duely.gateways.replies import Json, Reply, body_of
 from duely.gateways.wire import Wire, segment
 
 SUBSCRIPTION_MARK = "_duely_subscription"
+REFUND_MARK = "_duely_refund"
 
 
 class WooPaymentsOptions(OwnHostOptions):
@@ -56,6 +57,11 @@ class Shop:
         if any(order["created_via"] != reference for order in orders):
             raise GatewayError("finding an order by created_via needs WooCommerce 9.9 or later")
         return orders
+
+    async def refunds_of(self, order: str) -> list[Json]:
+        reply = await self.call("GET", f"/orders/{segment(order)}/refunds", per_page=100)
+        refunds: list[Json] = body_of(reply)["items"]
+        return refunds
 
     async def methods_of(self, customer: str | None) -> list[Json]:
         """Those of a kind that is switched on in the shop."""
