@@ -78,6 +78,8 @@ class MethodRevoked(_News):
     """Set if only this mandate has ended, of several that the method can have."""
 
 
+MoneyBack = PaymentReversed | DisputeClosed | RefundChanged
+
 News = Annotated[
     PaymentChanged
     | PaymentReversed

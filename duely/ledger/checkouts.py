@@ -32,7 +32,7 @@ async def parts_of(connection: AsyncConnection, payment: Attempt) -> dict[str, P
 
 
 async def lock_parts(connection: AsyncConnection, payment: Attempt) -> dict[str, Part]:
-    """Nobody adds a part until the commit."""
+    """Nobody adds a part, or records a share of a refund, until the commit."""
     await take_turns(connection, f"checkout/{payment.method.gateway}/{payment.payment_id}")
     return await parts_of(connection, payment)
 

@@ -18,6 +18,7 @@ from duely.ledger.tables.timeline import outbox
 WAKE = "wake"
 REFUND = "refund"
 ALERT = "alert"
+EARLIER_NEWS = "earlier_news"
 
 _ALARM = "alarm/"
 _MAY_GO_OUT = ~IS_UNTRUSTED | (outbox.c.key.startswith(_ALARM) & ~IS_FOREIGN)

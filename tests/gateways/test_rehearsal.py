@@ -79,7 +79,7 @@ async def rows_in_ledger(shop):
         return {
             name: await connection.scalar(select(func.count()).select_from(table))
             for name, table in whole_schema().tables.items()
-            if name != "outbox"
+            if name not in ("outbox", "payment_news")
         }
 
 

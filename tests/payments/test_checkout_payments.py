@@ -7,19 +7,25 @@ from decimal import Decimal
 from uuid import uuid4
 
 import pytest
+from sqlalchemy import update
 
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.money import Money
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.signup import Signup
-from duely.gateways.protocol import Charge
+from duely.gateways.protocol import Charge, TryLater
 from duely.ledger import orders
 from duely.ledger.tables.timeline import outbox
 from duely.operations.audit.verify_payments import Auditor
+from duely.operations.payments.gateway_webhooks import NEWS, TRIES_TO_MATCH
 from duely.operations.subscriptions.preview import preview
+from duely.operations.subscriptions.show import require_subscription
+from duely.operations.support import alert_inbox
 from duely.operations.support.customers import erase_customer
+from duely.operations.support.lists import Paging
 from duely.settings import installed_gateways
 from tests.payments.conftest import open_shop
+from tests.payments.test_webhooks import from_stripe, post
 from tests.support.backups import back_up, restore
 from tests.support.cli import run_cli
 from tests.support.servers import eventually
@@ -54,6 +60,9 @@ class Basket:
         )
         paid = await gateway.send(replace(charge, gateway_id=await gateway.prepare(charge)))
         basket.payment_id = paid.gateway_id
+        if name == "woopayments":
+            unmarked = {"meta_data": [{"key": "_duely_subscription", "value": ""}]}
+            await gateway._shop.call("PUT", f"/orders/{paid.gateway_id}", unmarked)
         return basket
 
     def story(self, part, **changes):
@@ -64,10 +73,10 @@ class Basket:
         )
 
     async def subscriptions(self, *parts):
-        stories = [self.story(part) for part in parts]
-        for story in stories:
+        self.stories = [self.story(part) for part in parts]
+        for story in self.stories:
             await story.subscribe()
-        return stories
+        return self.stories
 
     async def sandbox(self, route, **body):
         await self.shop.sandbox.post(route, subscription=self.name, **body)
@@ -75,6 +84,25 @@ class Basket:
     async def held(self):
         [charge] = await self.shop.sandbox.get("/_charges", subscription=self.name)
         return Decimal(charge["held"])
+
+    async def heard_long_ago(self, route, **body):
+        """Duely has given up looking for the payment that this news is about."""
+        is_its_news = outbox.c.payload["news"]["payment_id"].as_string() == self.payment_id
+        await self.sandbox(route, **body)
+        await eventually(lambda: self.shop.count(outbox, is_its_news, outbox.c.tries > 0))
+
+        async def given_up():
+            tired = update(outbox).filter_by(channel=NEWS).values(tries=TRIES_TO_MATCH)
+            async with self.shop.services.ledger.statement() as connection:
+                return not (await connection.execute(tired.where(is_its_news))).rowcount
+
+        await eventually(given_up)
+
+    async def refunded_in_dashboard(self, amount):
+        """Gives the refund's ID, once the subscriptions have their alerts."""
+        await self.sandbox("/_dashboard_refund", amount=amount)
+        views = [await alerted(story, "shared_refund") for story in self.stories]
+        return views[0].alerts[0].message.split(" as ")[1].split(".")[0]
 
 
 def recorded(view):
@@ -154,11 +182,9 @@ async def test_a_partial_refund_is_put_before_staff_even_if_it_equals_a_part(sho
     basket = await Basket.paid(shop)
     first, second = await basket.subscriptions("20.00", "15.00")
 
-    await basket.sandbox("/_dashboard_refund", amount="15.00")
+    refund_id = await basket.refunded_in_dashboard("15.00")
 
-    views = [await alerted(story, "shared_refund") for story in (first, second)]
-    assert [recorded(view) for view in views] == [[], []]
-    refund_id = views[0].alerts[0].message.split(" as ")[1].split(".")[0]
+    assert [recorded(await story.show()) for story in (first, second)] == [[], []]
     share = ("--amount", "4.00", "--gateway-id", refund_id)
     assert (await run_cli(shop.stack, "refund", first.id, "--cycle", "1", *share)).status == 0
     view = await first.show()
@@ -167,6 +193,136 @@ async def test_a_partial_refund_is_put_before_staff_even_if_it_equals_a_part(sho
     await basket.sandbox("/_fail_refund")
     await refunded(first, "4.00", status="failed")
     assert recorded(await alerted(second)) == []
+
+
+async def dismiss_alert(shop, story):
+    [alert] = await alert_inbox.inbox(shop.services, Paging(), story.id)
+    await alert_inbox.dismiss(shop.services, alert.row.id, "test")
+
+
+async def test_nothing_is_refunded_until_staff_have_placed_a_refund_from_outside(shop):
+    basket = await Basket.paid(shop)
+    first, second = await basket.subscriptions("20.00", "15.00")
+    refund_id = await basket.refunded_in_dashboard("15.00")
+
+    for how in ({}, {"amount": "1.00", "key": "a"}, {"outside": True}):
+        with pytest.raises(Refused, match=f"Refund {refund_id} .* may be for this subscription"):
+            await second.refund(1, **how)
+    assert await basket.held() == 30
+
+    await second.refund(1, "15.00", gateway_id=refund_id)
+    await dismiss_alert(shop, first)
+    await first.refund(1)
+    await refunded(first, "20.00")
+    assert await basket.held() == 10
+
+
+async def test_a_refund_that_is_yet_to_be_sent_waits_for_staff_too(shop, monkeypatch):
+    basket = await Basket.paid(shop)
+    [story] = await basket.subscriptions("20.00")
+
+    async def out_of_reach(request):
+        raise TryLater("no connection")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(shop.services.gateways["stripe"], "look_up_refund", out_of_reach)
+        await story.refund(1)
+        await basket.refunded_in_dashboard("20.00")
+
+    is_held = outbox.c.last_error.like("a refund from outside%")
+    await eventually(lambda: shop.count(outbox, outbox.c.subscription_id == story.id, is_held))
+    assert await basket.held() == 25
+    await story.settle_refund(1, 1, "failed")
+
+
+async def test_the_shares_of_a_refund_never_come_to_more_than_it(shop):
+    basket = await Basket.paid(shop)
+    first, second = await basket.subscriptions("20.00", "15.00")
+    refund_id = await basket.refunded_in_dashboard("15.00")
+
+    with pytest.raises(Refused, match=r"Only 15\.00 EUR of refund"):
+        await first.refund(1, gateway_id=refund_id)
+    await first.refund(1, "11.00", gateway_id=refund_id)
+    with pytest.raises(Refused, match=r"Only 4\.00 EUR of refund"):
+        await second.refund(1, "15.00", gateway_id=refund_id)
+
+    await basket.sandbox("/_fail_refund")
+    await alerted(second)
+    with pytest.raises(Refused, match="has failed"):
+        await second.refund(1, "4.00", gateway_id=refund_id)
+
+
+async def test_duelys_refund_for_one_subscription_is_not_recorded_on_another(shop):
+    first, second = await (await Basket.paid(shop)).subscriptions("20.00", "15.00")
+    await first.refund(1, "5.00")
+    await refunded(first, "5.00")
+    [ours] = (await require_subscription(shop.services, first.id, 1)).cycle(1).refunds
+
+    with pytest.raises(Refused, match=f"Duely's own, for {first.id}"):
+        await second.refund(1, "5.00", gateway_id=ours.gateway_id)
+
+
+async def test_a_share_recorded_ahead_of_the_news_leaves_the_rest_before_staff(shop):
+    basket = await Basket.paid(shop)
+    first, second = await basket.subscriptions("20.00", "15.00")
+    await first.refund(1, "4.00", gateway_id="re_early")
+    refund = {"id": "re_early", "payment_intent": basket.payment_id, "status": "succeeded"}
+
+    news = from_stripe(shop, "refund.created", refund | {"amount": 1500, "currency": "eur"})
+    await post(shop, "stripe", news)
+
+    await alerted(second, "shared_refund")
+    assert recorded(await alerted(first)) == [("4.00", "succeeded")]
+
+
+async def test_a_refund_of_more_than_the_signup_said_was_paid_is_put_before_staff(shop):
+    basket = await Basket.paid(shop)
+    story = basket.story("20.00", payment_total=None)
+    await story.subscribe()
+
+    await basket.sandbox("/_dashboard_refund")
+
+    # The payment's own webhook may come late enough to raise `wrong_amount` as well.
+    view = await story.shown_when(lambda view: "shared_refund" in [a.kind for a in view.alerts])
+    assert recorded(view) == []
+
+
+@pytest.mark.parametrize("gateway", ["stripe", "woopayments"])
+async def test_news_that_came_before_the_signup_is_booked_with_it(shop, gateway):
+    given_back, disputed = await Basket.paid(shop, gateway), await Basket.paid(shop, gateway)
+    await asyncio.gather(
+        given_back.heard_long_ago("/_dashboard_refund"), disputed.heard_long_ago("/_dispute")
+    )
+
+    [first], [second] = [await each.subscriptions("20.00") for each in (given_back, disputed)]
+
+    await refunded(first, "20.00")
+    await second.shown_when(lambda view: (view.status, view.owed) == ("on_hold", 20))
+
+
+async def test_a_refund_between_two_signups_is_put_before_staff_for_both(shop):
+    basket = await Basket.paid(shop)
+    await basket.subscriptions("20.00")
+    await basket.refunded_in_dashboard("15.00")
+
+    [second] = await basket.subscriptions("15.00")
+
+    await alerted(second, "shared_refund")
+
+
+async def test_woopayments_reports_the_shops_refunds_that_moved_money(shop):
+    basket = await Basket.paid(shop, "woopayments")
+    [story] = await basket.subscriptions("45.00")
+    await story.refund(1, "5.00")
+    await refunded(story, "5.00")
+    refunds = f"/orders/{basket.payment_id}/refunds"
+    for body in ({"amount": "1.00", "api_refund": False}, {"amount": "2.00", "api_refund": True}):
+        await shop.services.gateways["woopayments"]._shop.call("POST", refunds, body)
+
+    await basket.sandbox("/_dashboard_refund", amount="7.00")
+
+    view = await story.shown_when(lambda view: len(recorded(view)) == 3)
+    assert sorted(recorded(view)) == [(each, "succeeded") for each in ("2.00", "5.00", "7.00")]
 
 
 async def test_a_partial_refund_that_can_be_only_one_subscriptions_is_booked_there(shop):
@@ -234,7 +390,12 @@ async def test_a_charge_of_duelys_own_is_no_checkouts_payment(shop):
 
 @pytest.mark.parametrize(
     ("gateway", "id", "needed"),
-    [("stripe", "ch_1", "pi_"), ("mollie", "ord_1", "tr_"), ("woopayments", "pi_1", "order")],
+    [
+        ("stripe", "ch_1", "pi_"),
+        ("mollie", "ord_1", "tr_"),
+        ("woopayments", "pi_1", "order"),
+        ("woopayments", "01058", "order"),
+    ],
 )
 async def test_an_id_that_could_not_be_refunded_is_refused(shop, gateway, id, needed):
     basket = Basket(shop, gateway)

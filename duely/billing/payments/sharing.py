@@ -51,8 +51,8 @@ def _objection(new: Part, others: Collection[Part]) -> str | None:
 
 def shares_of(
     refund_id: str, reference: str | None, amount: int, parts: Mapping[str, Part]
-) -> dict[str, int] | None:
-    """Each subscription's share of a refund that the gateway reports. None: only staff can tell."""
+) -> dict[str, int]:
+    """The shares that are certain, of a refund that the gateway reports. Staff place the rest."""
     booked = {}
     for id, part in parts.items():
         for ours, refund in part.refunds.items():
@@ -65,9 +65,9 @@ def shares_of(
     for_goods = whole - sum(part.attempt.amount for part in parts.values())
     if amount == for_goods + sum(lefts.values()):
         return lefts | booked
-    if len(lefts) == 1 and not (for_goods or booked):
+    if len(lefts) == 1 and not for_goods and amount <= sum(lefts.values()):
         return dict.fromkeys(lefts, amount)
-    return None if lefts and not booked else booked
+    return booked
 
 
 def shared_refund_key(subscription: str, refund_id: str) -> str:

@@ -1,7 +1,7 @@
 """A gateway's webhooks: committed at once, then turned into events for the subscriptions.
 
-Nothing here remembers what it has seen. An event's ID makes it apply once, and the rules weigh
-news that comes out of order.
+Any of it may be delivered again. An event's ID makes it apply once, and the rules weigh news that
+comes out of order.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,14 @@ from duely.gateways.news import (
     MethodRevoked,
     MethodSaved,
     MethodUpdated,
+    MoneyBack,
     News,
     PaymentChanged,
     PaymentReversed,
     RefundChanged,
 )
 from duely.gateways.protocol import BadSignature, TryLater
-from duely.ledger import outbox, real_time, refund_sends, webhook_subjects
+from duely.ledger import outbox, payment_news, real_time, refund_sends, webhook_subjects
 from duely.ledger.outbox import Leased
 from duely.ledger.sends import Sending
 from duely.operations.outbox.relay import Channel, NotYet
@@ -33,6 +34,7 @@ from duely.operations.payments.check_payment import ask_gateway
 from duely.operations.payments.payment_alerts import alert_once
 from duely.operations.payments.shared_payments import SharedPayment
 from duely.operations.services import Services
+from duely.operations.subscriptions.checkouts import news_about
 from duely.operations.subscriptions.send_command import post_event
 from duely.operations.subscriptions.show import require_subscription
 
@@ -74,6 +76,9 @@ async def receive_webhook(
     if messages:
         async with services.ledger.transaction() as connection:
             await outbox.add(connection, messages)
+            for news in received:
+                if isinstance(news, MoneyBack) and news.payment_id:
+                    await payment_news.keep(connection, gateway, news.payment_id, news.id, news)
         services.outbox_filled.set()
 
 
@@ -94,7 +99,19 @@ def _is_hint(news: News) -> bool:
 
 async def _deliver(services: Services, message: Leased) -> None:
     notification = Notification.model_validate(message.payload)
-    gateway, news = notification.gateway, notification.news
+    await _take(services, notification.gateway, notification.news, message.tries)
+
+
+async def _deliver_earlier(services: Services, message: Leased) -> None:
+    """What was told of a checkout's payment before a signup claimed its part."""
+    gateway, payment_id = message.payload["gateway"], message.payload["payment_id"]
+    async with services.ledger.reading() as connection:
+        earlier = await news_about(connection, gateway, payment_id)
+    for news in earlier:
+        await _take(services, gateway, news, message.tries)
+
+
+async def _take(services: Services, gateway: str, news: News, tries: int) -> None:
     if isinstance(news, MethodUpdated | MethodRevoked):
         await _method_changed(services, gateway, news)
         return
@@ -102,15 +119,15 @@ async def _deliver(services: Services, message: Leased) -> None:
         services.ledger, gateway, news.reference, news.payment_id
     )
     if payment is None:
-        await _of_no_attempt(services, gateway, news, message.tries)
+        await _of_no_attempt(services, gateway, news, tries)
     elif isinstance(news, PaymentChanged):
-        await _payment_changed(services, payment, news, message.tries)
+        await _payment_changed(services, payment, news, tries)
     elif isinstance(news, MethodSaved):
-        await _method_saved(services, payment, news, message.tries)
+        await _method_saved(services, payment, news, tries)
     elif isinstance(news, RefundChanged):
-        await _refund_changed(services, payment, news, message.tries)
+        await _refund_changed(services, payment, news, tries)
     else:
-        await _taken_back(services, payment, news, message.tries)
+        await _taken_back(services, payment, news, tries)
 
 
 async def _method_changed(
@@ -221,11 +238,11 @@ async def _refund_changed(
     shares = shared.shares(news)
     if news.status is RefundStatus.FAILED:
         await shared.withdraw_from_staff(services, news)
-    elif shares is None:
+    elif sum(shares.values()) < news.amount.minor:
         if shared.awaits_a_reply() and tries < TRIES_TO_READ:
             raise _later("the reply to a refund of this payment is awaited", tries)
         await shared.put_before_staff(services, news)
-    for id, amount in (shares or {}).items():
+    for id, amount in shares.items():
         event = events.RefundReported(
             ticket=payment.ticket,
             refund=await _our_number(services, shared.sendings[id], news, amount, tries),
@@ -312,4 +329,5 @@ async def _alert(
 CHANNELS = [
     Channel(NEWS, _deliver, at_once=50),
     Channel(HINTS, _deliver, at_once=10, timeout=timedelta(seconds=90)),
+    Channel(outbox.EARLIER_NEWS, _deliver_earlier),
 ]

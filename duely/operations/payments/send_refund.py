@@ -20,6 +20,7 @@ from duely.operations.outbox.relay import Channel, NotYet
 from duely.operations.payments.charge import key_still_holds
 from duely.operations.payments.payment_alerts import alert_once
 from duely.operations.services import Services
+from duely.operations.subscriptions.checkouts import unplaced_refund
 from duely.operations.subscriptions.send_command import post_event
 
 LONGEST_WAIT = timedelta(hours=1)
@@ -80,9 +81,18 @@ async def _ask(
             return found
         if sending.sends and not (sending.refund.is_unanswered and may_resend):
             return found
+        if not sending.sends and await _may_be_made_already(services, payment):
+            return Unknown(reason="a refund from outside may be the same, so it is not sent yet")
         return await _send(services, gateway, sending, request)
     except TryLater as error:
         return Unknown(reason=f"the gateway is busy, out of reach or refuses the key: {error}")
+
+
+async def _may_be_made_already(services: Services, payment: Sending) -> bool:
+    if not payment.attempt.checkout_total:
+        return False
+    async with services.ledger.reading() as connection:
+        return await unplaced_refund(connection, payment.subscription) is not None
 
 
 async def _send(

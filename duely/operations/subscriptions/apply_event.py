@@ -24,6 +24,7 @@ from duely.operations.outbox.announce import SYSTEM
 from duely.operations.safeguards import blame
 from duely.operations.safeguards.guards import LedgerBehind
 from duely.operations.services import Services
+from duely.operations.subscriptions.checkouts import check_refund
 from duely.operations.subscriptions.record import record_effects
 
 Rule = Callable[[Subscription, Context, datetime], Decision]
@@ -178,6 +179,8 @@ async def _apply(
                     if callable(cause)
                     else decide(before, cause, context, now)
                 )
+            if isinstance(event, commands.RefundPayment) and not envelope.redoing:
+                await check_refund(connection, decision.subscription, event)
             receipt = receipt_for(event, decision, before.collection is not None)
         except DuelyError as error:
             # A command can be refused, but news and timers must wait for the rule to be mended.

@@ -7,7 +7,6 @@ from duely.billing.commands import SignUp
 from duely.billing.decide import sign_up as decide_signup
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import DuelyError, InvalidInput, Refused
-from duely.billing.payments.sharing import Part, require_room
 from duely.billing.redo import Kept
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
@@ -26,11 +25,11 @@ from duely.ledger import (
     subscriptions,
     timeline,
 )
-from duely.ledger.engine import AsyncConnection
 from duely.messages import LedgerReply, Receipt
 from duely.operations.safeguards.guards import LedgerBehind
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import Envelope, digest_of, receipt_for
+from duely.operations.subscriptions.checkouts import claim_part
 from duely.operations.subscriptions.record import record_effects
 
 
@@ -57,8 +56,7 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Ledge
         offered = await catalogue.excerpt(connection, [signup.plan], signup.coupon_code)
         context, now = services.context(catalogue=offered), envelope.time()
         decision = decide_signup(signup, context, now, lost.revision)
-        if not envelope.redoing:
-            await _claim_its_part(connection, decision.subscription)
+        await claim_part(connection, decision.subscription, is_redone=bool(envelope.redoing))
         if not await storing.create(connection, decision, digest, services.installation):
             raise Refused("already_processing", f"{signup.id} is being signed up")
         receipt = receipt_for(command, decision, was_collecting=False)
@@ -75,15 +73,6 @@ async def _new(services: Services, envelope: Envelope, command: SignUp) -> Ledge
     kept = Kept(command if envelope.is_in_history else None)
     redo = envelope.redo(command.type, kept, decision.subscription.revision, now, recorded.orders)
     return LedgerReply(receipt=receipt, standing=decision.standing, redo=(redo,))
-
-
-async def _claim_its_part(connection: AsyncConnection, new: Subscription) -> None:
-    """Of the payment that checkout took, which other subscriptions can share."""
-    cycle = new.cycle(1)
-    if cycle and (payment := cycle.attempt(1)) and payment.checkout_total:
-        parts = await checkouts.lock_parts(connection, payment)
-        others = [part for id, part in parts.items() if id != new.id]
-        require_room(Part(payment, cycle.bill.currency, {}), others)
 
 
 async def _lost_life(services: Services, envelope: Envelope) -> Memory:
