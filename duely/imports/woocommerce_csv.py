@@ -128,7 +128,8 @@ def read_row(
             raise BadRow(column, "is missing")
     currency = woocommerce.currency_of(cell("order_currency"))
     total = spelling.amount("order_total", cell("order_total"), currency)
-    prices = _Cells(entry, cells, spelling, currency, gaps)
+    prices, end = _Cells(entry, cells, spelling, currency, gaps), moment("end_date")
+    may_renew = woocommerce.may_renew(cell("subscription_status")) and not (end and end <= now)
     old = woocommerce.ShopSubscription(
         id=id,
         status=cell("subscription_status"),
@@ -141,10 +142,10 @@ def read_row(
         start=moment("start_date"),
         trial_end=moment("trial_end_date"),
         next_payment=moment("next_payment_date"),
-        end=moment("end_date"),
+        end=end,
         currency=currency,
         total=total,
-        prices=prices.with_coupons(id, total),
+        prices=prices.with_coupons(id, total) if may_renew else prices.as_written(),
         method=cell("payment_method"),
         meta={key: value for column in _META for key, value in _pairs(cell(column).split("|"))},
         by_hand=flag("requires_manual_renewal", cell("requires_manual_renewal")),
@@ -184,30 +185,27 @@ class _Cells:
 
     def with_coupons(self, id: str, total: Decimal) -> Prices:
         """A file has neither a coupon's limit, nor its uses, nor the price without it."""
-        cells, gaps = self._cells, self._gaps
-        if not woocommerce.may_renew(cells["subscription_status"]):
-            return self._prices()
-        codes = _coupon_codes(cells)
+        codes, gaps = _coupon_codes(self._cells), self._gaps
         if in_shop := gaps.discounted.get(id):
             body, orders = in_shop
             if (Decimal(body["total"]), set(discounts_on(body))) == (total, codes):
                 return woocommerce_api.prices(self._entry, body, orders, gaps.limits)
         for code in sorted(codes):
-            if gaps.limits.get(code):
+            if code not in gaps.limits:
+                raise BadRow(
+                    "coupon",
+                    f"a file does not say whether {quoted(code)} ends. Import with the [shop] that "
+                    "it came from, or empty this cell to keep the discount for good",
+                )
+            if gaps.limits[code]:
                 raise BadRow(
                     "coupon",
                     f"{quoted(code)} ends after some payments, and the shop has no subscription "
                     "with this row's ID, total and coupons to say when. Export again",
                 )
-            if code not in gaps.limits:
-                self._entry.warn(
-                    "coupon",
-                    f"{quoted(code)} is kept for good, since a file does not say whether a coupon "
-                    "ends. --from woocommerce knows",
-                )
-        return self._prices()
+        return self.as_written()
 
-    def _prices(self) -> Prices:
+    def as_written(self) -> Prices:
         taxes = [
             Tax(text_of(tax.get("code", "Tax")), amount)
             for tax in self._taxes

@@ -24,4 +24,4 @@ class Gaps:
     """By the tax's ID."""
     limits: dict[str, int] = field(default_factory=dict)
     discounted: dict[str, InShop] = field(default_factory=dict)
-    """The subscriptions that have a coupon with a limit."""
+    """The subscriptions that have a coupon which is not known to last."""

@@ -7,7 +7,7 @@ import pytest
 
 from duely.imports import woocommerce_api
 from duely.shops.woocommerce.api import WooCommerceApi
-from tests.imports.exports import NOW, forecast_of, in_days, read_row, said, woo_row
+from tests.imports.exports import NOW, forecast_of, in_days, read_row, woo_row
 from tests.imports.test_old_systems import in_woocommerce
 from tests.imports.test_woocommerce_prices import body, line, tax_line
 
@@ -100,12 +100,27 @@ def test_a_total_that_its_lines_do_not_explain_has_no_price_to_return_to():
     assert "after coupon ten is unknown" in read([], {"ten": 2}, total="5.00").refusal.message
 
 
-def test_a_file_alone_names_each_coupon_that_it_keeps(tmp_path):
-    coupons = "code:Ten|description:A; b | c: d|amount:4.00;code:post|description:|amount:0.00"
-    entry = read_row(tmp_path, woo_row(coupon_items=coupons))
+TEN = "code:Ten|description:A; b | c: d|amount:4.00"
 
-    assert [each.column for each in entry.warnings] == ["coupon_items"]
-    assert "'ten' is kept for good" in said(entry)
+
+def test_a_file_alone_cannot_say_that_a_discount_lasts(tmp_path):
+    refusal = read_row(tmp_path, woo_row(coupon_items=TEN)).refusal
+
+    assert refusal.column == "coupon_items" and "whether 'ten' ends" in refusal.message
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"coupon_items": "code:post|description:|amount:0.00"},
+        {"coupon_items": TEN, "subscription_status": "wc-pending-cancel"},
+        {"coupon_items": TEN, "end_date": "2026-12-01 00:00:00"},
+    ],
+)
+def test_nor_need_it_where_no_discount_is_left_to_bill(tmp_path, changes):
+    entry = read_row(tmp_path, woo_row(**changes))
+
+    assert (entry.refusal, entry.warnings) == (None, [])
 
 
 async def discounted(moving, kind="recurring_percent"):
@@ -156,6 +171,29 @@ async def test_a_row_that_the_shop_has_outrun_is_refused(with_shop):
     await with_shop.import_from("woocommerce")
 
     assert "Export again" in report.refused[0].message
+
+
+async def test_a_coupon_is_not_made_to_last_by_a_shop_that_fails(with_shop):
+    story, row = await discounted(with_shop)
+    await with_shop.stack.sandbox.post("/_shop/faults", fault="unauthorized", call="read")
+
+    first, again = await with_shop.import_rows(row), await with_shop.import_rows(row)
+
+    assert ([each.id for each in first.refused], again.imported) == ([story.id], 1)
+
+
+async def test_a_deleted_coupon_lasts_if_the_shop_has_the_subscription(with_shop):
+    coffee = line("50.00", "4.13", name="Coffee", quantity=2, total="40.00", total_tax="3.30")
+    story = await in_woocommerce(with_shop, line_items=[coffee], coupon_lines=[coupon("old", "10")])
+    row = woo_row(next_payment_date=in_days(10), coupon_items="code:old|amount:10.00")
+
+    report = await with_shop.import_rows(
+        row | {"subscription_id": story.id.removeprefix("wc_")},
+        row | {"subscription_id": "99999999"},
+    )
+
+    assert (report.imported, report.warnings) == (1, [])
+    assert [each.id for each in report.refused] == ["wc_99999999"]
 
 
 async def test_a_file_gets_its_rates_from_the_shop_or_says_that_it_could_not(with_shop):

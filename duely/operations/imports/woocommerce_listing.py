@@ -38,7 +38,8 @@ async def fill_in(api: WooCommerceApi, gaps: Gaps) -> None:
         }
     coupons = _Coupons(api, gaps.limits)
     for id, codes in gaps.coupons.items():
-        if await coupons.any_ends(codes) and id.isdecimal():
+        # A coupon that the shop lacks was deleted and so lasts, unless this is another shop.
+        if (await coupons.any_ends(codes) or codes - gaps.limits.keys()) and id.isdecimal():
             with suppress(ShopHasNoSuch):
                 body = await api.get(f"/subscriptions/{id}")
                 gaps.discounted[id] = InShop(body, await _orders_of(api, body))
