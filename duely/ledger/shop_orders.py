@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
-from sqlalchemy import Row, func, or_, select, update
+from sqlalchemy import Row, func, or_, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import real_time
 from duely.ledger.engine import Ledger, insert_new
-from duely.ledger.tables.shops import shop_orders, shop_polls
+from duely.ledger.tables.shops import UNPAID, shop_orders, shop_polls
 from duely.ledger.tables.subscriptions import orders, subscriptions
 from duely.ledger.tables.timeline import inbox, outbox
 
@@ -25,6 +25,8 @@ class UnsentRefund(TypedDict):
 
     amount: int
     attempt: int
+    can_be_sent: bool
+    """Not by a gateway that would add a refund to the shop's order, and leave this one over."""
     refunds_seen: int
     """How many the cycle had then. Any later one may be this."""
 
@@ -139,15 +141,24 @@ async def next_to_call(
     since its alert offers to move money.
     """
     link = shop_orders.c
-    newest = _LINKED.where(link.shop_id.is_not(None)).order_by(link.order_number.desc()).limit(most)
-    is_unsettled = (link.agreed_state == "awaiting_payment") | link.trouble.is_not(None)
-    in_turn = newest.where(is_unsettled | (orders.c.placed_at >= placed_since))
+    written = select(link.order_number, link.shop_id).where(link.shop_id.is_not(None))
+    in_turn = newest = written.order_by(link.order_number.desc()).limit(most)
     if below := await connection.scalar(select(shop_polls.c.called_down_to)):
-        in_turn = in_turn.where(link.order_number < below)
-    rows = (await connection.execute(in_turn)).all()
+        in_turn = newest.where(link.order_number < below)
+    # The limit comes before the date, or a round's last poll would search the whole book.
+    latest = in_turn.subquery()
+    recent = select(latest).join(orders, orders.c.number == latest.c.order_number)
+    due: dict[int, str] = {}
+    for query in (
+        recent.where(orders.c.placed_at >= placed_since),
+        in_turn.where(text(UNPAID)),
+        in_turn.where(link.trouble.is_not(None)),
+    ):
+        due |= {row.order_number: row.shop_id for row in await connection.execute(query)}
+    numbers = sorted(due, reverse=True)[:most]
     urgent = newest.where(link.trouble.is_not(None), link.unsent_refund.is_not(None))
-    ids = {row.shop_id for row in (*rows, *await connection.execute(urgent))}
-    return sorted(ids), rows[-1].order_number if len(rows) == most else None
+    ids = {due[number] for number in numbers} | {id for _, id in await connection.execute(urgent)}
+    return sorted(ids), numbers[-1] if len(numbers) == most else None
 
 
 async def finish_poll(

@@ -5,6 +5,9 @@ from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, Table, Te
 from duely.ledger.columns import Json, Serial, Utc, metadata
 from duely.ledger.engine import partial
 
+UNPAID = "agreed_state = 'awaiting_payment'"
+"""SQLite uses a partial index only for a query that spells its condition out."""
+
 shop_orders = Table(
     "shop_orders",
     metadata,
@@ -20,6 +23,7 @@ shop_orders = Table(
     Column("turn", Integer, nullable=False, server_default="0"),
     Column("held_until", Utc),
     Index("shop_orders_in_trouble", "order_number", **partial("trouble IS NOT NULL")),
+    Index("shop_orders_unpaid", "order_number", **partial(UNPAID)),
 )
 
 shop_polls = Table(

@@ -11,6 +11,14 @@ def upgrade() -> None:
     op.add_column("shop_orders", sa.Column("mailed", sa.JSON()))
     op.add_column("shop_orders", sa.Column("unsent_refund", sa.JSON()))
     op.add_column("shop_polls", sa.Column("called_down_to", sa.BigInteger()))
+    unpaid = sa.text("agreed_state = 'awaiting_payment'")
+    op.create_index(
+        "shop_orders_unpaid",
+        "shop_orders",
+        ["order_number"],
+        postgresql_where=unpaid,
+        sqlite_where=unpaid,
+    )
     waiting = sa.text("delivered_at IS NULL")
     op.create_index(
         "outbox_of_subscription",
