@@ -16,6 +16,8 @@ from duely.settings.shop import ShopSettings
 State = Literal["awaiting_payment", "paid", "cancelled"]
 GONE = "gone"
 """The fingerprint of an order that was trashed or deleted."""
+CHARGED_THROUGH_THE_SHOP = "woopayments"
+"""The gateway whose payments and refunds make the shop's own."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,6 +49,23 @@ async def test_the_alert_offers_to_send_the_refund_once(woo, label, held):
     assert (order["mails"], await woo.subjects(story)) == (["completed", "refund"], [])
 
 
+async def test_it_is_not_offered_where_sending_would_add_a_refund_to_the_shop(woo):
+    """The one that staff made would stay unpaired, and be offered again."""
+    method = {"gateway": "woopayments", "customer": "cus_123", "token": "sandbox_paid"}
+    story = await woo.subscribe(payment_method=method)
+    await settled(story, "paid")
+    await story.sandbox("/_shop/refund", amount="5.00")
+    (alert,) = await eventually(lambda: shop_alerts(story))
+
+    async with desk_at(woo) as desk:
+        forms = await desk.forms("/alerts")
+        await forms["It went back another way"].send()
+
+    order = await refunds_made(story)
+    assert (len(order["refunds"]), await story.money_held()) == (1, 20)
+    assert SEND not in forms and "Otherwise remove it there" in alert
+
+
 @pytest.mark.parametrize("has_answered", [False, True])
 async def test_the_plugins_refund_is_duelys_own(woo, has_answered):
     """The shop has saved its refund when it asks Duely, and marks it after the answer."""

@@ -6,7 +6,7 @@ from duely.billing.payments.refunds import refundable
 from duely.ledger.shop_orders import UnsentRefund
 from duely.operations.shop.shop_turn import Turn
 from duely.shops.comparison import compare_refunds, minor_of, shown_in_the_shop
-from duely.shops.protocol import Order, Shop, ShopOrder, ShopRefund
+from duely.shops.protocol import CHARGED_THROUGH_THE_SHOP, Order, Shop, ShopOrder, ShopRefund
 
 
 async def sync_refunds(
@@ -23,7 +23,7 @@ async def sync_refunds(
             async with turn.writing():
                 await shop.record_refund(order, held, order.major(amount), reference)
             await _note_mail(shop, turn, held, number)
-    moved_no_money = [_moved_no_money(order, each["amount"]) for each in unsent]
+    moved_no_money = [_moved_no_money(order, each) for each in unsent]
     return refunds.differences + too_large + moved_no_money, next(iter(unsent), None)
 
 
@@ -46,8 +46,15 @@ async def _report(
             too_large.append(f"The shop refunded {refund.amount}, more than is left in Duely")
             continue
         left[attempt := payments[0]] -= amount
-        if attempt and not refund.through_gateway:
-            unsent.append(UnsentRefund(amount=amount, attempt=attempt, refunds_seen=seen))
+        if (paid := turn.cycle.attempt(attempt)) and not refund.through_gateway:
+            unsent.append(
+                UnsentRefund(
+                    amount=amount,
+                    attempt=paid.number,
+                    can_be_sent=paid.method.gateway != CHARGED_THROUGH_THE_SHOP,
+                    refunds_seen=seen,
+                )
+            )
             continue
         events[f"shop/refund/{order.number}/{refund.id}"] = RefundReported(
             ticket=order.ticket.model_copy(update={"attempt": attempt}),
@@ -62,14 +69,15 @@ async def _report(
     return too_large, unsent
 
 
-def _moved_no_money(order: Order, amount: int) -> str:
-    ticket, major = order.ticket, order.major(amount)
+def _moved_no_money(order: Order, refund: UnsentRefund) -> str:
+    ticket, major = order.ticket, order.major(refund["amount"])
     which = f"--cycle {ticket.cycle}" + (f" --change {ticket.change}" if ticket.change else "")
+    first = "" if refund["can_be_sent"] else "remove it there, and only then "
     return (
         f"The shop shows a refund of {major} {order.bill.currency} that has not been sent through "
         f"{order.gateway}. If it repeats an earlier one, remove it there or dismiss this alert. "
         "If it was made in the gateway's dashboard, wait for the gateway to report it. "
-        "Otherwise send it from the "
-        f"console or with `duely refund {order.subscription} {which} --amount {major}`, or add "
-        "`--outside` if the money has gone back another way"
+        f"Otherwise {first}send it from the console or with "
+        f"`duely refund {order.subscription} {which} --amount {major}`, or add `--outside` if the "
+        "money has gone back another way"
     )

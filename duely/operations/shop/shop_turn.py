@@ -23,12 +23,11 @@ from duely.operations.services import Services
 from duely.settings.mail import MailName
 from duely.shops.comparison import awaits_manual_payment, payment_of, refunded_by_line, state_of
 from duely.shops.errors import ReplyLost
-from duely.shops.protocol import Order, ShopOrder
+from duely.shops.protocol import CHARGED_THROUGH_THE_SHOP, Order, ShopOrder
 
 SHOP = "shop"
 LONGEST_TURN = timedelta(seconds=60)
 SOON = timedelta(seconds=2)
-_CHARGED_THROUGH_THE_SHOP = "woopayments"
 
 
 @dataclass
@@ -51,7 +50,7 @@ class Turn:
         otherwise = MANUAL if cycle.paid_outside_at else subscription.method.gateway
         gateway = payment.method.gateway if payment else otherwise
         payment_id = payment.payment_id if payment else None
-        through_shop = gateway == _CHARGED_THROUGH_THE_SHOP
+        through_shop = gateway == CHARGED_THROUGH_THE_SHOP
         shipping = placed.shipping_address
         zone, period = ZoneInfo(subscription.timezone), placed.period_end - placed.period_start
         earliest = min(real_time.now(), placed.placed_at, cycle.due_at)
@@ -80,7 +79,7 @@ class Turn:
             payment_references=tuple(
                 self.reference("attempts", attempt.number)
                 for attempt in cycle.attempts
-                if attempt.method.gateway == _CHARGED_THROUGH_THE_SHOP
+                if attempt.method.gateway == CHARGED_THROUGH_THE_SHOP
             ),
             refunded={
                 self.reference("refunds", refund.number): refunded_by_line(cycle, refund)

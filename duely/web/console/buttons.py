@@ -9,6 +9,7 @@ from duely.billing.books.credits import left_of
 from duely.billing.money import to_major
 from duely.billing.orders.cycle import Cycle, Ticket
 from duely.billing.payments.refunds import refundable
+from duely.ledger.shop_orders import UnsentRefund
 from duely.web.console.rendering import money
 
 
@@ -134,8 +135,8 @@ def record_share(id: str, cycle: Cycle, refund_id: str) -> Button:
     return button
 
 
-def shop_refund(id: str, cycle: Cycle, attempt: int, amount: int) -> Iterator[Button]:
-    """For one that the shop shows, although no money has gone back."""
+def shop_refund(id: str, cycle: Cycle, unsent: UnsentRefund) -> Iterator[Button]:
+    attempt, amount = unsent["attempt"], unsent["amount"]
     currency, shown = cycle.bill.currency, money(amount, cycle.bill.currency)
     refund = commands.RefundPayment(
         cycle=cycle.number, change=cycle.change, attempt=attempt, amount=to_major(amount, currency)
@@ -153,7 +154,7 @@ def shop_refund(id: str, cycle: Cycle, attempt: int, amount: int) -> Iterator[Bu
         refund.model_copy(update={"outside": True}),
         explains=f"Books {shown} as returned outside the gateway. Nothing is sent.",
     )
-    for button in (send, record):
+    for button in (send, record) if unsent["can_be_sent"] else (record,):
         button.hidden["refunds_seen"] = len(cycle.refunds)
         yield button
 

@@ -78,7 +78,7 @@ def _actions(alert: Alert) -> Iterator[Button]:
                 yield buttons.record_share(id, cycle, refund_id)
         case AlertKind.SHOP_ORDER:
             if cycle and (unsent := alert.unsent_refund):
-                yield from buttons.shop_refund(id, cycle, unsent["attempt"], unsent["amount"])
+                yield from buttons.shop_refund(id, cycle, unsent)
         case AlertKind.NOT_RETURNED:
             yield buttons.command_button(id, "Mark returned", TakeBack())
         case AlertKind.UNDELIVERABLE:
