@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel
-from sqlalchemy import Text, bindparam, cast, func, select
+from pydantic import BaseModel, Field
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.orders.cycle import CycleStatus
@@ -12,10 +12,8 @@ from duely.billing.subscriptions.customer import Address, Customer
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import cycles, orders
 
-_SHOWN_NUMBER = func.coalesce(shop_orders.c.shop_number, cast(orders.c.number, Text))
 _OF_SUBSCRIPTION = (
-    select(*(column for column in orders.c if column is not orders.c.number), cycles.c.status)
-    .add_columns(orders.c.number.label("id"), _SHOWN_NUMBER.label("number"))
+    select(orders, cycles.c.status, shop_orders.c.shop_number)
     .select_from(orders.join(cycles).outerjoin(shop_orders))
     .where(orders.c.subscription_id == bindparam("id"))
     .order_by(orders.c.number.desc())
@@ -26,9 +24,8 @@ _OF_CYCLE = _OF_SUBSCRIPTION.where(
 
 
 class PastOrder(BaseModel):
-    id: int
-    number: str
-    """The shop's, where it has the order."""
+    id: int = Field(validation_alias="number")
+    shop_number: str | None
     cycle: int
     change: int
     status: CycleStatus
@@ -39,6 +36,11 @@ class PastOrder(BaseModel):
     customer: Customer
     billing_address: Address | None
     shipping_address: Address | None
+
+    @property
+    def number(self) -> int | str:
+        """The one that its customer knows."""
+        return self.shop_number or self.id
 
 
 async def of_cycle(

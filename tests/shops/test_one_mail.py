@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from duely.ledger import order_history
 from duely.operations.notifications import shop_mail
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.support.servers import eventually
@@ -117,6 +118,28 @@ async def test_checkouts_order_goes_by_checkouts_number(woo):
     (mail,) = await woo.mails(story)
     assert "Order: WC-1058" in text_of(mail)
     assert "Order WC-1058" in (await woo.http.get(await woo.link(story, "portal"))).text
+
+
+@pytest.mark.parametrize(("number", "mails"), [("1058", 0), (None, 1)])
+async def test_a_gateways_refund_is_left_to_the_shop_only_if_checkout_placed_an_order(
+    woo, number, mails
+):
+    checkout = {"order_number": number, "lines": [{"total": "20.00", "tax": "0.00"}]}
+    checkout |= {"payment_id": f"pi_of_{number}", "payment_total": "20.00"}
+    story = await woo.subscribe(first_cycle="paid", checkout=checkout)
+
+    await story.command("refund", cycle=1, amount="5.00", gateway_id=f"re_of_{number}")
+
+    assert len(await woo.mails(story)) == mails
+
+
+async def test_a_template_can_still_reckon_with_duelys_own_number(woo):
+    story = await woo.subscribe(first_cycle="paid")
+
+    async with woo.services.ledger.reading() as connection:
+        order = await order_history.of_cycle(connection, story.id, 1, 0)
+
+    assert order.number == order.id == (await story.show()).cycles[0].order_id
 
 
 async def test_with_magento_duely_mails_under_the_shops_number(temporal, tmp_path):

@@ -10,6 +10,7 @@ from duely.operations.outbox.mail import Queued
 from duely.operations.outbox.relay import NotYet
 from duely.operations.outbox.shop_orders import SHOP_ORDER, occasion
 from duely.operations.services import Services
+from duely.shops.protocol import CHARGED_THROUGH_THE_SHOP
 
 PATIENCE = timedelta(hours=1)
 """How long a mail waits for the shop to take its order."""
@@ -31,13 +32,15 @@ async def wait_for_the_shop(services: Services, message: Leased, mail: Queued) -
 async def the_shop_has_mailed(
     services: Services, connection: AsyncConnection, subscription: str, cycle: Cycle, mail: Queued
 ) -> bool:
-    if mail.name not in _OF_AN_ORDER:
+    if not (kind := services.settings.shop.kind) or mail.name not in _OF_AN_ORDER:
+        return False
+    link = await shop_orders.link_of(connection, subscription, cycle.number, cycle.change)
+    if link is None:
         return False
     refund = mail.data.get("refund")
-    if refund and services.settings.shop.kind == "woocommerce" and _is_checkouts(cycle, refund):
+    if refund and kind == "woocommerce" and _is_checkouts(cycle, refund):
         return True
-    link = await shop_orders.link_of(connection, subscription, cycle.number, cycle.change)
-    return link is not None and occasion(mail.name, cycle, refund) in (link.mailed or ())
+    return occasion(mail.name, cycle, refund) in (link.mailed or ())
 
 
 def _is_checkouts(cycle: Cycle, number: int) -> bool:
@@ -46,4 +49,4 @@ def _is_checkouts(cycle: Cycle, number: int) -> bool:
     payment = cycle.attempt(refund.attempt)
     if payment is None or payment.checkout_total is None:
         return False
-    return refund.origin == "gateway" or payment.method.gateway == "woopayments"
+    return refund.origin == "gateway" or payment.method.gateway == CHARGED_THROUGH_THE_SHOP
