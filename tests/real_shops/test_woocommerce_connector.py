@@ -4,6 +4,7 @@ The shop must be based in Germany and bill in euros. They add the tax rates that
 """
 
 import os
+from uuid import uuid4
 
 import pytest
 
@@ -50,3 +51,22 @@ async def test_a_variations_option_is_shown_once(counter):
 
     assert [each["display_key"] for each in item["meta_data"]].count("Grind") == 1
     assert (item["variation_id"], item["total_tax"]) == (variation["id"], "0.95")
+
+
+@pytest.mark.parametrize("value", ["Dark & Bold", "dark-bold"])
+async def test_so_is_a_shop_wide_attribute_by_its_name_or_its_slug(counter, value):
+    name, post = f"Roast {uuid4().hex[:8]}", counter.api.post
+    id = (await post("/products/attributes", {"name": name}))["id"]
+    await post(f"/products/attributes/{id}/terms", {"name": "Dark & Bold"})
+    roast = {"id": id, "variation": True, "options": ["Dark & Bold"]}
+    parent = await post("/products", {"name": "Coffee", "type": "variable", "attributes": [roast]})
+    variation = await post(
+        f"/products/{parent['id']}/variations", {"attributes": [{"id": id, "option": "dark-bold"}]}
+    )
+    chosen = line("5.00", 19, product_id=str(variation["id"]), options={name: value})
+
+    (item,) = (await counter.write(order_of(chosen))).raw["line_items"]
+
+    assert [each["value"] for each in item["meta_data"] if each["display_key"] == name] == [
+        "dark-bold"
+    ]

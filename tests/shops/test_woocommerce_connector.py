@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from uuid import uuid4
 
 import httpx2
 import pytest
@@ -242,6 +243,59 @@ async def test_a_manual_order_says_how_it_is_paid(counter, by, code, unpaid, pai
 
     held = await counter.shop.move(order, held)
     assert (held.state, held.raw["status"]) == ("paid", paid)
+
+
+@pytest.mark.parametrize(
+    ("by", "code", "unpaid", "paid"),
+    [
+        (None, "cod", "on-hold", "processing"),
+        ("cash_on_delivery", "dhl", "processing", "completed"),
+    ],
+)
+async def test_the_way_of_paying_says_what_ships_unpaid_whatever_its_code(
+    counter, monkeypatch, by, code, unpaid, paid
+):
+    mapped = counter.shop._settings.model_copy(update={"payment_methods": {by or "manual": code}})
+    monkeypatch.setattr(counter.shop, "_settings", mapped)
+    order = order_of(line("5.00", 19), gateway="manual", by=by, transaction_id=None)
+
+    held = await counter.write(replace(order, state="awaiting_payment"))
+    assert (held.state, held.raw["status"]) == ("awaiting_payment", unpaid)
+
+    held = await counter.shop.move(order, held)
+    assert (held.state, held.raw["status"], held.raw["payment_method"]) == ("paid", paid, code)
+
+
+async def test_an_order_is_complete_only_once_the_courier_has_been_paid(counter):
+    cash = order_of(line("5.00", 19), gateway="manual", by="cash_on_delivery", transaction_id=None)
+    unpaid = await counter.write(replace(cash, reference=uuid4().hex, state="awaiting_payment"))
+
+    from_the_start = await counter.write(cash)
+    by_card = await counter.shop.move(replace(cash, gateway="stripe", by=None), unpaid)
+
+    for held in (from_the_start, by_card):
+        assert (held.state, held.raw["status"]) == ("paid", "processing")
+
+
+@pytest.mark.parametrize(
+    ("before", "state", "is_mailed"),
+    [
+        ("processing", "awaiting_payment", False),
+        ("cancelled", "awaiting_payment", True),
+        ("refunded", "paid", False),
+        ("on-hold", "paid", True),
+    ],
+)
+async def test_the_shop_mails_of_a_status_only_after_certain_others(
+    counter, before, state, is_mailed
+):
+    order = order_of(line("5.00", 19), state="awaiting_payment")
+    id = (await counter.write(order)).sighting.id
+    await counter.api.put(f"/orders/{id}", {"status": before})
+
+    held = await counter.shop.move(replace(order, state=state), await counter.shop.read(order, id))
+
+    assert await counter.shop.has_mailed(held, "state") is is_mailed
 
 
 async def test_an_item_shows_its_options_as_text_and_the_order_names_its_change(counter):

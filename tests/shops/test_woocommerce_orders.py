@@ -81,13 +81,23 @@ async def test_a_total_that_the_shop_rounds_raises_an_alert(woocommerce):
     assert "41.40 in the shop, and 41.395 KWD in Duely" in alert
 
 
-def test_an_option_that_the_variation_brings_too_is_removed():
-    grind = {"display_key": "Grind", "display_value": "Espresso"}
-    both = [{"id": 1, "key": "pa_grind"} | grind, {"id": 2, "key": "Grind"} | grind]
+@pytest.mark.parametrize(
+    ("name", "value", "is_removed"),
+    [
+        ("Roast Level", "Dark & Bold", True),
+        ("Roast level", "dark-bold", True),
+        ("Roast Level", "Light", False),
+        ("Card", "Dark & Bold", False),
+    ],
+)
+def test_an_option_that_the_variation_brings_too_is_removed(name, value, is_removed):
+    fields = ("id", "key", "value", "display_key", "display_value")
+    its_own = (1, "pa_roast-level", "dark-bold", "Roast Level", "Dark &amp; Bold")
+    both = [dict(zip(fields, row, strict=True)) for row in (its_own, (2, name, value, name, value))]
 
     changes = repeated_options({"line_items": [{"id": 9, "variation_id": 84, "meta_data": both}]})
 
-    assert changes == [{"id": 9, "meta_data": [{"id": 2, "key": "Grind", "value": None}]}]
+    assert changes == [{"id": 9, "meta_data": [{"id": 2, "key": name, "value": None}]}] * is_removed
 
 
 def test_lines_lose_their_products_one_step_at_a_time_if_the_shop_refuses_them():

@@ -7,11 +7,10 @@ from duely.shops.protocol import Order, first_and_last
 from duely.shops.rest import Json
 from duely.shops.woocommerce import lines
 from duely.shops.woocommerce.lines import FEES, ITEMS, KINDS, NO_PRODUCT
-from duely.shops.woocommerce.meta import REFERENCE, meta
+from duely.shops.woocommerce.meta import REFERENCE, SHIPS_UNPAID, UNMAILED, meta, meta_of
 
 OURS = "duely_"
 """Under a gateway plugin's own code, that plugin could capture or refund on a status change."""
-CASH_ON_DELIVERY = "cod"
 TO_NOBODY = {"customer_id": 0, "billing": {"email": None}}
 """The shop would fill an empty address in from the account."""
 
@@ -19,9 +18,14 @@ _PAYMENT_METHODS = {
     MANUAL: ("bacs", "Manual payment"),
     "transfer": ("bacs", "Bank transfer"),
     "cheque": ("cheque", "Cheque"),
-    "cash_on_delivery": (CASH_ON_DELIVERY, "Cash on delivery"),
+    "cash_on_delivery": ("cod", "Cash on delivery"),
     "woopayments": ("woocommerce_payments", "WooPayments"),
 }
+_MAILED_AFTER = {
+    "processing": ("pending", "failed", "cancelled", "on-hold"),
+    "on-hold": ("pending", "failed", "cancelled"),
+}
+"""The shop mails of these statuses only if the order comes from one of those."""
 
 
 def contents(order: Order, account: int) -> Json:
@@ -53,9 +57,9 @@ def marked(body: Json, marks: Json) -> Json:
     return body | {"meta_data": body.get("meta_data", []) + meta(marks)}
 
 
-def tax_as_a_fee(order: Order, raw: Json) -> Json:
+def with_tax_as_a_fee(change: Json, order: Order, raw: Json) -> Json:
     """Switches the shop's tax off for this order, which makes its total exact."""
-    body = lines.repriced(order, raw, lines.booked_net)
+    body = change | lines.repriced(order, raw, lines.booked_net)
     if tax := order.bill.tax:
         body[FEES].append(lines.untaxed_fee("Tax", order.major(tax)))
     return marked(body, {"is_vat_exempt": "yes"})
@@ -65,19 +69,33 @@ def standing(order: Order, raw: Json, settings: ShopSettings) -> Json:
     """A status, since `set_paid` does nothing to an order that is on hold or costs nothing."""
     way = order.by or order.gateway
     code, title = _PAYMENT_METHODS.get(way, (OURS + way, f"{way.capitalize()} payment"))
-    code = settings.payment_methods.get(way, code)
+    marks, by_courier = meta_of(raw), order.by == "cash_on_delivery"
+    ships_unpaid = by_courier and order.state == "awaiting_payment"
     if order.state == "paid":
-        is_delivered = CASH_ON_DELIVERY in (code, raw["payment_method"])
+        is_delivered = by_courier and marks.get(SHIPS_UNPAID)
         status = "processing" if order.ships and not is_delivered else "completed"
     elif order.state == "awaiting_payment":
-        # As at checkout: it has to ship before it can be paid.
-        status = "processing" if code == CASH_ON_DELIVERY else "on-hold"
+        status = "processing" if ships_unpaid else "on-hold"
     else:
         status = "cancelled"
-    body = {"status": status, "payment_method": code, "payment_method_title": title}
+    body = {
+        "status": status,
+        "payment_method": settings.payment_methods.get(way, code),
+        "payment_method_title": title,
+    }
     if order.how_to_pay and status == "on-hold" and not raw["customer_note"]:
         body["customer_note"] = order.how_to_pay
-    return body | ({"transaction_id": order.transaction_id} if order.transaction_id else {})
+    if order.transaction_id:
+        body["transaction_id"] = order.transaction_id
+    wanted = {
+        SHIPS_UNPAID: "yes" if ships_unpaid else "",
+        UNMAILED: "" if _is_mailed(raw["status"], status) else status,
+    }
+    return marked(body, {key: mark for key, mark in wanted.items() if mark != marks.get(key, "")})
+
+
+def _is_mailed(before: str, after: str) -> bool:
+    return before in _MAILED_AFTER[after] if after in _MAILED_AFTER else before != after
 
 
 def without_what_the_shop_lacks(body: Json, refusal: str) -> Json:

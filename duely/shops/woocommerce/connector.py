@@ -15,7 +15,14 @@ from duely.shops.protocol import GONE, Order, ShopOrder, ShopRefund, Sighting, S
 from duely.shops.rest import Json
 from duely.shops.woocommerce import bodies, lines, refunds, taxes
 from duely.shops.woocommerce.api import PAGE_SIZE, WooCommerceApi
-from duely.shops.woocommerce.meta import REFERENCE, REFUND_REFERENCE, SHOP_TOTAL, UNMAILED, meta_of
+from duely.shops.woocommerce.meta import (
+    REFERENCE,
+    REFUND_REFERENCE,
+    SHIPS_UNPAID,
+    SHOP_TOTAL,
+    UNMAILED,
+    meta_of,
+)
 
 _OLDEST = (9, 9)
 _TOO_OLD = "Duely needs WooCommerce 9.9 or later, which can find an order by created_via"
@@ -59,9 +66,7 @@ class WooCommerce:
         raw, put = dict(held.raw), partial(self._api.put, f"/orders/{held.sighting.id}")
         if held.state == "draft":
             return await self._with_refunds(await self._finish(order, raw, put))
-        change = bodies.standing(order, raw, self._settings)
-        unmailed = raw["status"] if raw["status"] == change["status"] else ""
-        return await self._with_refunds(await put(bodies.marked(change, {UNMAILED: unmailed})))
+        return await self._with_refunds(await put(bodies.standing(order, raw, self._settings)))
 
     async def _finish(self, order: Order, raw: Json, put: taxes.Put) -> Json:
         # A payment's own order already has the status that its gateway gave it.
@@ -78,7 +83,7 @@ class WooCommerce:
 
         change = {} if is_there else bodies.standing(order, raw, self._settings)
         if Decimal(raw["total"]) != order.bill.total.major:
-            change |= bodies.tax_as_a_fee(order, raw)
+            change = bodies.with_tax_as_a_fee(change, order, raw)
         if order.was_mailed and not is_there:
             # The shop mails as the status changes, and only the want of an address stops it.
             await put(bodies.marked(change | bodies.TO_NOBODY, {UNMAILED: change["status"]}))
@@ -190,7 +195,7 @@ def sighting_of(raw: Json) -> Sighting:
 
 def _state(raw: Json) -> State:
     match raw["status"]:
-        case "processing" if raw["payment_method"] == bodies.CASH_ON_DELIVERY:
+        case "processing" if meta_of(raw).get(SHIPS_UNPAID):
             return "awaiting_payment"
         case "processing" | "completed":
             return "paid"
@@ -206,9 +211,8 @@ def _state(raw: Json) -> State:
 
 def _refund(row: Json, order: Json) -> ShopRefund:
     # Under our own code the only gateway is Duely's plugin, whose refunds the ledger has.
-    through_gateway = row["refunded_payment"] and not order["payment_method"].startswith(
-        bodies.OURS
-    )
+    is_ours = order["payment_method"].startswith(bodies.OURS)
+    through_gateway = row["refunded_payment"] and not is_ours
     reference = meta_of(row).get(REFUND_REFERENCE)
     return ShopRefund(str(row["id"]), Decimal(row["amount"]), reference, through_gateway)
 

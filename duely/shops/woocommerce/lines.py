@@ -1,8 +1,11 @@
 """An order's lines in WooCommerce's words. Each is net of tax, and the shop adds its own."""
 
+import html
+import re
 from collections.abc import Callable, Iterator
 from decimal import ROUND_DOWN, Decimal
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from duely.billing.orders.lines import BillLine
 from duely.shops.protocol import Order, shop_id
@@ -89,14 +92,24 @@ def repeated_options(raw: Json) -> list[Json]:
     """Changes that remove each option which the shop has added too, for a product's variation."""
     changes = []
     for item in raw[ITEMS]:
-        shown = [(each.get("display_key"), each.get("display_value")) for each in item["meta_data"]]
-        repeats = [
-            {"id": each["id"], "key": each["key"], "value": None}
-            for place, each in enumerate(item["meta_data"])
-            if item.get("variation_id") and shown[place] in shown[:place]
-        ]
+        shown, repeats = set[tuple[str, str]](), []
+        for each in item["meta_data"] if item.get("variation_id") else ():
+            if shown & (spellings := _spellings(each)):
+                repeats.append({"id": each["id"], "key": each["key"], "value": None})
+            shown |= spellings
         changes += [{"id": item["id"], "meta_data": repeats}] if repeats else []
     return changes
+
+
+def _spellings(option: Json) -> set[tuple[str, str]]:
+    """An imported option may have an attribute's slugs, or its names as they are shown."""
+    names = (option["key"].removeprefix("pa_"), option["display_key"])
+    values = (option["value"], option["display_value"])
+    return {(_slug(name), _slug(value)) for name in names for value in values}
+
+
+def _slug(text: object) -> str:
+    return re.sub(r"\W+", "-", html.unescape(unquote(str(text))).casefold()).strip("-")
 
 
 def removal(row: Json) -> Json:

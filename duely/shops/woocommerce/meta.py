@@ -9,6 +9,8 @@ SHOP_TOTAL = "_duely_total_with_shop_tax"
 """Written last, so it also says that the order is finished."""
 UNMAILED = "_duely_unmailed"
 """A status that the order came to with no mail to the customer."""
+SHIPS_UNPAID = "_duely_ships_unpaid"
+"""Cash on delivery, for which `processing` proves no payment."""
 
 
 def meta(values: Json) -> list[Json]:
