@@ -178,6 +178,21 @@ async def test_neither_staff_nor_a_stray_job_can_renew_it(site, old):
     assert (await site.show(old.id))["cancel_at"]
 
 
+async def test_one_that_is_handed_back_renews_in_subscriptions_again(site, old):
+    await old.taken_over()
+    unmarked = [{"key": "_duely_took_over", "value": None}]
+    back = {"next_payment_date": "2099-01-01 09:00:00", "meta_data": unmarked}
+    await site.rest.put(f"/subscriptions/{old.number}", back)
+
+    await old.php("""
+        do_action('woocommerce_scheduled_subscription_payment', $number);
+        wcs_get_subscription($number)->get_last_order('all')->payment_complete();
+    """)
+
+    status, next_payment, orders = await old.standing()
+    assert (status, next_payment > 0, orders) == ("active", True, 1)
+
+
 async def test_the_role_follows_all_of_a_customers_subscriptions(site, buyer, old, old_product):
     await old.taken_over()
     await site.command(old.id, "pause")

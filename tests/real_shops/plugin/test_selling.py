@@ -62,6 +62,17 @@ async def test_a_new_customer_subscribes_renews_pauses_and_cancels(site, buyer, 
     assert ending["next_payment"] is None
 
 
+async def test_a_declined_card_and_a_second_try_start_one_subscription(site, buyer, card):
+    await buyer.add(await site.product(terms=MONTHLY))
+    poor = card | {"wc-stripe-payment-method": "pm_card_visa_chargeDeclinedInsufficientFunds"}
+    assert (await buyer.classic_checkout("stripe", poor))["result"] == "failure"
+
+    order = (await buyer.classic_checkout("stripe", card))["order_id"]
+
+    (subscription,) = await site.started(order)
+    assert subscription["payment_method"]["token"] == "pm_card_visa"
+
+
 async def test_each_step_states_the_terms(site, buyer):
     product = await site.product(ships=True, terms=MONTHLY | {"signup_fee": "5"})
     offer = "€9.99 every month. A signup fee of €5.00 is paid once, at checkout."

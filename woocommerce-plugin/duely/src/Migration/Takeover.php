@@ -33,7 +33,9 @@ final class Takeover
      */
     public static function findOut(\WC_Subscription $old): ?string
     {
-        if (self::recorded($old) || !$old->has_status('on-hold') || !Settings::isComplete()) {
+        // One that Duely has locked, and that has lost its mark since, was handed back.
+        $isSettled = self::recorded($old) || $old->meta_exists(self::SETTLED);
+        if ($isSettled || !$old->has_status('on-hold') || !Settings::isComplete()) {
             return self::recorded($old);
         }
         if (!array_key_exists($old->get_id(), self::$answers)) {
