@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -96,14 +97,20 @@ async def page(
     return [each.subscription for each in found]
 
 
-async def last_imported(connection: AsyncConnection, ids: Collection[str]) -> dict[str, datetime]:
-    """When each was stored, or last refreshed."""
+class LastImport(NamedTuple):
+    """The timeline entry of an import, or of its latest refresh."""
+
+    at: datetime
+    data: dict[str, Any]
+
+
+async def last_imports(connection: AsyncConnection, ids: Collection[str]) -> dict[str, LastImport]:
     entries = timeline.timeline.c
-    query = select(entries.subscription_id, func.max(entries.recorded_at).label("at")).where(
+    query = select(entries.subscription_id, entries.recorded_at, entries.data).where(
         entries.subscription_id.in_(ids), entries.kind == Kind.CREATED
     )
-    rows = await connection.execute(query.group_by(entries.subscription_id))
-    return {row.subscription_id: row.at for row in rows}
+    rows = await connection.execute(query.order_by(entries.id))
+    return {row.subscription_id: LastImport(row.recorded_at, row.data) for row in rows}
 
 
 async def every(ledger: Ledger) -> AsyncIterator[Subscription]:

@@ -4,6 +4,7 @@ import pytest
 
 from duely.billing.errors import Refused
 from duely.operations.imports.shadow import shadow
+from tests.imports.exports import in_days
 from tests.imports.test_old_systems import (
     VAT,
     from_woocommerce,
@@ -66,13 +67,32 @@ async def test_the_old_system_has_a_day_to_make_a_renewal(with_shop, status, dif
     assert await outcome(with_shop, story) == (0, differences)
 
 
-async def test_a_refresh_starts_the_comparison_anew(with_shop):
-    story, id = await from_woocommerce(with_shop, next_payment_date_gmt=gmt(-0.1))
-    await renewed(with_shop, id, 0)
-    assert await outcome(with_shop, story) == (1, [])
+async def test_a_refresh_keeps_what_has_been_compared(with_shop):
+    weekly = {"billing_period": "week", "next_payment_date_gmt": gmt(-10)}
+    story, id = await from_woocommerce(with_shop, **weekly)
+    await renewed(with_shop, id, -10, total="50.00")
+    await renewed(with_shop, id, -3)
+    assert await outcome(with_shop, story) == (1, [["total"]])
 
-    await with_shop.import_from("woocommerce", refresh=True)
-    assert await outcome(with_shop, story) == (0, [])
+    for days in (4, 5):
+        await in_woocommerce(with_shop, id=id, **weekly | {"next_payment_date_gmt": gmt(days)})
+        assert (await with_shop.import_from("woocommerce", refresh=True)).refreshed
+        assert await outcome(with_shop, story) == (1, [["total"]])
+
+    mended = await shadow(with_shop.stack.services, [story.id], since=in_days(-5))
+    assert (mended.compared, mended.agreed) == (1, 1)
+
+
+async def test_a_renewal_that_is_still_to_come_at_a_refresh_is_compared_once(with_shop):
+    due = {"next_payment_date_gmt": gmt(-0.1)}
+    story, id = await from_woocommerce(with_shop, **due)
+    await in_woocommerce(with_shop, id=id, customer_id=1, **due)
+    assert (await with_shop.import_from("woocommerce", refresh=True)).refreshed
+
+    await renewed(with_shop, id, 0)
+    await in_woocommerce(with_shop, id=id, status="cancelled")
+
+    assert await outcome(with_shop, story) == (1, [])
 
 
 @pytest.mark.parametrize(("total", "expected"), [(4760, (1, [])), (4800, (0, [["total", "tax"]]))])
@@ -102,5 +122,7 @@ async def test_the_command_prints_its_findings_and_exits_1(moving):
     [difference] = printed["differences"]
     assert (printed["compared"], printed["agreed"]) == (1, 0)
     assert (difference["subscription"], difference["duely"]["total"]) == (story.id, "40.00")
+    later = await run_cli(moving.stack, "shadow", story.id, "--since", f"{gmt(11)}Z", "--json")
+    assert (later.status, later.json["compared"]) == (0, 0)
     async with open_api(moving.stack) as api:
         assert (await api.get("/v1/shadow", params={"subscription": story.id})).json() == printed

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from duely.billing.decide import Decision, conclude
-from duely.billing.effects import Effect
+from duely.billing.effects import Effect, Kind
 from duely.billing.effects import Entry as TimelineEntry
 from duely.billing.errors import InvalidInput, NotFound, Refused
 from duely.billing.orders import opening
@@ -27,6 +27,7 @@ from duely.operations.imports.import_report import ImportReport, Result
 from duely.operations.imports.old_systems import require_source
 from duely.operations.imports.patient_apis import PatientShop
 from duely.operations.imports.row_digest import row_digest
+from duely.operations.imports.would_bill import EARLIER, WouldBill
 from duely.operations.services import Services
 from duely.operations.subscriptions.record import record_effects
 from duely.shops.errors import ShopError
@@ -84,6 +85,7 @@ class _Row:
     decision: Decision
     digest: str
     result: Result = "imported"
+    replaces: Subscription | None = None
 
     def refuse(self, column: str | None, message: str) -> None:
         self.entry.refuse(column, message)
@@ -125,6 +127,7 @@ class _Import:
         await self._compare_with_ledger(list(rows.values()))
         await self._look_up_unread([entry for entry in entries if not entry.record])
         if not self._options.dry_run:
+            await self._keep_for_the_shadow_run(list(rows.values()))
             await self._store([row for row in rows.values() if row.result in _TO_STORE])
         for entry in entries:
             row = rows.get(entry.row)
@@ -190,13 +193,24 @@ class _Import:
         elif not _is_waiting(stored):
             row.leave_unchanged(_IS_OURS)
         elif self._options.refresh:
-            row.result = "refreshed"
+            row.result, row.replaces = "refreshed", stored
             _warn_of_what_is_lost(row, stored)
         else:
             row.leave_unchanged(
                 f"{stored.id} was imported with other values ({', '.join(differing)}), "
                 "and keeps them unless you give --refresh"
             )
+
+    async def _keep_for_the_shadow_run(self, rows: list[_Row]) -> None:
+        """A refresh overwrites the dates and prices by which past renewals are compared."""
+        refreshed = [(row, row.replaces) for row in rows if row.replaces]
+        async with self._services.ledger.reading() as connection:
+            last = await imports.last_imports(connection, [old.id for _, old in refreshed])
+        for row, old in refreshed:
+            earlier = WouldBill(old, last[old.id], self._context).so_far(self.now)
+            for entry in row.decision.effects:
+                if isinstance(entry, TimelineEntry) and entry.kind is Kind.CREATED:
+                    entry.data[EARLIER] = earlier.model_dump(mode="json")
 
     async def _store(self, rows: list[_Row]) -> None:
         """A rental can be refused for want of stock, so each has a transaction to itself."""

@@ -3,18 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import Decimal
-from itertools import takewhile
 from typing import Literal
 
-from duely.billing import forecast
-from duely.billing.commands import Activate
-from duely.billing.decide import decide
 from duely.billing.errors import Refused, SetAside
-from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.subscription import Subscription
-from duely.billing.unit_of_work import Context
-from duely.billing.values import Value
+from duely.billing.values import EARLIEST, Moment, Value
 from duely.imports.old_system import OldBill, OldSystem
 from duely.ledger import imports, real_time
 from duely.operations.batches import for_each
@@ -23,27 +16,16 @@ from duely.operations.imports.import_subscriptions import Progress
 from duely.operations.imports.old_systems import find_source
 from duely.operations.imports.pace import Pace
 from duely.operations.imports.watch import is_a_strangers
+from duely.operations.imports.would_bill import LEEWAY, Renewal, WouldBill
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
-
-LEEWAY = timedelta(days=1)
-"""An old system renews when its scheduler gets round to it. Closer than this is the same date."""
-
-_TAKE_OVER = Activate(old_system_stopped=True, include_due_soon=True, past_due="charge")
 
 Aspect = Literal["date", "total", "tax", "only_in_old_system", "only_in_duely"]
 
 
-class Renewal(Value):
-    at: datetime
-    total: Decimal
-    tax: Decimal
-    currency: str
-    bill: str | None = None
-    """The old system's order or invoice."""
-
-    def __str__(self) -> str:
-        return f"{self.at:%Y-%m-%d %H:%M} UTC: {self.total} {self.currency}, tax {self.tax}"
+class Span(Value):
+    since: Moment = EARLIEST
+    """Earlier renewals are left out, such as those whose difference has been mended."""
 
 
 class ShadowDifference(Value):
@@ -67,16 +49,20 @@ class ShadowReport:
 
 
 async def shadow(
-    services: Services, ids: Sequence[str] = (), on_progress: Progress = lambda done, total: None
+    services: Services,
+    ids: Sequence[str] = (),
+    on_progress: Progress = lambda done, total: None,
+    *,
+    since: datetime = EARLIEST,
 ) -> ShadowReport:
-    """Every dormant subscription, or those named, since it was last imported or refreshed."""
+    """Every dormant subscription, or those named, since it was first imported."""
     for id in ids:
         named = await require_subscription(services, id)
         if not named.dormant or named.has_ended:
             raise Refused("not_dormant", f"{id} is not waiting to be activated")
     report, pace, context = ShadowReport(), Pace(services), services.context()
     total, after = await imports.count(services.ledger, dormant=True, ids=ids), ""
-    imported_at: dict[str, datetime] = {}
+    last_imports: dict[str, imports.LastImport] = {}
 
     async def compare(subscription: Subscription) -> None:
         id, now = subscription.id, real_time.now()
@@ -85,9 +71,8 @@ async def shadow(
                 report.unchecked.append(id)
             else:
                 with services.set_aside.running_rules(id):
-                    _count(
-                        report, id, list(_pairs(subscription, old, imported_at[id], context, now))
-                    )
+                    pairs = _pairs(WouldBill(subscription, last_imports[id], context), old, now)
+                    _count(report, id, [p for p in pairs if any(r and r.at >= since for r in p)])
         except SetAside:
             report.unchecked.append(id)
         report.subscriptions += 1
@@ -96,7 +81,7 @@ async def shadow(
     while True:
         async with services.ledger.snapshot() as connection:
             page = await imports.page(connection, after, dormant=True, ids=ids)
-            imported_at = await imports.last_imported(connection, [each.id for each in page])
+            last_imports = await imports.last_imports(connection, [each.id for each in page])
         if not page:
             break
         await for_each(page, compare, CHECKS_AT_ONCE)
@@ -147,25 +132,14 @@ def _aspects(theirs: Renewal | None, ours: Renewal | None) -> list[Aspect]:
     return [aspect for aspect, does in differs.items() if does]
 
 
-def _pairs(
-    subscription: Subscription,
-    old: OldSystem,
-    imported_at: datetime,
-    context: Context,
-    now: datetime,
-) -> Iterator[Pair]:
-    """Two renewals belong together if they are within half a period of each other."""
-    reach = timedelta(days=subscription.terms.interval.mean_days) / 2
-    # The data may have been exported some time before it was imported.
-    due_at = imported.would_bill(subscription, imported_at)
-    since = min(imported_at, due_at - timedelta(seconds=1)) if due_at else imported_at
+def _pairs(would_bill: WouldBill, old: OldSystem, now: datetime) -> Iterator[Pair]:
+    since, reach = would_bill.since, would_bill.reach
     theirs = [
         _as_renewal(bill)
         for bill in old.bills
         if bill.is_renewal and bill.state != "cancelled" and bill.made_at > since
     ]
-    until = max([now, *(renewal.at + reach for renewal in theirs)])
-    for ours in takewhile(lambda each: each.at <= until, _would_bill(subscription, context, since)):
+    for ours in would_bill.renewals(max([now, *(renewal.at + reach for renewal in theirs)])):
         while theirs and theirs[0].at <= ours.at - reach:
             yield theirs.pop(0), None
         if theirs and theirs[0].at <= ours.at + reach:
@@ -173,17 +147,6 @@ def _pairs(
         elif ours.at <= now - (LEEWAY if old.is_billing else timedelta(0)):
             yield None, ours
     yield from ((renewal, None) for renewal in theirs)
-
-
-def _would_bill(subscription: Subscription, context: Context, since: datetime) -> Iterator[Renewal]:
-    """Had it been activated then, and every charge been paid."""
-    copy = subscription.working_copy()
-    copy.method = copy.method.as_if_saved()
-    activated = decide(copy, _TAKE_OVER, context, since).subscription
-    for payment in forecast.payments(activated, context, since):
-        bill = payment.cycle.bill
-        tax = activated.money(bill.tax).major
-        yield Renewal(at=payment.at, total=bill.total.major, tax=tax, currency=bill.currency)
 
 
 def _as_renewal(bill: OldBill) -> Renewal:

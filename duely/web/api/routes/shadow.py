@@ -2,15 +2,15 @@ from typing import Annotated
 
 from fastapi import Query
 
-from duely.billing.values import Id, Value
-from duely.operations.imports.shadow import ShadowReport, shadow
+from duely.billing.values import Id
+from duely.operations.imports.shadow import ShadowReport, Span, shadow
 from duely.web.api.reading import new_router
 from duely.web.dependencies import WithServices
 
 router = new_router("Reports")
 
 
-class ShadowQuery(Value):
+class ShadowQuery(Span):
     subscription: Id | None = None
 
 
@@ -19,4 +19,5 @@ async def compare_with_the_old_system(
     services: WithServices, asked: Annotated[ShadowQuery, Query()]
 ) -> ShadowReport:
     """The old system's renewals of dormant imports, against what Duely would have billed."""
-    return await shadow(services, [asked.subscription] if asked.subscription else [])
+    ids = [asked.subscription] if asked.subscription else []
+    return await shadow(services, ids, since=asked.since)
