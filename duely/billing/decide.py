@@ -28,7 +28,6 @@ from duely.billing.subscriptions import (
     ending,
     enrolment,
     imported,
-    old_system,
     recovery,
     reminders,
     revenue,
@@ -237,7 +236,5 @@ def _react(work: UnitOfWork, event: events.Happening) -> None:
             saved_method.card_updated(work, event)
         case events.MandateRevoked():
             saved_method.mandate_revoked(work, event)
-        case events.BilledByOldSystem():
-            old_system.billed(work, event.bill)
         case _:
             assert_never(event)

@@ -138,14 +138,6 @@ class MandateRevoked(Value):
     mandate: str | None = None
 
 
-class BilledByOldSystem(Value):
-    """The system that it was imported from has renewed it after the cut-over."""
-
-    type: Literal["billed_by_old_system"] = "billed_by_old_system"
-    bill: str
-    """In words: `order 1058 in WooCommerce`."""
-
-
 Happening = (
     RenewalDue
     | RetryDue
@@ -166,7 +158,6 @@ Happening = (
     | RefundReported
     | CardUpdated
     | MandateRevoked
-    | BilledByOldSystem
 )
 Event = Command | Happening | RemindersDue
 TaggedEvent = Annotated[Event, Field(discriminator="type")]

@@ -60,6 +60,8 @@ class OldSystem:
     is_suspended: bool = False
     was_cancelled: bool
     """Not by Duely, so perhaps by the customer."""
+    customer_cancelled: bool = False
+    """The system shows that it was the customer's own doing."""
     cancelled_at: datetime | None
     """By anyone, Duely included."""
     has_ended: bool

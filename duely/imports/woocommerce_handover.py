@@ -28,6 +28,8 @@ CHANGE_FIELDS = (
 
 _RUNNING = ("active", "pending", "on-hold")
 _ALIVE = (*_RUNNING, "pending-cancel")
+_BY_THE_CUSTOMER = "Subscription cancelled by the subscriber from their account page."
+"""The note is the only sign of who cancelled, and a shop in another language translates it."""
 _PAYMENT_TAKES = timedelta(minutes=10)
 _KINDS: dict[str, BillKind] = {"parent_order": "first", "switch_order": "change"}
 _STATES: dict[str, BillState] = {
@@ -67,7 +69,7 @@ def _was_locked(body: Json) -> bool:
     return bool(meta.get(TOOK_OVER) and meta.get(_WAS_MANUAL))
 
 
-def standing(body: Json, orders: list[Json], now: datetime) -> OldSystem:
+def standing(body: Json, orders: list[Json], notes: list[Json], now: datetime) -> OldSystem:
     status, is_marked = body["status"], bool(_meta(body).get(TOOK_OVER))
     is_scheduled = not is_marked or bool(moment(body, "next_payment"))
     is_retrying = bool(moment(body, "payment_retry")) and not is_locked(body)
@@ -83,6 +85,7 @@ def standing(body: Json, orders: list[Json], now: datetime) -> OldSystem:
         gives_access=True,
         is_suspended=status == "on-hold",
         was_cancelled=status not in _RUNNING,
+        customer_cancelled=_customer_cancelled(body, notes),
         cancelled_at=moment(body, "cancelled"),
         has_ended=status not in _ALIVE,
         ends_at=moment(body, "end") if status in _RUNNING else None,
@@ -91,6 +94,15 @@ def standing(body: Json, orders: list[Json], now: datetime) -> OldSystem:
         paid_until=_paid_until(body),
         last_billed_at=moment(body, "last_payment"),
         bills=tuple(sorted(bills, key=lambda bill: (bill.made_at, int(bill.id)))),
+    )
+
+
+def _customer_cancelled(body: Json, notes: list[Json]) -> bool:
+    """An older note is about a cancellation that was undone."""
+    cancelled_at = moment(body, "cancelled")
+    return cancelled_at is not None and any(
+        note["note"] == _BY_THE_CUSTOMER and _utc(note["date_created_gmt"]) >= cancelled_at
+        for note in notes
     )
 
 

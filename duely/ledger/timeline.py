@@ -138,3 +138,8 @@ async def raise_alert(
 async def clear_alert(connection: AsyncConnection, key: str) -> None:
     is_open = (alerts.c.key == key) & alerts.c.cleared_at.is_(None)
     await connection.execute(update(alerts).where(is_open).values(cleared_at=real_time.now()))
+
+
+async def clear_alerts(connection: AsyncConnection, keys: Sequence[str]) -> None:
+    are_open = alerts.c.key.in_(keys) & alerts.c.cleared_at.is_(None)
+    await connection.execute(update(alerts).where(are_open).values(cleared_at=real_time.now()))

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from duely.billing.effects import AlertKind
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import outbox, real_time
+from duely.ledger import brake, outbox, real_time, timeline
 from duely.ledger.engine import AnyRow, AsyncConnection, Ledger, insert_new
 from duely.ledger.paging import Scan
 from duely.ledger.tables.old_systems import old_system_polls as polls
@@ -18,6 +18,9 @@ from duely.ledger.tables.timeline import alerts
 
 LOOK = "old_system"
 """The outbox's channel for looking at one subscription again."""
+
+ENDED_THERE = ("cancelled", "deleted")
+"""The stops that ask whether the customer is leaving."""
 
 _WATCHED = ("woocommerce", "stripe")
 _IS_OPEN = watches.c.ended_at.is_(None)
@@ -47,6 +50,22 @@ def is_watched(subscription: ColumnElement[str]) -> ColumnElement[bool]:
     return its_own.where(_IS_OPEN, watches.c.system.not_in(_SWITCHED_OFF)).exists()
 
 
+def stop_key(subscription: str, kind: str, about: str = "") -> str:
+    """Each reason has a stop of its own, so that none hides another."""
+    return f"{brake.key_of_own_stop(subscription, 'old_system')}/{kind}/{about}"
+
+
+def is_called_off(subscription: Subscription) -> bool:
+    return subscription.has_ended or subscription.cancelling == "requested"
+
+
+async def lift_stops(
+    connection: AsyncConnection, subscriptions: Collection[str], kinds: Collection[str]
+) -> None:
+    keys = [stop_key(id, kind) for id in subscriptions for kind in kinds]
+    await timeline.clear_alerts(connection, keys)
+
+
 def look_at(subscription: str, change: str | None = None) -> outbox.Outgoing:
     """Each `change` is looked at once."""
     return outbox.Outgoing(LOOK, subscription, key=change and f"{subscription}/{change}")
@@ -60,13 +79,17 @@ async def begin(connection: AsyncConnection, new: Collection[Watch]) -> None:
         await connection.execute(insert(watches), [vars(watch) for watch in new])
 
 
-async def keep_up(connection: AsyncConnection, before: Subscription, after: Subscription) -> None:
+async def keep_up(
+    connection: AsyncConnection, before: Subscription, after: Subscription, now: datetime
+) -> None:
     """Watches one however it was activated, and passes its end or its recovery on."""
     system, _, old_id = (after.imported_from or "").partition("/")
     if after.dormant or not (old_id and system in _WATCHED):
         return
+    if is_called_off(after) and not is_called_off(before):
+        await lift_stops(connection, [after.id], ENDED_THERE)
     if before.dormant:
-        watch = Watch(subscription_id=after.id, system=system, old_id=old_id, since=real_time.now())
+        watch = Watch(subscription_id=after.id, system=system, old_id=old_id, since=now)
         is_news = bool(
             (await connection.execute(insert_new(connection, watches), vars(watch))).rowcount
         )
@@ -98,6 +121,18 @@ async def named_there(
 def of_system(ledger: Ledger, system: str, *, unseen: bool = False) -> Scan[Watch]:
     query = _OPEN.filter_by(system=system, **({"seen": None} if unseen else {}))
     return Scan(ledger, query, watches.c.subscription_id, _watch)
+
+
+def ever_watched(ledger: Ledger, system: str) -> Scan[str]:
+    id = watches.c.subscription_id
+    return Scan(ledger, select(id).filter_by(system=system), id, lambda row: row.subscription_id)
+
+
+async def end(connection: AsyncConnection, subscriptions: Collection[str]) -> int:
+    """A look that is under way can then save nothing. Says how many were still watched."""
+    these = update(watches).where(_IS_OPEN, watches.c.subscription_id.in_(subscriptions))
+    ended = these.values(ended_at=real_time.now(), revision=watches.c.revision + 1)
+    return (await connection.execute(ended)).rowcount
 
 
 async def start_poll(ledger: Ledger, system: str, every: timedelta) -> datetime | None:

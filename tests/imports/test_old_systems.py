@@ -1,5 +1,6 @@
 """Importing over WooCommerce's and Stripe Billing's APIs, and taking over from them."""
 
+import asyncio
 import json
 from itertools import count
 from uuid import uuid4
@@ -9,6 +10,7 @@ import pytest
 from duely.billing.errors import Refused
 from duely.imports.old_system import Lock
 from duely.operations.imports import woocommerce_source
+from duely.shops.errors import ShopError
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.imports.exports import in_days, woo_row
 from tests.support.signups import card
@@ -148,6 +150,20 @@ async def test_a_shop_that_is_down_confirms_nothing(with_shop):
     story, _ = await from_woocommerce(with_shop, status="on-hold")
     await with_shop.stack.sandbox.post("/_shop/faults", fault="down", call="any")
     assert await with_shop.verdict(story, **WORD) == "shop_error"
+
+
+async def test_a_shop_that_fails_is_not_waited_for_again_by_the_whole_queue(with_shop, monkeypatch):
+    _, id = await from_woocommerce(with_shop)
+    monkeypatch.setattr(woocommerce_source, "_READS_AT_ONCE", 1)
+    source = woocommerce_source.WooCommerceSubscriptions(with_shop.stack.settings)
+    await with_shop.stack.sandbox.post("/_shop/faults", fault="down", call="any")
+
+    queue = (source.standing(str(id)) for _ in range(3))
+    answers = await asyncio.gather(*queue, return_exceptions=True)
+
+    assert all(isinstance(answer, ShopError) for answer in answers)
+    assert (await source.standing(str(id))).is_billing
+    await source.aclose()
 
 
 async def test_a_test_ledger_stops_nothing_in_a_shop_elsewhere(with_shop, monkeypatch):

@@ -4,20 +4,24 @@ from functools import partial
 
 import pytest
 
-from duely.billing.commands import Advance
+from duely.billing.commands import Activate, Advance
 from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.clock import Clock
 from duely.ledger import watches
+from duely.messages import Redo
 from duely.operations.audit.verify import verify
 from duely.operations.audit.verify_old_systems import against_old_systems
 from duely.operations.background.old_system_poll import poll
 from duely.operations.imports import activate as activation
 from duely.operations.imports.watch import look
 from duely.operations.safeguards import charging
+from duely.operations.services import open_services
+from duely.operations.subscriptions.apply_event import Envelope, apply_event
 from duely.operations.subscriptions.send_command import post_event
 from duely.operations.subscriptions.show import open_alerts
 from duely.sandbox.shops.woocommerce.wire import READ_ONLY_KEY
+from duely.settings.shop import ShopSettings
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.imports.exports import Moving, in_days
 from tests.imports.test_old_systems import (
@@ -30,6 +34,7 @@ from tests.imports.test_old_systems import (
     in_woocommerce,
     seconds,
 )
+from tests.support.cli import run_cli
 from tests.support.servers import eventually
 from tests.support.shops import with_shop
 from tests.support.signups import SOFT
@@ -109,6 +114,19 @@ class Shop(Moving):
 
         return (await eventually(probe))[0]
 
+    async def is_stopped(self, story):
+        return story.id in (await charging.status(self.stack.services)).stopped_alone
+
+    async def watch(self, story):
+        async with self.stack.services.ledger.reading() as connection:
+            return await watches.find(connection, story.id)
+
+    async def look(self, story):
+        await look(self.stack.services, await self.watch(story))
+
+    async def unwatch(self):
+        assert (await run_cli(self.stack, "unwatch", "woocommerce", "--yes")).status == 0
+
     async def differences(self, story):
         found = await against_old_systems(self.stack.services, lambda _: None)
         return [each.kind for each in found if each.subscription == story.id]
@@ -159,29 +177,74 @@ async def test_an_activation_that_died_after_the_lock_is_finished_by_the_next(sh
 
 
 @pytest.mark.parametrize("polled", [True, False])
-async def test_a_cancellation_in_the_shop_cancels_it(shop, polled):
+async def test_a_customer_who_cancels_in_the_shop_keeps_the_paid_time(shop, polled):
     story, id = await shop.taken_over()
-    await shop.click(id, "cancel")
+    await shop.click(id, "cancel_as_customer")
     assert await shop.differences(story) == ["old_system_cancelled"]
 
-    await (shop.poll() if polled else story.advance(days=11))
-
-    await story.shown_when(lambda view: view.status == "cancelled")
+    if polled:
+        await shop.poll()
+        assert (await story.shown_when(lambda view: view.cancel_at)).status == "active"
     await story.advance(days=40)
-    assert await story.charges() == []
+
+    assert ((await story.show()).status, await story.charges()) == ("cancelled", [])
 
 
-async def test_one_at_the_periods_end_does_so_too_and_only_once(shop):
+async def test_such_a_cancellation_is_passed_on_only_once(shop):
     story, id = await shop.taken_over()
-    await shop.put(f"/subscriptions/{id}", next_payment_date=gmt(10))
-    await shop.click(id, "cancel")
+    await shop.click(id, "cancel_as_customer")
     await shop.poll()
-    view = await story.shown_when(lambda view: view.cancel_at)
-    assert view.status == "active"
+    await story.shown_when(lambda view: view.cancel_at)
 
     await story.command("cancel", undo=True)
     await story.advance(days=11)
     assert await story.charges() == [(1, "paid")]
+
+
+async def test_tidying_up_cancels_nothing_and_one_command_answers_for_all(shop):
+    book = {button: await shop.taken_over() for button in ("cancel", "trash", "delete")}
+    renewed, its_id = await shop.taken_over()
+    await shop.renew(its_id)
+    for button, (story, id) in book.items():
+        await shop.click(id, button)
+        await start_renewing(story)
+        assert (await shop.alert(story, " in WooCommerce")).kind == "subscription_stopped"
+        view = await story.show()
+        assert (view.status, view.cancel_at, await story.charges()) == ("active", None, [])
+    await start_renewing(renewed)
+    await shop.alert(renewed, "was renewed")
+
+    await shop.unwatch()
+
+    for story, _ in book.values():
+        await story.shown_when(lambda view: statuses(view)[1] == "paid")
+    assert await shop.is_stopped(renewed) and await renewed.charges() == []
+
+
+async def test_cancelling_it_in_duely_answers_the_question(shop):
+    story, id = await shop.taken_over()
+    await shop.click(id, "cancel")
+    await start_renewing(story)
+    await shop.alert(story, "was cancelled")
+
+    await story.cancel()
+
+    await story.shown_when(lambda view: view.status == "cancelled")
+    assert not await shop.is_stopped(story) and await story.charges() == []
+
+
+async def test_one_stop_does_not_hide_the_reason_for_another(shop):
+    story, id = await shop.taken_over()
+    await shop.click(id, "switch")
+    await shop.poll()
+    await shop.locked(id)
+    await shop.click(id, "resubscribe")
+    await shop.poll()
+
+    assert await shop.alert(story, "changed") != await shop.alert(story, "resubscribed")
+    await shop.import_from("woocommerce")
+    await charging.start_one(shop.stack.services, story.id, "staff")
+    assert not await shop.is_stopped(story)
 
 
 async def test_one_that_is_cancelled_in_both_keeps_its_paid_time(shop):
@@ -196,8 +259,7 @@ async def test_one_that_is_cancelled_in_both_keeps_its_paid_time(shop):
 async def test_a_key_that_may_only_read_stops_duelys_charging_instead(shop):
     story, id = await shop.taken_over()
     await shop.put(f"/subscriptions/{id}", next_payment_date=gmt(9))
-    async with shop.stack.services.ledger.reading() as connection:
-        watch = await watches.find(connection, story.id)
+    watch = await shop.watch(story)
     async with with_shop(shop.stack, "woocommerce", consumer_key=READ_ONLY_KEY, timeout=60) as only:
         await look(only.services, watch)
     assert (await shop.alert(story, "cannot stop it")).kind == "subscription_stopped"
@@ -214,33 +276,38 @@ async def test_one_that_is_set_going_again_is_locked_again(shop):
     assert (await shop.alert(story, "was set going again")).kind == "old_system"
 
 
-@pytest.mark.parametrize("polled", [True, False])
 @pytest.mark.parametrize("status", ["processing", "on-hold"])
-async def test_a_renewal_that_the_shop_charged_is_not_charged_again(shop, polled, status):
+async def test_a_renewal_in_the_shop_holds_the_charge_until_staff_have_answered(shop, status):
     story, id = await shop.taken_over()
-    await shop.renew(id, status=status, date_created_gmt=gmt(0.01))
-    if polled:
-        await shop.poll()
-        await shop.alert(story, "waived cycle 1")
+    order = await shop.renew(id, status=status, date_created_gmt=gmt(0.01))
 
-    await story.advance(days=45)
+    await start_renewing(story)
 
-    assert statuses(await story.show()) == {1: "waived", 2: "paid"}
-    assert await story.charges() == [(2, "paid")]
+    assert (await shop.alert(story, "was renewed")).kind == "subscription_stopped"
+    assert (statuses(await story.show()), await story.charges()) == ({1: "open"}, [])
     report = await verify(shop.stack.services, lambda _: None)
-    assert {d.kind for d in report.differences if d.subscription == story.id} == {"old_system"}
+    assert "subscription_stopped" in {d.kind for d in report.differences}
+
+    await shop.put(f"/orders/{order}", status="cancelled")
+    await charging.start_one(shop.stack.services, story.id, "staff")
+    await story.shown_when(lambda view: statuses(view)[1] == "paid")
 
 
-async def test_one_that_the_shop_collects_during_a_retry_ends_the_dunning(shop):
+@pytest.mark.parametrize(
+    ("order", "cycle"),
+    [({}, "waived"), ({"status": "on-hold"}, "unpaid"), ({"total": "0.00"}, "unpaid")],
+)
+async def test_a_cycle_that_is_owed_is_waived_only_for_money_that_came(shop, order, cycle):
     meta = {"_stripe_customer_id": "cus_1", "_stripe_source_id": SOFT}
     story, id = await shop.taken_over(meta_data=[{"key": k, "value": v} for k, v in meta.items()])
     await story.advance(to=in_days(10.1))
-    await shop.renew(id)
+    await shop.renew(id, date_created_gmt=gmt(0.01), **order)
 
-    await story.advance(days=15)
+    await shop.poll()
 
-    view = await story.show()
-    assert (view.status, statuses(view)) == ("active", {1: "waived"})
+    await shop.alert(story, "was renewed")
+    await story.command("end_links")
+    await story.shown_when(lambda view: statuses(view) == {1: cycle})
     assert await story.charges() == [(1, "declined")]
 
 
@@ -263,13 +330,12 @@ async def test_a_charge_waits_while_the_shop_is_taking_a_payment(shop):
 
     await shop.put(f"/orders/{order}", status="processing")
 
-    await story.shown_when(lambda view: statuses(view)[1] == "waived")
+    await shop.alert(story, "was renewed")
     assert await story.charges() == []
 
 
 async def _seen(shop, story, fact):
-    async with shop.stack.services.ledger.reading() as connection:
-        return (await watches.find(connection, story.id)).seen[fact]
+    return (await shop.watch(story)).seen[fact]
 
 
 async def test_the_order_behind_an_imported_hold_can_no_longer_be_paid(shop):
@@ -338,6 +404,7 @@ async def test_its_end_in_duely_ends_the_membership(shop):
     await story.cancel()
     await story.advance(days=11)
     assert not (await shop.locked(id, "cancelled"))["has_role"]
+    await eventually(lambda: _is_unwatched(shop, story))
 
 
 async def test_one_that_is_handed_back_is_left_to_the_shop(shop):
@@ -345,7 +412,7 @@ async def test_one_that_is_handed_back_is_left_to_the_shop(shop):
     unmarked = [{"key": "_duely_took_over", "value": None}]
     await shop.put(f"/subscriptions/{id}", next_payment_date=gmt(10), meta_data=unmarked)
     await shop.poll()
-    assert (await shop.alert(story, "bills again")).kind == "subscription_stopped"
+    assert (await shop.alert(story, "handed back")).kind == "subscription_stopped"
 
     await story.cancel(now=True)
 
@@ -354,9 +421,20 @@ async def test_one_that_is_handed_back_is_left_to_the_shop(shop):
     assert old["status"] == "active" and old["next_payment_date_gmt"]
 
 
+async def test_one_that_is_handed_back_is_left_alone_while_the_shop_renews_it(shop):
+    story, id = await shop.taken_over()
+    unmarked = [{"key": "_duely_took_over", "value": None}]
+    await shop.put(f"/subscriptions/{id}", next_payment_date=gmt(10), meta_data=unmarked)
+    order = await shop.renew(id, status="failed")
+
+    await shop.look(story)
+
+    assert await shop.order_status(order) == "failed"
+    assert await shop.is_stopped(story)
+
+
 async def _is_unwatched(shop, story):
-    async with shop.stack.services.ledger.reading() as connection:
-        return await watches.find(connection, story.id) is None
+    return await shop.watch(story) is None
 
 
 async def test_one_that_was_only_put_on_hold_is_locked_and_gets_its_role_back(shop):
@@ -368,15 +446,27 @@ async def test_one_that_was_only_put_on_hold_is_locked_and_gets_its_role_back(sh
     assert (await shop.locked(id))["has_role"]
 
 
-async def test_one_cancelled_before_the_first_look_keeps_its_paid_time(shop):
+async def test_one_cancelled_before_the_first_look_is_a_question_too(shop):
     story, id = await from_woocommerce(shop)
     await in_woocommerce(shop, id=id, status="cancelled", cancelled_date_gmt=gmt(1))
 
     await story.activate(old_system_stopped=True)
 
-    await shop.alert(story, "If you cancelled it for the move")
-    view = await story.shown_when(lambda view: view.cancel_at)
-    assert view.status == "active"
+    assert (await shop.alert(story, "was cancelled")).kind == "subscription_stopped"
+    assert (await story.show()).cancel_at is None
+
+
+async def test_one_cancelled_for_the_move_can_be_deleted(shop):
+    story, id = await from_woocommerce(shop)
+    await shop.click(id, "cancel")
+    assert await shop.verdict(story, **WORD) == "activated"
+
+    await shop.click(id, "delete")
+    await shop.look(story)
+
+    assert not await shop.is_stopped(story)
+    await story.advance(days=11)
+    assert await story.charges() == [(1, "paid")]
 
 
 async def test_a_charge_waits_with_an_alert_while_the_shop_cannot_be_asked(shop):
@@ -407,9 +497,64 @@ async def test_the_watch_rests_while_subscriptions_is_switched_off(shop):
         await shop.stack.sandbox.post("/_shop/subscriptions/plugin", on=True)
     assert await story.charges() == [(1, "paid"), (2, "paid")]
 
-    await shop.click(id, "cancel")
+    await shop.click(id, "cancel_as_customer")
     await shop.poll()
-    await story.shown_when(lambda view: view.status == "cancelled")
+    await story.shown_when(lambda view: view.cancel_at)
+
+
+async def test_a_worker_without_the_shop_does_not_rest_the_watch(shop):
+    story, id = await shop.taken_over()
+    without = shop.stack.settings.model_copy(update={"shop": ShopSettings(poll_seconds=1e-6)})
+    async with open_services(without) as services:
+        await poll(services, "woocommerce")
+    await shop.click(id, "cancel_as_customer")
+
+    await story.advance(days=11)
+
+    assert await story.charges() == []
+
+
+async def test_a_strangers_subscription_under_the_same_number_is_left_alone(shop):
+    story, id = await shop.taken_over()
+    theirs = {"billing": {"email": "stranger@example.com"}, "start_date_gmt": gmt(-400)}
+    await in_woocommerce(shop, id=id, **theirs)
+
+    await shop.look(story)
+
+    assert (await shop.old(id))["next_payment_date_gmt"]
+    await shop.alert(story, "was deleted")
+
+
+async def test_one_whose_address_has_changed_is_still_watched(shop):
+    story, id = await shop.taken_over()
+    await shop.put(f"/subscriptions/{id}", billing={"email": "moved@example.com"})
+    await shop.look(story)
+    assert await shop.watch(story) and not await shop.is_stopped(story)
+
+
+async def test_an_activation_that_is_redone_after_a_restore_keeps_its_time(shop):
+    story, _ = await from_woocommerce(shop)
+    redo = Redo(revision=2, at=in_days(-1), what="activate", actor="staff")
+    envelope = Envelope(subscription=story.id, now=redo.at, redoing=redo)
+
+    await apply_event(shop.stack.services, envelope, Activate(old_system_stopped=True))
+
+    assert (await shop.watch(story)).since == redo.at
+
+
+async def test_staff_can_say_that_a_silent_shop_is_gone(shop):
+    story, _ = await shop.taken_over()
+    await shop.stack.sandbox.post("/_shop/faults", fault="down", call="any", times=None)
+    try:
+        await start_renewing(story)
+        await shop.alert(None, "duely unwatch woocommerce")
+
+        await shop.unwatch()
+
+        await story.shown_when(lambda view: statuses(view)[1] == "paid")
+    finally:
+        await shop.stack.sandbox.http.delete("/_shop/faults")
+    assert await story.charges() == [(1, "paid")]
 
 
 async def from_stripe(shop):
@@ -439,23 +584,24 @@ async def test_a_period_that_stripe_renewed_is_not_charged_again(shop):
     renewal = {"id": "in_1", "status": "draft", "created": seconds(0.01)}
     await in_stripe(shop, id=story.id, metadata=MARK, latest_invoice=renewal)
 
-    await story.advance(days=45)
+    await start_renewing(story)
 
-    assert await story.charges() == [(2, "paid")]
-    assert (await shop.stripe(story, "GET"))["cancel_at_period_end"]
+    assert (await shop.alert(story, "was renewed")).kind == "subscription_stopped"
+    assert await story.charges() == []
 
 
-async def test_a_cancellation_in_stripe_cancels_it(shop):
+async def test_a_cancellation_in_stripe_stops_its_charging(shop):
     story = await from_stripe(shop)
     await shop.stripe(story, "DELETE")
-    await story.advance(days=11)
-    assert ((await story.show()).status, await story.charges()) == ("cancelled", [])
+    await start_renewing(story)
+    assert (await shop.alert(story, "was cancelled")).kind == "subscription_stopped"
+    assert await story.charges() == []
 
 
-async def test_so_does_one_that_follows_an_undoing_between_two_looks(shop):
+async def test_a_customer_who_undoes_the_stop_and_cancels_between_two_looks_is_heard(shop):
     story = await from_stripe(shop)
     again = {"cancel_at_period_end": True, "canceled_at": seconds(1), "metadata": MARK}
-    await in_stripe(shop, id=story.id, **again)
+    await in_stripe(shop, id=story.id, cancellation_details={"feedback": "unused"}, **again)
     await story.advance(days=11)
     assert ((await story.show()).status, await story.charges()) == ("cancelled", [])
 

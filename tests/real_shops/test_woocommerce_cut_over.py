@@ -6,6 +6,7 @@ from uuid import uuid4
 import pytest
 
 from duely.operations.audit.verify_old_systems import against_old_systems
+from duely.operations.safeguards import charging
 from duely.shops.woocommerce.api import WooCommerceApi
 from tests.imports.exports import Moving, in_days
 from tests.support.servers import eventually
@@ -78,10 +79,16 @@ async def test_a_member_keeps_the_role_until_duely_ends_the_subscription(member)
     assert await member.stands("cancelled", "customer")
 
 
-async def test_one_that_was_only_put_on_hold_is_locked_and_can_be_cancelled(member):
+async def test_one_that_was_only_put_on_hold_is_locked_and_then_watched(member):
     await member.change(status="on-hold")
     await member.story.activate(old_system_stopped=True)
     assert await member.stands("active", "subscriber")
 
     await member.change(transition_status="cancelled")
-    await member.story.shown_when(lambda view: view.status == "cancelled" or view.cancel_at)
+    services = member.story.stack.services
+
+    async def is_stopped():
+        return member.story.id in (await charging.status(services)).stopped_alone
+
+    await eventually(is_stopped)
+    assert (await member.story.show()).status == "active"

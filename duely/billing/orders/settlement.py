@@ -114,10 +114,6 @@ def waive(work: UnitOfWork, command: Waive) -> None:
     cycle = _settleable(work, ticket, (*_PAYABLE, CycleStatus.CREDITED))
     if cycle.status is CycleStatus.PENDING:
         raise Refused("already_processing", f"A payment of {cycle.label} is pending at the bank")
-    forgive(work, cycle)
-
-
-def forgive(work: UnitOfWork, cycle: Cycle) -> None:
     work.note(Kind.CYCLE_WAIVED, f"{cycle.label} waived: {cycle.due}", cycle)
     in_dunning = cycle.dunning
     (bookkeeping.write_off if cycle.ordered else bookkeeping.write_off_debt)(work, cycle)

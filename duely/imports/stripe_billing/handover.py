@@ -39,6 +39,8 @@ def standing(body: Json, invoices: list[Json], money: Callable[[int, str], Money
         is_locked=has_ended or ends,
         is_marked=is_marked,
         was_cancelled=(has_ended or ends) and not is_our_doing,
+        # Stripe records a reason only where the customer gave one.
+        customer_cancelled=bool((body.get("cancellation_details") or {}).get("feedback")),
         cancelled_at=moment(body["canceled_at"]),
         has_ended=has_ended,
         is_final=has_ended,

@@ -10,7 +10,7 @@ from duely.billing.errors import DuelyError
 from duely.imports.old_system import SwitchedOff
 from duely.ledger import outbox, real_time, timeline, watches
 from duely.ledger.paging import PAGE
-from duely.operations.imports.old_systems import NAMES, Source, find_source
+from duely.operations.imports.old_systems import NAMES, Source, is_in_the_settings, require_source
 from duely.operations.imports.watch import alert_about_silence, silence_key
 from duely.operations.services import Services
 
@@ -34,17 +34,18 @@ async def run_old_system_poller(services: Services) -> None:
 
 
 async def poll(services: Services, system: str) -> None:
+    if not is_in_the_settings(services, system):
+        # The turn is left to a worker that can ask.
+        return
     every = timedelta(seconds=services.settings.shop.poll_seconds)
     since, now = await watches.start_poll(services.ledger, system, every), real_time.now()
     if since is None:
         return
-    is_read = False
     try:
-        if source := find_source(services, system):
-            await _queue_looks(services, system, source, since - OVERLAP)
-            is_read = True
+        await _queue_looks(services, system, require_source(services, system), since - OVERLAP)
+        is_read = True
     except SwitchedOff:
-        pass
+        is_read = False
     except DuelyError as error:
         if now - since > every + ALERT_AFTER:
             await alert_about_silence(services, system, error)

@@ -1,15 +1,19 @@
-"""What it means for Duely's subscription that its old one has changed. No clock and no I/O."""
+"""What it means for Duely's subscription that its old one has changed. No clock and no I/O.
+
+Duely follows only what is certain. Anything else stops its charging, which staff can undo.
+"""
 
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from duely.billing.commands import Cancel
-from duely.billing.events import BilledByOldSystem, Event
+from duely.billing.commands import Cancel, Waive
+from duely.billing.orders.cycle import Cycle
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import EARLIEST, LATEST, Value
 from duely.imports.old_system import Lock, OldBill, OldSystem
+from duely.ledger.watches import is_called_off
 
 
 class Seen(Value):
@@ -38,8 +42,8 @@ class Finding:
     kind: str
     fact: str
     """Follows the subscription's ID in a sentence."""
-    event: Event | None = None
-    """What Duely's subscription is told, once for each `key`."""
+    command: Cancel | Waive | None = None
+    """Duely's subscription is given it once for each `key`."""
     key: str = ""
     advice: str | None = None
     """With this, staff get an alert."""
@@ -110,7 +114,7 @@ class Comparison:
     def is_handed_back(self) -> bool:
         """Staff have set it going on purpose, so it is no longer Duely's to stop."""
         is_unmarked = self.before.was_ever_marked and not self.old.is_marked
-        return self.old.is_billing and (is_unmarked or self.subscription.has_ended)
+        return is_unmarked or (self.old.is_billing and self.subscription.has_ended)
 
     @property
     def is_undecided(self) -> bool:
@@ -118,7 +122,8 @@ class Comparison:
 
     @property
     def is_over(self) -> bool:
-        return self.old.is_final or (self.is_handed_back and self.subscription.has_ended)
+        is_out_of_our_hands = self.old.has_ended or self.is_handed_back
+        return self.old.is_final or (self.subscription.has_ended and is_out_of_our_hands)
 
     def lock(self, *, is_stopped: bool) -> Lock | None:
         if self.is_handed_back:
@@ -126,7 +131,6 @@ class Comparison:
         return lock_for(self.subscription, self.old, self.seen.bills, is_stopped=is_stopped)
 
     def findings(self) -> list[Finding]:
-        """Bills come first, since a subscription that is cancelled has no cycle to waive."""
         return [*self._about_bills(), *self._about_its_state()]
 
     @property
@@ -138,20 +142,31 @@ class Comparison:
         return bill.state == "paid" or (bill.state == "at_the_bank" and bill.made_at > self.since)
 
     def _about_bills(self) -> Iterator[Finding]:
+        owed = self._owed_cycle()
         for bill in self._new_bills:
             where = f"{bill.name} in {self.system}"
             if self._is_charged(bill) and bill.kind == "change":
                 yield _conflict("changed", f"was changed by {where}")
+            elif owed and _pays_for(bill, owed):
+                advice = f"Duely waives {owed.label}, which was owed, in its place."
+                yield _renewal(bill, where, advice, Waive(cycle=owed.number))
+                owed = None
             elif self._is_charged(bill):
-                event = BilledByOldSystem(bill=where)
-                yield Finding("renewed", f"was renewed by {where}", event, key=bill.id)
+                advice = "Refund or cancel that there, or waive or skip a cycle here."
+                yield _renewal(bill, where, advice)
             elif bill.is_renewal and bill.state == "payable":
                 advice = "Duely cancels such an order, as it bills the same period."
                 yield Finding("payable", f"has the unpaid {where}", key=bill.id, advice=advice)
 
+    def _owed_cycle(self) -> Cycle | None:
+        """None at the first look, since staff may long have settled what that finds."""
+        owed = self.subscription.overdue_cycle
+        is_certain = self.last_seen and not self.subscription.awaits_an_answer
+        return owed if is_certain and owed and owed.is_collectable and not owed.change else None
+
     def _about_its_state(self) -> Iterator[Finding]:
         old, before, system = self.old, self.before, self.system
-        if self._is_newly_cancelled() and not self._is_cancelled_here():
+        if self._is_newly_cancelled() and not is_called_off(self.subscription):
             yield self._cancellation()
         if old.successor and not before.successor:
             fact = f"was resubscribed in {system}, as subscription {old.successor}"
@@ -163,15 +178,12 @@ class Comparison:
         if old.is_suspended and not (before.is_suspended or is_renewing):
             advice = "If that was meant, pause it in Duely."
             yield Finding("suspended", f"was suspended in {system}", advice=advice, stops_ours=True)
-        if self.is_handed_back:
-            advice = "Duely leaves it to that system."
-            yield Finding("billing", f"bills again in {system}", advice=advice, stops_ours=True)
+        if self.is_handed_back and not old.was_cancelled:
+            fact, advice = f"was handed back to {system}", "Duely leaves the billing to that."
+            yield Finding("handed_back", fact, advice=advice, stops_ours=True)
         elif old.is_billing:
             advice = "Duely stops it there again. Ask what was meant by it."
             yield Finding("billing", f"was set going again in {system}", advice=advice)
-
-    def _is_cancelled_here(self) -> bool:
-        return self.subscription.has_ended or self.subscription.cancelling == "requested"
 
     def _is_newly_cancelled(self) -> bool:
         old, before = self.old, self.before
@@ -184,12 +196,31 @@ class Comparison:
 
     def _cancellation(self) -> Finding:
         old, fact = self.old, f"was cancelled in {self.system}"
+        if not old.customer_cancelled:
+            return ended_there("cancelled", fact, self.subscription)
+        late = "That was the customer's doing. Refund what Duely has charged since."
         key = f"{old.cancelled_at or self.now:%Y%m%d%H%M%S}"
-        if self.last_seen:
-            return Finding("cancelled", fact, Cancel(now=old.has_ended), key)
-        # While nobody watched, staff may have done it to keep the old system from billing.
-        advice = "It ends with its paid period. If you cancelled it for the move, undo that here."
-        return Finding("cancelled", fact, Cancel(), key, advice)
+        return Finding("cancelled", fact, Cancel(), key, advice=None if self.last_seen else late)
+
+
+def ended_there(kind: str, fact: str, subscription: Subscription) -> Finding:
+    """Staff who tidy up do this to a whole book, and an end in Duely cannot be undone."""
+    system = (subscription.imported_from or "").partition("/")[0]
+    advice = (
+        f"If the customer is leaving, run `duely cancel {subscription.id}`. If you are clearing "
+        f"out the old system, `duely unwatch {system}` answers for all."
+    )
+    return Finding(kind, fact, advice=advice, stops_ours=True)
+
+
+def _pays_for(bill: OldBill, cycle: Cycle) -> bool:
+    is_enough = bill.currency == cycle.due.currency and bill.total >= cycle.due.major
+    return bill.state == "paid" and is_enough
+
+
+def _renewal(bill: OldBill, where: str, advice: str, waive: Waive | None = None) -> Finding:
+    fact = f"was renewed by {where}" + ("" if bill.state == "paid" else ", which is not paid yet")
+    return Finding("renewed", fact, waive, bill.id, advice, stops_ours=True)
 
 
 def _conflict(kind: str, fact: str) -> Finding:

@@ -33,12 +33,18 @@ class Source(Protocol):
         """Subscriptions' IDs, each with something that tells this change from its others."""
 
 
+def is_in_the_settings(services: Services, name: str) -> bool:
+    if name == woocommerce.SOURCE:
+        return services.settings.shop.kind == "woocommerce"
+    return name == stripe_billing.SOURCE and "stripe" in services.gateways
+
+
 def find_source(services: Services, name: str) -> Source | None:
-    if name == woocommerce.SOURCE and services.settings.shop.kind == "woocommerce":
+    if not is_in_the_settings(services, name):
+        return None
+    if name == woocommerce.SOURCE:
         return services.shared(WooCommerceSubscriptions)
-    if name == stripe_billing.SOURCE and "stripe" in services.gateways:
-        return services.shared(StripeBilling)
-    return None
+    return services.shared(StripeBilling)
 
 
 def require_source(services: Services, name: str) -> Source:

@@ -9,10 +9,10 @@ from duely.billing.errors import DuelyError, Refused, SetAside, Unavailable
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import TryLater
 from duely.imports.old_system import OldSystem, SwitchedOff
-from duely.ledger import alerts, brake, inbox, outbox, real_time, watches
+from duely.ledger import alerts, inbox, outbox, real_time, watches
 from duely.ledger.engine import AsyncConnection
 from duely.ledger.watches import Watch
-from duely.operations.imports.findings import Comparison, Finding, Seen
+from duely.operations.imports.findings import Comparison, Finding, Seen, ended_there
 from duely.operations.imports.old_systems import NAMES, Source, find_source
 from duely.operations.outbox.announce import announce
 from duely.operations.outbox.relay import Channel, NotYet
@@ -55,7 +55,8 @@ def silence_key(system: str) -> str:
 async def alert_about_silence(services: Services, system: str, error: Exception) -> None:
     message = (
         f"{NAMES[system]} cannot be asked whether it has billed or cancelled the subscriptions "
-        f"that came from it, so their charges wait. {error}"
+        f"that came from it, so their charges wait. If it is gone for good, run "
+        f"`duely unwatch {system}`. {error}"
     )
     alert = RaiseAlert(real_time.now(), silence_key(system), AlertKind.OLD_SYSTEM, message)
     async with services.ledger.transaction() as connection:
@@ -75,7 +76,7 @@ def compare(subscription: Subscription, watch: Watch, old: OldSystem) -> Compari
 
 def was_alive(watch: Watch) -> bool:
     """At the last look."""
-    return watch.seen is not None and not Seen.model_validate(watch.seen).has_ended
+    return watch.seen is not None and not Seen.model_validate(watch.seen).was_cancelled
 
 
 def is_a_strangers(subscription: Subscription, old: OldSystem) -> bool:
@@ -84,10 +85,11 @@ def is_a_strangers(subscription: Subscription, old: OldSystem) -> bool:
 
 
 async def ask(source: Source, subscription: Subscription, watch: Watch) -> OldSystem | None:
-    """None if it is not there. An address may have changed since, and a start does not."""
-    old = await source.standing(watch.old_id)
-    is_known = watch.seen or (old and old.started_at == subscription.start_at)
-    return old if old and (is_known or not is_a_strangers(subscription, old)) else None
+    """None if it is not there. An address may have changed, and a start or the mark does not."""
+    if (old := await source.standing(watch.old_id)) is None:
+        return None
+    is_known = old.started_at == subscription.start_at or (watch.seen and old.is_marked)
+    return old if is_known or not is_a_strangers(subscription, old) else None
 
 
 async def look(services: Services, watch: Watch) -> bool:
@@ -111,9 +113,9 @@ class _Look:
     async def take(self, source: Source) -> bool:
         subscription, system = self._subscription, NAMES[self._watch.system]
         if (old := await ask(source, subscription, self._watch)) is None:
-            advice = "Find out whether it was cancelled."
-            gone = Finding("deleted", f"was deleted in {system}", advice=advice, stops_ours=True)
-            found = [gone] if was_alive(self._watch) else []
+            is_news = was_alive(self._watch) and not watches.is_called_off(subscription)
+            gone = ended_there("deleted", f"was deleted in {system}", subscription)
+            found = [gone] if is_news else []
             await self._save(replace(self._watch, ended_at=real_time.now()), found)
             return True
         # What was found is saved first, since the lock wipes out the evidence.
@@ -129,7 +131,8 @@ class _Look:
             found = comparison.findings()
             if any(finding.kind in ("billing", "payable") for finding in found):
                 fact = f"can still be billed in {system}, where Duely cannot stop it ({why})"
-                found.append(Finding("billing", fact, advice="Stop it there.", stops_ours=True))
+                advice = "Stop it there and cancel its unpaid order, or give Duely a key that may."
+                found.append(Finding("billing", fact, advice=advice, stops_ours=True))
             await self._note(comparison, found)
         return not comparison.is_undecided
 
@@ -156,15 +159,16 @@ class _Look:
     async def _act_on(self, connection: AsyncConnection, finding: Finding) -> None:
         subscription, id = self._subscription, self._subscription.id
         name = f"{finding.kind}/{finding.key}"
-        if finding.event:
-            posted = inbox.Posted(_OUR_EVENTS + name, finding.event, self._watch.system)
+        if finding.command:
+            posted = inbox.Posted(_OUR_EVENTS + name, finding.command, self._watch.system)
             await inbox.post(connection, id, posted)
         if finding.advice is None:
             return
         kind, key = AlertKind.OLD_SYSTEM, f"{AlertKind.OLD_SYSTEM}/{id}/{name}"
         message = f"{id} {finding.fact}. {finding.advice}"
         if finding.stops_ours and not subscription.has_ended:
-            kind, key = AlertKind.SUBSCRIPTION_STOPPED, brake.key_of_own_stop(id, "old_system")
+            kind = AlertKind.SUBSCRIPTION_STOPPED
+            key = watches.stop_key(id, finding.kind, finding.key)
             message += f" It is charged no more until `duely charging start {id}`."
         alert = RaiseAlert(subscription.clock.reading(real_time.now()), key, kind, message)
         await announce(self._services, connection, subscription, [alert])

@@ -38,6 +38,7 @@ class WooCommerceSubscriptions:
     def __init__(self, settings: Settings) -> None:
         self._api, self._lists = _Api(settings.shop), PatientShop(settings.shop)
         self._turns = asyncio.Semaphore(_READS_AT_ONCE)
+        self._last_failure: ShopError | None = None
         # A shop's keys, unlike a gateway's, do not say whether it is the real one.
         is_local = urlsplit(settings.shop.url or "").hostname in _THIS_MACHINE
         self._may_stop = settings.mode == "live" or is_local
@@ -49,11 +50,19 @@ class WooCommerceSubscriptions:
         return woocommerce_listing.entries(self._lists, methods, now)
 
     async def standing(self, id: str) -> OldSystem | None:
-        try:
-            async with self._turns, self._switched_on():
-                return await self._with_orders(await self._api.get(_path(id)))
-        except ShopHasNoSuch:
-            return None
+        failed_before = self._last_failure
+        async with self._turns:
+            # Charges that queue for a dead shop would hold up their gateway's other renewals.
+            if (failure := self._last_failure) and failure is not failed_before:
+                raise ShopError(failure.message)
+            try:
+                async with self._switched_on():
+                    return await self._with_orders(await self._api.get(_path(id)))
+            except ShopHasNoSuch:
+                return None
+            except ShopError as error:
+                self._last_failure = error
+                raise
 
     async def stop(self, id: str, lock: Lock) -> OldSystem:
         if not self._may_stop:
@@ -98,9 +107,12 @@ class WooCommerceSubscriptions:
                         yield str(id), change
 
     async def _with_orders(self, body: Json) -> OldSystem:
-        path = f"{_path(str(body['id']))}/orders"
-        orders = await self._api.get(path, {"_fields": handover.ORDER_FIELDS})
-        return handover.standing(body, orders, real_time.now())
+        path, notes = _path(str(body["id"])), []
+        orders = await self._api.get(f"{path}/orders", {"_fields": handover.ORDER_FIELDS})
+        if body["cancelled_date_gmt"]:
+            with suppress(ShopHasNoSuch):
+                notes = await self._api.get(f"{path}/notes", {"_fields": "note,date_created_gmt"})
+        return handover.standing(body, orders, notes, real_time.now())
 
     @asynccontextmanager
     async def _switched_on(self) -> AsyncIterator[None]:

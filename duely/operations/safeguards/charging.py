@@ -1,14 +1,21 @@
 """Stopping and starting all charging. Nothing is lost: what falls due meanwhile waits."""
 
 from collections.abc import Collection
-from typing import get_args
 from uuid import uuid4
 
 from duely.billing.effects import AlertKind
 from duely.billing.errors import Refused, checked_id
 from duely.billing.events import AskAgain, Excused
 from duely.billing.values import Value
-from duely.ledger import brake, gateway_pauses, inbox, recent_charges, subscription_scans, timeline
+from duely.ledger import (
+    alerts,
+    brake,
+    gateway_pauses,
+    inbox,
+    recent_charges,
+    subscription_scans,
+    timeline,
+)
 from duely.ledger.paging import Scan
 from duely.operations.outbox.announce import SYSTEM
 from duely.operations.safeguards.blame import pause_key
@@ -51,12 +58,13 @@ async def start(services: Services, actor: str) -> Charging:
 
 
 async def start_one(services: Services, id: str, actor: str) -> Charging:
-    """Lifts this subscription's own stop, and no other."""
+    """Lifts this subscription's own stops, and no other."""
     async with services.ledger.transaction() as connection:
         if id not in await brake.stopped_alone(connection):
             raise Refused("not_stopped", f"{checked_id(id)} has no stop of its own")
-        for cause in get_args(brake.Cause):
-            await timeline.clear_alert(connection, brake.key_of_own_stop(id, cause))
+        its_alerts = await alerts.open_of(connection, id)
+        stops = [each.key for each in its_alerts if each.kind == AlertKind.SUBSCRIPTION_STOPPED]
+        await timeline.clear_alerts(connection, stops)
         await inbox.post(connection, id, asking_again(actor))
     return await status(services)
 
@@ -66,6 +74,10 @@ async def release(services: Services, causes: Collection[brake.Cause], actor: st
         await brake.release(connection, causes)
         for cause in causes:
             await timeline.clear_alert(connection, f"{AlertKind.CHARGING_STOPPED}/{cause}")
+    await send_what_waited(services, actor)
+
+
+async def send_what_waited(services: Services, actor: str) -> None:
     await _ask_again(services, subscription_scans.with_unknown_attempts(services.ledger), actor)
 
 

@@ -196,7 +196,7 @@ async def _apply(
         if envelope.redoing:
             decision.subscription.revision = envelope.redoing.revision
         await storing.save(connection, before, decision, services.installation)
-        await watches.keep_up(connection, before, decision.subscription)
+        await watches.keep_up(connection, before, decision.subscription, now)
         recorded = await record_effects(
             services, connection, decision, envelope.actor, envelope.redoing
         )

@@ -14,7 +14,16 @@ from duely.sandbox.shops.woocommerce.wire import error, meta_of, page_of
 from duely.sandbox.store import Row
 from duely.sandbox.world import World
 
-Click = Literal["reactivate", "suspend", "cancel", "resubscribe", "switch", "delete"]
+Click = Literal[
+    "reactivate",
+    "suspend",
+    "cancel",
+    "cancel_as_customer",
+    "resubscribe",
+    "switch",
+    "trash",
+    "delete",
+]
 
 _ENDED = ("cancelled", "expired", "switched", "trash")
 _MONTHS, _DAYS = {"month": 1, "year": 12}, {"day": 1, "week": 7}
@@ -25,12 +34,14 @@ class Subscriptions:
     def __init__(self, world: World, orders: Orders) -> None:
         self._subscriptions, self._orders = world.store.table("woocommerce_subscriptions"), orders
         self._plugins = world.store.table("woocommerce_plugins")
+        self._notes = world.store.table("woocommerce_subscription_notes")
 
     def endpoints(self, path: str) -> list[Endpoint]:
         return [
             Endpoint("GET", path, "read", self._list_subscriptions),
             Endpoint("GET", f"{path}/{{id}}", "read", self._read_subscription),
             Endpoint("GET", f"{path}/{{id}}/orders", "read", self._related_orders),
+            Endpoint("GET", f"{path}/{{id}}/notes", "read", self._list_notes),
             Endpoint("PUT", f"{path}/{{id}}", "update", self._update_subscription),
         ]
 
@@ -74,6 +85,14 @@ class Subscriptions:
             case "cancel":
                 is_prepaid = subscription["next_payment_date_gmt"] > wire.now()
                 self._transition(subscription, "pending-cancel" if is_prepaid else "cancelled")
+            case "cancel_as_customer":
+                self.click(id, "cancel")
+                note = "Subscription cancelled by the subscriber from their account page."
+                self._notes.put({"id": id, "note": note, "date_created_gmt": wire.now()})
+            case "trash":
+                if subscription["status"] not in _ENDED:
+                    self._transition(subscription, "cancelled")
+                self._save(subscription | {"status": "trash"})
             case "resubscribe":
                 new = {"id": self._orders.next_id(), "status": "active", "resubscribed_from": id}
                 self.seed(subscription | new | {"meta_data": [], "date_modified_gmt": wire.now()})
@@ -157,6 +176,12 @@ class Subscriptions:
             if meta_of(order).get(relation) == call.id
         ]
         return JSONResponse(first + later)
+
+    async def _list_notes(self, call: Call) -> Response:
+        """Only the one that a customer's own cancellation leaves."""
+        self._subscription(call.id, missing=404)
+        note = self._notes.get(call.id, {})
+        return JSONResponse([note] if note else [])
 
     async def _update_subscription(self, call: Call) -> Response:
         """`status` sets the status and no more. `transition_status` does all that goes with it."""
