@@ -109,6 +109,19 @@ async def test_an_idempotency_key_carries_a_command_out_once(stack, api):
     assert error_of(changed) == (409, "key_reused")
 
 
+async def test_a_command_in_the_customers_name_is_held_to_what_customers_may_do(stack, api):
+    story = await stack.subscribe()
+    path, headers = f"/v1/subscriptions/{story.id}", {"Duely-Actor": "customer"}
+
+    assert error_of(await api.post(f"{path}/renew-now", headers=headers)) == (409, "not_allowed")
+    assert (await api.post(f"{path}/cancel", headers={"Duely-Actor": "ada"})).status_code == 400
+    cancelled = (await api.post(f"{path}/cancel", headers=headers)).json()
+
+    assert cancelled["cancel_at"]
+    assert "customer" in {entry["actor"] for entry in cancelled["timeline"]}
+    assert await story.charges() == [(1, "paid")]
+
+
 async def test_a_refund_repeated_with_no_key_is_refused(stack, api):
     story = await stack.subscribe()
     path, body = f"/v1/subscriptions/{story.id}/refund", {"cycle": 1, "amount": "5.00"}

@@ -1,9 +1,9 @@
 """One route for each command, so that the API cannot fall behind the rules."""
 
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from fastapi import Body, Response
+from fastapi import Body, Header, Response
 from pydantic import create_model
 
 from duely.billing.command_fields import public_fields
@@ -27,6 +27,11 @@ _HOW_TO_CHOOSE: dict[Choice, str] = {
     "include_due_soon": "set include_due_soon to true",
     "past_due": 'set past_due to "charge" or "skip"',
 }
+
+Actor = Annotated[
+    Literal["customer"] | None,
+    Header(alias="Duely-Actor", description="The customer asks, so `customer_commands` apply."),
+]
 
 router = new_router("Commands")
 
@@ -59,11 +64,12 @@ def _add_route(name: str, kind: type[Command]) -> None:
         services: WithServices,
         id: Id,
         sender: Sender,
+        actor: Actor = None,
         body: fields = body_rule,  # type: ignore[valid-type, unused-ignore]
     ) -> Response:
         given: Value = body or fields()
         chosen = {field: value for field, value in given if field in given.model_fields_set}
-        command = checked(kind, chosen | sender)
+        command = checked(kind, chosen | sender | {"actor": actor or sender["actor"]})
         result = await send_command(services, id, command)
         view = await show(services, id)
         if result.decline:
