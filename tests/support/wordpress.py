@@ -31,8 +31,14 @@ ADDRESS = {
     "country": "DE",
 }
 _RUN_JOBS = """
+$mails = [];
+add_filter('wp_mail', function ($mail) use (&$mails) {
+    $mails[] = $mail['message'];
+    return $mail;
+});
 foreach (as_get_scheduled_actions(['hook' => $hook, 'status' => 'pending', 'per_page' => 99], 'ids')
     as $id) ActionScheduler::runner()->process_action($id);
+return $mails;
 """
 
 
@@ -120,11 +126,11 @@ class Visitor(httpx2.AsyncClient):
         redirect = answer.get("payment_result", {}).get("redirect_url")
         return answer | {"redirect": redirect}
 
-    async def classic_checkout(self, method, payment=None):
+    async def classic_checkout(self, method, payment=None, query=""):
         _, fields = await self.form("/classic-checkout/", "woocommerce-process-checkout-nonce")
         fields |= {f"billing_{k}": v for k, v in (ADDRESS | {"email": self.email}).items()}
         fields |= {"payment_method": method, "ship_to_different_address": ""} | (payment or {})
-        return (await self.post("/?wc-ajax=checkout", data=fields)).json()
+        return (await self.post(f"/?wc-ajax=checkout{query}", data=fields)).json()
 
     async def portal(self, subscription):
         return str((await self.submit(TAB, subscription, duely_action="manage")).url)
@@ -175,8 +181,8 @@ async def duely_down():
 
 
 async def run_jobs(hook):
-    """Those that wait now, whenever they are due."""
-    await php(_RUN_JOBS, hook=hook)
+    """Those that wait now, whenever they are due. Gives the mail that they sent."""
+    return await php(_RUN_JOBS, hook=hook)
 
 
 async def switch_subscriptions(*, on):
@@ -199,6 +205,19 @@ class Site:
         meta = [{"key": f"duely_{name}", "value": value} for name, value in (terms or {}).items()]
         body = {"name": "Club", "regular_price": price, "virtual": not ships, "meta_data": meta}
         return (await self.rest.post("/products", body | fields))["id"]
+
+    async def sign_up_beside(self, subscription, **changes):
+        """Another for the same customer, made without the shop."""
+        signup = {
+            "id": f"sub_{uuid4().hex}",
+            "customer": {name: subscription["customer"][name] for name in ("id", "email")},
+            "currency": "EUR",
+            "payment_method": {"gateway": "manual"},
+            "first_cycle": "paid",
+        }
+        answer = await self.duely.post("/v1/subscriptions", json=signup | changes)
+        assert answer.status_code == 201, answer.text
+        return signup["id"]
 
     async def order(self, id):
         return await self.rest.get(f"/orders/{id}")

@@ -38,14 +38,14 @@ wp_insert_user(['user_login' => $staff, 'user_pass' => $password, 'role' => 'adm
 
 
 @pytest.fixture(scope="package")
-async def site(tmp_path_factory):
+async def site(tmp_path_factory, temporal):
     url, key, secret = wordpress.URL, wordpress.KEY, wordpress.SECRET
     if not (url and key and secret and wordpress.PHP):
         pytest.skip("TEST_WOOCOMMERCE_URL, a key or TEST_WOOCOMMERCE_PHP is unset")
     shop = {"kind": "woocommerce", "url": url, "consumer_key": key, "consumer_secret": secret}
     folder, staff = tmp_path_factory.mktemp("plugin"), uuid4().hex
     (folder / "duely.toml").write_text(
-        "[shop]\n"
+        f'temporal_address = "{temporal.client.service_client.config.target_host}"\n[shop]\n'
         + "".join(f'{name} = "{value}"\n' for name, value in shop.items())
         + f'[webhooks.endpoints.shop]\nurl = "{url}/wp-json/duely/v1/events"\nsecret = "{SECRET}"\n'
     )

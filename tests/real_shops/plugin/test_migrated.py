@@ -260,3 +260,11 @@ async def test_a_converted_product_keeps_its_terms_and_its_old_subscribers(site,
     await eventually(is_active_again)
     await run_jobs("duely_sign_up")
     assert await site.held_by(old.user) == []
+
+
+async def test_tidying_an_old_subscription_away_cancels_nothing_in_duely(site, old):
+    await old.taken_over()
+
+    await old.php("$old->delete();")
+
+    assert (await site.show(old.id))["cancel_at"] is None

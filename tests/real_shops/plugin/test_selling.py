@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from dateutil.relativedelta import relativedelta
 
+from tests.support.catalogue import plan, unique
 from tests.support.servers import eventually
 from tests.support.wordpress import (
     ADDRESS,
@@ -301,8 +302,8 @@ async def test_a_cancellation_outlasts_an_outage(site, buyer):
         answer = await buyer.submit(TAB, subscription["id"], duely_action="cancel")
         assert "The cancellation is recorded" in text_of(answer.text)
         await run_jobs("duely_cancel")
-    await run_jobs("duely_cancel")
 
+    assert await run_jobs("duely_cancel") == []
     assert (await site.show(subscription["id"]))["cancel_at"]
 
 
@@ -315,3 +316,80 @@ async def test_a_new_e_mail_address_reaches_duely(site, buyer):
     await buyer.submit("/my-account/edit-account/", "save_account_details", account_email=new)
 
     assert (await site.show(subscription["id"]))["customer"]["email"] == new
+
+
+@pytest.fixture
+async def held(site, buyer):
+    await buyer.add(await site.product(terms=MONTHLY))
+    (subscription,) = await site.started((await buyer.block_checkout("cod"))["order_id"])
+    return subscription
+
+
+async def test_duely_decides_whether_a_customer_may_cancel(site, buyer, held):
+    prices = [{"currency": "EUR", "amount": "5.00"}]
+    bound = plan(unique("bound"), prices=prices, customer_commands=["update"])
+    await site.duely.post("/v1/catalogue", json={"plans": [bound]})
+    id = await site.sign_up_beside(held, plan=bound["id"])
+
+    answer = await buyer.submit(TAB, id, duely_action="cancel")
+    assert "Customers may not cancel here" in text_of(answer.text)
+
+    async with duely_down():
+        await buyer.submit(TAB, id, duely_action="cancel")
+    (mail,) = await run_jobs("duely_cancel")
+    assert "Customers may not cancel here" in mail
+    assert (await site.show(id))["cancel_at"] is None
+
+
+async def test_staff_hear_of_a_cancellation_that_waits_or_comes_too_late(site, buyer, held):
+    await buyer.page(TAB)
+    async with duely_down():
+        await buyer.submit(TAB, held["id"], duely_action="cancel")
+        mails = [mail for _ in range(4) for mail in await run_jobs("duely_cancel")]
+    assert ["has not reached Duely" in mail for mail in mails] == [True]
+    await site.command(held["id"], "renew-now", cycle=2)
+
+    (mail,) = await run_jobs("duely_cancel")
+
+    assert "Cycle 2 was billed" in mail
+    assert (await site.show(held["id"]))["next_payment"] is None
+
+
+async def test_a_subscription_stays_in_the_account_under_another_e_mail_address(site, buyer, held):
+    lines = [{"name": "Club", "unit_price": "5.00"}]
+    id = await site.sign_up_beside(held, interval="1 month", lines=lines)
+    assert id in await buyer.page(TAB)
+
+    await site.command(id, "update", email=f"new.{buyer.email}")
+
+    assert id in await buyer.page(TAB)
+
+
+async def test_the_hosted_page_cannot_pay_for_an_order_that_costs_something(site, buyer):
+    await buyer.add(await site.product(terms=TRIAL))
+    free = (await buyer.classic_checkout("duely_hosted"))["order_id"]
+    await buyer.add(await site.product("60", terms=MONTHLY))
+
+    answer = await buyer.classic_checkout("duely_hosted", query=f"&order-pay={free}")
+
+    assert answer["result"] == "failure"
+
+
+async def test_a_failed_order_that_is_placed_again_later_starts_then(site, buyer):
+    await buyer.add(await site.product(terms=MONTHLY))
+    order = (await buyer.classic_checkout("bacs"))["order_id"]
+    pay = await php(
+        """
+        $order = wc_get_order($id);
+        $order->set_date_created(strtotime('-40 days'));
+        $order->update_status('failed');
+        return $order->get_checkout_payment_url();
+        """,
+        id=order,
+    )
+    before = datetime.now(UTC).replace(microsecond=0)
+
+    await buyer.submit(pay, "woocommerce-pay-nonce", payment_method="cod")
+
+    (subscription,) = await site.started(order)
+    assert datetime.fromisoformat(subscription["start_at"]) >= before

@@ -7,7 +7,15 @@ from uuid import uuid4
 import pytest
 
 from tests.support.servers import eventually
-from tests.support.wordpress import duely_down, link_to, options, php, run_jobs, text_of
+from tests.support.wordpress import (
+    PASSWORD,
+    duely_down,
+    link_to,
+    options,
+    php,
+    run_jobs,
+    text_of,
+)
 
 pytestmark = pytest.mark.usefixtures("without_subscriptions")
 
@@ -16,7 +24,8 @@ SETTINGS = "/wp-admin/admin.php?page=wc-settings&tab=duely"
 
 
 def edit(order):
-    return f"/wp-admin/admin.php?page=wc-orders&action=edit&id={order}"
+    """With HPOS, WooCommerce leads on from there."""
+    return f"/wp-admin/post.php?action=edit&post={order}"
 
 
 async def notice_about(site, order):
@@ -185,3 +194,82 @@ async def test_an_unsigned_event_is_turned_away(site, buyer):
     answer = await buyer.post("/wp-json/duely/v1/events", json={"type": "subscription.active"})
 
     assert answer.status_code == 401
+
+
+async def test_refunds_of_a_manual_checkout_reach_the_books_once(site, buyer):
+    await buyer.add(await site.product(terms=MONTHLY))
+    await buyer.add(await site.product("12"))
+    order = await site.order((await buyer.block_checkout("cod"))["order_id"])
+    (subscription,) = await site.started(order["id"])
+    await run_jobs("duely_sign_up")
+    club, mug = (line["id"] for line in order["line_items"])
+
+    async def booked_after(amount, *lines):
+        items = [{"id": line, "refund_total": amount} for line in lines]
+        body = {"amount": str(amount), "line_items": items, "api_refund": False}
+        await site.rest.post(f"/orders/{order['id']}/refunds", body)
+        await run_jobs("duely_book_refunds")
+        refunds = (await site.show(subscription["id"]))["cycles"][0]["refunds"]
+        return [refund["amount"] for refund in refunds]
+
+    assert await booked_after(2, club) == ["2.00"]
+    assert await booked_after(5, mug) == ["2.00"]
+    assert await booked_after(14.99) == ["2.00", "7.99"]
+
+
+async def test_an_order_in_a_status_of_the_shops_own_still_starts(site, buyer):
+    await buyer.add(await site.product(terms=MONTHLY))
+    async with duely_down():
+        order = (await buyer.block_checkout("cod"))["order_id"]
+    await php(
+        """
+        register_post_status('wc-shipped');
+        add_filter('wc_order_statuses', fn ($all) => $all + ['wc-shipped' => 'Shipped']);
+        wc_get_order($id)->update_status('shipped');
+        """,
+        id=order,
+    )
+
+    await run_jobs("duely_sign_up")
+
+    assert len(await site.held_by((await site.order(order))["customer_id"])) == 1
+
+
+async def test_an_order_that_is_made_without_checkout_is_put_before_staff(site):
+    lines = [{"product_id": await site.product(terms=MONTHLY)}]
+    order = await site.rest.post("/orders", {"line_items": lines, "set_paid": True})
+
+    await run_jobs("duely_sign_up")
+
+    notice = await notice_about(site, order["id"])
+    assert "sign it up by hand" in notice
+    await site.staff.page(link_to("answer=dismiss", notice))
+    assert await notice_about(site, order["id"]) == ""
+
+
+async def test_a_renewals_order_is_not_taken_for_a_sale(site, buyer):
+    await buyer.add(await site.product(terms=MONTHLY))
+    (subscription,) = await site.started((await buyer.block_checkout("cod"))["order_id"])
+    await site.command(subscription["id"], "renew-now", cycle=2)
+    await site.command(subscription["id"], "mark-paid", cycle=2)
+    path = f"/orders?customer={subscription['customer']['id']}"
+    orders = await site.until(path, lambda rows: len(rows) == 2 and rows[0]["date_paid"])
+
+    await run_jobs("duely_sign_up")
+
+    assert await notice_about(site, orders[0]["id"]) == ""
+
+
+async def test_a_shop_manager_cannot_send_the_key_elsewhere(site, buyer):
+    await php(
+        "get_userdata(wp_create_user($name, $password))->set_role('shop_manager');",
+        name=buyer.email,
+        password=PASSWORD,
+    )
+    await buyer.sign_in(buyer.email)
+    _, form = await buyer.form("/wp-admin/admin.php?page=wc-settings&tab=tax", "_wpnonce")
+    url = await php("return get_option('duely_url');")
+
+    async with options(duely_url=url):
+        await buyer.post(SETTINGS, data=form | {"save": "1", "duely_url": f"{url}/elsewhere"})
+        assert await php("return get_option('duely_url');") == url

@@ -55,10 +55,12 @@ final class Api
         }
     }
 
-    public function command(string $id, string $command, array $fields = [], ?string $key = null): array
+    /** Duely holds what is asked `byCustomer` to the merchant's `customer_commands`. */
+    public function command(string $id, string $command, array $fields = [], ?string $key = null, bool $byCustomer = false): array
     {
         $path = '/subscriptions/' . rawurlencode($id) . "/$command";
-        return $this->send('POST', $path, $fields, $key ? ['Idempotency-Key' => $key] : []);
+        $headers = array_filter(['Idempotency-Key' => $key, 'Duely-Actor' => $byCustomer ? 'customer' : null]);
+        return $this->send('POST', $path, $fields, $headers);
     }
 
     private function send(string $method, string $path, ?array $body, array $headers): array

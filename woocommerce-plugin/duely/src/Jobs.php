@@ -7,6 +7,8 @@ namespace Duely\WooCommerce;
 /** Background work in Action Scheduler. A job's function gets what it is about, and the number of the try. */
 final class Jobs
 {
+    public const TRIES_BEFORE_MAIL = 4;
+
     public static function queue(string $job, int|string|array $about): void
     {
         as_enqueue_async_action($job, [$about, 1], 'duely');

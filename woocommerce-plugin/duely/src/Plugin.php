@@ -32,6 +32,7 @@ final class Plugin
         Orders\Confirmation::class,
         Orders\FixedTerms::class,
         Orders\HostedSignup::class,
+        Orders\OutsideRefunds::class,
         Orders\Refund::class,
         Orders\Signup::class,
         Products\Page::class,

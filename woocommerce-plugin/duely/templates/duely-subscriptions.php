@@ -64,7 +64,7 @@ $question = wp_json_encode(__('Cancel this subscription?', 'duely'));
                     <button class="button wp-element-button" name="duely_action" value="manage">
                         <?php $needsMethod ? esc_html_e('Save a payment method', 'duely') : esc_html_e('Manage', 'duely'); ?>
                     </button>
-                    <?php if ($isOpen && !$endsAt && Tab::mayCancel((string) $id)) : ?>
+                    <?php if ($isOpen && !$endsAt) : ?>
                         <button class="button wp-element-button" name="duely_action" value="cancel" onclick="return confirm(<?php echo esc_attr($question); ?>)">
                             <?php esc_html_e('Cancel', 'duely'); ?>
                         </button>

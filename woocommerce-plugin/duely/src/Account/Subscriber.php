@@ -65,14 +65,14 @@ final class Subscriber
         Jobs::queue(self::JOB, $this->user->ID);
     }
 
-    /** A customer ID from another system can be the number of somebody else's account. */
+    /** A customer ID from another system can be the number of somebody else's account. One that has matched stays theirs. */
     public function holds(array $subscription): bool
     {
         ['id' => $customer, 'email' => $email] = $subscription['customer'];
-        $isFromThisShop = preg_match('/^wc_\d+(_\d+)?$/', $subscription['id']);
+        $isKnown = preg_match('/^wc_\d+(_\d+)?$/', $subscription['id']) || isset($this->statuses()[$subscription['id']]);
         return !$subscription['dormant']
             && $customer === (string) $this->user->ID
-            && ($isFromThisShop || strcasecmp($email, $this->user->user_email) === 0);
+            && ($isKnown || strcasecmp($email, $this->user->user_email) === 0);
     }
 
     private function listed(Api $api): array

@@ -40,12 +40,6 @@ final class Tab
         exit;
     }
 
-    /** Lets a shop with a minimum term take the Cancel button away. */
-    public static function mayCancel(string $id): bool
-    {
-        return (bool) apply_filters('duely_customer_may_cancel', true, $id);
-    }
-
     private static function addEndpoint(array $endpoints): array
     {
         $endpoints[self::ENDPOINT] = get_option('woocommerce_myaccount_subscriptions_endpoint') ?: self::ENDPOINT;
@@ -99,8 +93,8 @@ final class Tab
         if (!wp_verify_nonce(sanitize_key($_POST['_wpnonce'] ?? ''), 'duely_account') || !isset($subscriber->statuses()[$id])) {
             self::leaveFor(__('That page was out of date, so nothing was done. Please try again.', 'duely'), 'error');
         }
-        if ($_POST['duely_action'] === 'cancel' && self::mayCancel($id)) {
-            self::leaveFor(...Cancellation::ask($id));
+        if ($_POST['duely_action'] === 'cancel') {
+            self::leaveFor(...Cancellation::ask($id, byCustomer: true));
         }
         try {
             // A link lets its holder act as the customer and soon expires, so it is made on a click.

@@ -44,7 +44,9 @@ final class SettingsPage
     /** A secret is never sent back to the browser, so an empty field keeps it. */
     private static function save(): void
     {
+        // The key goes wherever the address says, so a shop manager could fetch it.
         $isKept = fn (string $name) => Settings::isConstant($name)
+            || ($name === 'duely_url' && !current_user_can('manage_options'))
             || (in_array($name, self::SECRETS, true) && empty($_POST[$name]));
         woocommerce_update_options(array_filter(self::fields(), fn (array $field) => !$isKept($field['id'])));
         Feed::rewind();
@@ -71,7 +73,7 @@ final class SettingsPage
         $secretHelp = sprintf(__('From “duely webhooks secret”. Give Duely the same, for the endpoint %s', 'duely'), Webhook::url());
         return [
             ['id' => 'duely_options', 'type' => 'title', 'title' => __('Duely', 'duely')],
-            self::text('duely_url', __('Address', 'duely'), __('Such as https://billing.example.com', 'duely'), Settings::url()),
+            self::text('duely_url', __('Address', 'duely'), __('Such as https://billing.example.com. Only an administrator can change it.', 'duely'), Settings::url()),
             self::text('duely_key', __('API key', 'duely'), __('From “duely keys create shop”', 'duely'), Settings::key()),
             self::text('duely_webhook_secret', __('Webhook secret', 'duely'), $secretHelp, Settings::webhookSecret()),
             self::text('duely_public_url', __('Address for staff', 'duely'), __('Only if browsers reach Duely at another address', 'duely'), Settings::publicUrl()),

@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Duely\WooCommerce\Checkout;
 
 use Duely\WooCommerce\Admin\SettingsPage;
-use Duely\WooCommerce\{Api, Failure, Settings};
+use Duely\WooCommerce\{Api, Failure, Refused, Settings};
 use Duely\WooCommerce\Orders\{FixedTerms, HostedSignup, Signup};
 
 /** With nothing due today, the buyer saves a method on Duely's hosted page. The order waits on hold for that. */
@@ -49,6 +49,10 @@ final class HostedGateway extends \WC_Payment_Gateway
     public function process_payment($order_id): array
     {
         $order = wc_get_order($order_id);
+        // Which methods are offered depends on the request's address, and the buyer writes that.
+        if ((float) $order->get_total() > 0 || !FixedTerms::schedules($order)) {
+            throw new Refused(__('This order needs another payment method.', 'duely'));
+        }
         $order->update_meta_data(self::META, Settings::hostedGateway());
         $order->update_status('on-hold', __('Waiting for the customer to save a payment method.', 'duely'));
         WC()->cart?->empty_cart();

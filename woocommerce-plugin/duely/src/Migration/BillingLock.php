@@ -16,6 +16,13 @@ final class BillingLock
         'wcs_create_pending_parent',
         'wcs_retry_renewal_payment',
     ];
+    /** Subscriptions cancels whatever is trashed or deleted, also along with its first order. */
+    private const REMOVALS = [
+        'woocommerce_before_trash_subscription',
+        'woocommerce_before_delete_subscription',
+        'wp_trash_post',
+        'before_delete_post',
+    ];
 
     public static function register(): void
     {
@@ -73,13 +80,14 @@ final class BillingLock
 
     /**
      * One that was already ending came to Duely so, and its customer may have taken that back since.
-     * Duely itself works through the REST API, and watches what others do there.
+     * Duely itself works through the REST API, and watches what others do there, and what is removed.
      */
     private static function passOnCancellation(\WC_Subscription $old, string $to, string $from): void
     {
         $isCancelled = in_array($to, ['cancelled', 'pending-cancel'], true) && in_array($from, ['active', 'on-hold'], true);
-        if ($isCancelled && !wp_is_serving_rest_request() && $id = Takeover::recorded($old)) {
-            $old->add_order_note(esc_html('Duely: ' . Cancellation::ask($id)[0]));
+        $isWatched = wp_is_serving_rest_request() || array_filter(self::REMOVALS, doing_action(...));
+        if ($isCancelled && !$isWatched && $id = Takeover::recorded($old)) {
+            $old->add_order_note(esc_html('Duely: ' . Cancellation::ask($id, byCustomer: false)[0]));
         }
     }
 }

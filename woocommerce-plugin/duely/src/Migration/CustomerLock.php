@@ -66,8 +66,8 @@ final class CustomerLock
         // The link's nonce holds the status that the subscription had, which the takeover may have changed.
         $nonce = sanitize_key($_GET['_wpnonce'] ?? '');
         $isGenuine = array_filter(['active', 'on-hold'], fn ($status) => wp_verify_nonce($nonce, $old->get_id() . $status));
-        if ($isGenuine && $_GET['change_subscription_to'] === 'cancelled' && Tab::mayCancel($id)) {
-            Tab::leaveFor(...Cancellation::ask($id));
+        if ($isGenuine && $_GET['change_subscription_to'] === 'cancelled') {
+            Tab::leaveFor(...Cancellation::ask($id, byCustomer: true));
         }
         Tab::leaveFor(self::notice());
     }

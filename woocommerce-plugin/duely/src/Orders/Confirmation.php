@@ -48,9 +48,9 @@ final class Confirmation
             return [];
         }
         // A subscription starts when its order is paid, so until then it has no dates.
-        $hasStart = $order->is_paid() || HostedSignup::isAwaited($order);
+        $hasStart = Signup::isDue($order);
         return array_map(function (Schedule $schedule) use ($order, $hasStart): array {
-            $quote = Quote::ifKnown($schedule, $hasStart ? SignupBody::start($order) : null);
+            $quote = Quote::ifKnown($schedule, $hasStart ? Signup::startsAt($order) : null);
             $summary = Wording::summary($schedule, $quote);
             if ($quote?->firstAt && !$hasStart) {
                 $summary['details'][] = __('The dates move back if your payment arrives after today.', 'duely');

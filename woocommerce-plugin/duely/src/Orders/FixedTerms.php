@@ -15,8 +15,8 @@ use Duely\WooCommerce\Words;
 final class FixedTerms
 {
     public const SUBSCRIPTION = '_duely_subscription';
-    public const FEE_OF = '_duely_signup_fee';
 
+    private const FEE_OF = '_duely_signup_fee';
     private const TERMS = '_duely_terms';
 
     public static function register(): void
@@ -45,6 +45,12 @@ final class FixedTerms
         return $schedules;
     }
 
+    /** @return array<int, \WC_Order_Item_Fee> the signup fees of one schedule */
+    public static function fees(\WC_Order $order, string $schedule): array
+    {
+        return array_filter($order->get_fees(), fn ($fee) => $fee->get_meta(self::FEE_OF) === $schedule);
+    }
+
     /** @return list<string> the IDs of the subscriptions that the order has started */
     public static function started(\WC_Order $order): array
     {
@@ -61,10 +67,10 @@ final class FixedTerms
         ));
     }
 
-    /** @return list<int> the lines that were bought before this plugin, or before their product renewed */
+    /** @return list<int> the lines that were bought without checkout, before this plugin, or before their product renewed */
     public static function lacking(\WC_Order $order): array
     {
-        $isNewSale = in_array($order->get_created_via(), ['checkout', 'store-api'], true)
+        $isNewSale = !$order->get_meta('_duely_order') && $order->get_created_via() !== 'subscription'
             && !(function_exists('wcs_order_contains_subscription') && wcs_order_contains_subscription($order, 'any'));
         return array_keys(array_filter(
             $isNewSale ? $order->get_items() : [],

@@ -14,7 +14,8 @@ final class Signup
     /** The one-file example's name for it, so that what it had queued is not lost. */
     public const JOB = 'duely_sign_up';
 
-    private const TRIES_BEFORE_MAIL = 4;
+    private const DUE_AT = '_duely_due_at';
+    private const NOT_PAID = ['checkout-draft', 'pending', 'on-hold', 'failed', 'cancelled', 'refunded', 'trash'];
 
     public static function register(): void
     {
@@ -33,16 +34,29 @@ final class Signup
         }
     }
 
-    private static function isDue(\WC_Order $order): bool
+    /** An order can be far older than its payment, and cash on delivery is paid later still. */
+    public static function startsAt(\WC_Order $order): \DateTimeInterface
     {
-        return $order->is_paid() || HostedSignup::isAwaited($order);
+        return new \DateTimeImmutable('@' . ($order->get_meta(self::DUE_AT) ?: time()));
+    }
+
+    /** A paid order can have moved on to a status of the shop's own, such as "shipped". */
+    public static function isDue(\WC_Order $order): bool
+    {
+        $hasMovedOn = ($order->get_date_paid() || $order->get_meta(self::DUE_AT)) && !$order->has_status(self::NOT_PAID);
+        return $order->is_paid() || $hasMovedOn || HostedSignup::isAwaited($order);
     }
 
     /** The try at the end of this request spares the buyer the wait for the job. */
     private static function whenDue(int $id, string $from, string $to, \WC_Order $order): void
     {
         $mayBeOverlooked = $order->is_paid() && !in_array($from, wc_get_is_paid_statuses(), true) && FixedTerms::lacking($order);
-        if ($mayBeOverlooked || (self::isDue($order) && FixedTerms::unstarted($order))) {
+        $isToStart = self::isDue($order) && FixedTerms::unstarted($order);
+        if ($isToStart && (in_array($from, self::NOT_PAID, true) || !$order->get_meta(self::DUE_AT))) {
+            $order->update_meta_data(self::DUE_AT, time());
+            $order->save_meta_data();
+        }
+        if ($mayBeOverlooked || $isToStart) {
             Jobs::queue(self::JOB, $id);
             add_action('shutdown', fn () => self::attempt($id, Api::quick()), 100);
         }
@@ -54,7 +68,7 @@ final class Signup
         if ($failure instanceof Unavailable) {
             Jobs::retry(self::JOB, $id, $try);
         }
-        if ($failure instanceof Refused || ($failure && $try === self::TRIES_BEFORE_MAIL)) {
+        if ($failure instanceof Refused || ($failure && $try === Jobs::TRIES_BEFORE_MAIL)) {
             Attention::mail(wc_get_order($id));
         }
     }
@@ -110,5 +124,6 @@ final class Signup
         }
         /* translators: %s: a subscription's ID */
         $order->add_order_note(sprintf(__('Signed up with Duely as %s.', 'duely'), $id));
+        OutsideRefunds::bookLater($order);
     }
 }

@@ -17,12 +17,6 @@ final class SignupBody
         return "wc_{$order->get_id()}_" . array_key_first($schedule->lines);
     }
 
-    /** Cash on delivery is paid after its subscription has started. */
-    public static function start(\WC_Order $order): \DateTimeInterface
-    {
-        return ($order->get_payment_method() === 'cod' ? null : $order->get_date_paid()) ?? $order->get_date_created();
-    }
-
     public static function customer(\WC_Order $order): string
     {
         // Duely gives renewal orders to the account with this ID.
@@ -41,7 +35,7 @@ final class SignupBody
                 'email' => $order->get_billing_email(),
                 'name' => Words::line($order->get_formatted_billing_full_name()),
             ]),
-            'start_at' => self::start($order)->format(DATE_ATOM),
+            'start_at' => Signup::startsAt($order)->format(DATE_ATOM),
             'payment_method' => array_diff_key($method, ['payment_id' => true]),
             'billing_address' => $billing,
             'shipping_address' => $ships ? Addresses::forDuely($order->get_address('shipping')) : null,
@@ -52,7 +46,7 @@ final class SignupBody
         $checkout = (new Takings($order))->checkout($name, $schedule, $method['payment_id'] ?? null);
         return $method['gateway'] === 'manual' || isset($method['token'])
             ? $signup + ['checkout' => $checkout]
-            : self::afterFreePeriod($signup, Quote::of($schedule, $api, self::start($order)));
+            : self::afterFreePeriod($signup, Quote::of($schedule, $api, Signup::startsAt($order)));
     }
 
     /** A coupon has paid for the first period and the fee. A hosted signup cannot begin as paid, so that period is its trial. */

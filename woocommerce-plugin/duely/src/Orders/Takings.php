@@ -28,14 +28,13 @@ final class Takings
     public function checkout(string $name, Schedule $schedule, ?string $payment): array
     {
         $ids = array_keys($schedule->lines);
-        $fees = array_filter($this->order->get_fees(), fn ($fee) => $fee->get_meta(FixedTerms::FEE_OF) === $name);
         return array_filter([
             'order_number' => Words::line((string) $this->order->get_order_number()),
             'payment_id' => $payment,
             'payment_total' => $payment ? Words::decimal((float) $this->order->get_total()) : null,
             'lines' => array_map(fn (int $id) => $this->taken('item', [$id]), $ids),
             'shipping' => $schedule->shipping ? $this->taken('shipping', $ids) : null,
-            'signup_fee' => $schedule->signupFee ? $this->taken('item', array_keys($fees)) : null,
+            'signup_fee' => $schedule->signupFee ? $this->taken('item', array_keys(FixedTerms::fees($this->order, $name))) : null,
         ]);
     }
 
