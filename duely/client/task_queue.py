@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, timedelta
 
 from temporalio.api.workflowservice.v1 import (
     DescribeTaskQueueRequest,
@@ -14,7 +14,7 @@ from temporalio.client import Client
 from temporalio.common import Priority
 from temporalio.service import RPCError
 
-from duely import messages
+from duely import messages, real_time
 from duely.client import namespace
 
 BACKLOG = 25
@@ -32,7 +32,7 @@ async def is_reachable(temporal: Client) -> bool:
 
 async def may_be_polled(temporal: Client, within: timedelta) -> bool:
     """Whether a worker has lately asked for work, or Temporal is up but too busy to say."""
-    since, queue = datetime.now(UTC) - within, await _described(temporal)
+    since, queue = real_time.now() - within, await _described(temporal)
     if queue is None:
         return await is_reachable(temporal)
     return any(poller.last_access_time.ToDatetime(UTC) > since for poller in queue.pollers)

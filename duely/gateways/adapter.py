@@ -1,9 +1,9 @@
 """What adapters have in common. From `Adapter` down, it is for decimal amounts."""
 
 from abc import abstractmethod
-from datetime import UTC, datetime
 from typing import ClassVar
 
+from duely import real_time
 from duely.billing.answers import Answer, NotSent, Paid, RefundStatus, Unknown
 from duely.billing.money import Money
 from duely.billing.payments.methods import PaymentMethod
@@ -99,7 +99,7 @@ class SavesOnPages(Adapter):
 
     async def read_page(self, page: Page, page_id: str) -> Answer:
         answer = await self.close_page(page, page_id)
-        if isinstance(answer, NotSent) and datetime.now(UTC) < page.expires_at:
+        if isinstance(answer, NotSent) and real_time.now() < page.expires_at:
             return Unknown(reason="the page is open")
         return answer
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ from itsdangerous import BadData, URLSafeSerializer
 from jinja2 import Environment, PackageLoader
 from pydantic import SecretStr
 
+from duely import real_time
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.values import Value
 from duely.gateways.adapter import SavesOnPages
@@ -72,7 +73,7 @@ class OwnForm(SavesOnPages):
             visit = Visit.model_validate(self._signer().loads(ticket))
         except BadData:
             return None
-        return visit if datetime.now(UTC) < visit.expires_at else None
+        return visit if real_time.now() < visit.expires_at else None
 
     def _signer(self) -> URLSafeSerializer:
         return URLSafeSerializer(self._secret.get_secret_value(), salt=f"duely/form/{self.name}")

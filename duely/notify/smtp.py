@@ -3,7 +3,6 @@
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -11,6 +10,7 @@ from functools import cache
 
 import aiosmtplib
 
+from duely import real_time
 from duely.billing.errors import Unavailable
 from duely.notify.letters import Letter
 from duely.notify.refusals import Refusal
@@ -115,7 +115,7 @@ def _message(settings: Settings, letter: Letter, recipient: Address, id: str) ->
     if merchant.support_email:
         message["Reply-To"] = _address(merchant.support_email)
     message["Subject"] = _literal(letter.subject)
-    message["Date"] = datetime.now(UTC)
+    message["Date"] = real_time.now()
     message["Message-ID"] = f"<{id}@{sender.domain}>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(letter.text, cte="quoted-printable")

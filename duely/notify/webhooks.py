@@ -1,11 +1,11 @@
 """Signs and posts one webhook, as the Standard Webhooks specification describes."""
 
 import asyncio
-from datetime import UTC, datetime
 
 import httpx2
 from standardwebhooks import Webhook
 
+from duely import real_time
 from duely.settings import Settings
 from duely.settings.webhooks import Endpoint
 
@@ -50,7 +50,7 @@ class WebhookSender:
 
 
 def _signed(endpoint: Endpoint, id: str, body: bytes) -> dict[str, str]:
-    now = datetime.now(UTC)
+    now = real_time.now()
     signatures = (
         Webhook(secret.get_secret_value()).sign(id, now, body)
         for secret in (endpoint.secret, endpoint.old_secret)

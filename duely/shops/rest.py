@@ -11,6 +11,7 @@ import httpx2
 from oauthlib import oauth1
 from pydantic import SecretStr
 
+from duely import real_time
 from duely.shops.errors import (
     ReplyLost,
     ShopDenied,
@@ -110,5 +111,6 @@ def revealed(secret: SecretStr | None) -> str:
 
 def oauth_signed(client: oauth1.Client, method: Method, url: str) -> tuple[str, dict[str, str]]:
     """Neither shop signs a JSON body."""
+    client.timestamp = str(real_time.seconds())
     url, headers, _ = client.sign(url, method)
     return url, dict(headers)

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import time
 from base64 import b64decode, b64encode
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
+from duely import real_time
 from duely.gateways.cybersource import encryption
 from duely.gateways.cybersource.options import CyberSourceOptions
 from duely.gateways.replies import Json, Reply
@@ -45,7 +45,7 @@ class Api:
     def _signed(self, method: str, path: str, **digest: str) -> Json:
         import jwt
 
-        options, now = self._options, int(time.time())
+        options, now = self._options, real_time.seconds()
         claims = {
             **digest,
             "iat": now,

@@ -1,8 +1,9 @@
 """Message-level encryption: a request or a reply travels as a compact JWE."""
 
-import time
 from functools import cache
 from typing import TYPE_CHECKING
+
+from duely import real_time
 
 if TYPE_CHECKING:
     from joserfc.jwe import JWERegistry
@@ -47,7 +48,7 @@ def private_key(pem: str) -> "RSAKey":
 def encrypted(body: bytes, key: "RSAKey") -> str:
     from joserfc import jwe
 
-    header = {"alg": "RSA-OAEP-256", "enc": "A256GCM", "kid": key.kid, "iat": int(time.time())}
+    header = {"alg": "RSA-OAEP-256", "enc": "A256GCM", "kid": key.kid, "iat": real_time.seconds()}
     return jwe.encrypt_compact(header, body, key, registry=_registry())
 
 

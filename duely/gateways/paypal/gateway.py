@@ -1,9 +1,10 @@
 """PayPal behind the gateway protocol."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
+from duely import real_time
 from duely.billing.answers import Answer, DeclineClass, Declined, Unknown
 from duely.billing.money import Money
 from duely.billing.payments.methods import PaymentMethod
@@ -142,7 +143,7 @@ class PayPalGateway(SavesOnPages):
 
     async def _reported(self, reference: str, amount: Money, *, refund: bool = False) -> str | None:
         """The report cannot be filtered by invoice, and is up to three hours behind."""
-        now = datetime.now(UTC)
+        now = real_time.now()
         for number in range(1, _MOST_REPORT_PAGES + 1):
             reply = await self._api.get(
                 "/v1/reporting/transactions",

@@ -11,6 +11,7 @@ from typing import Any
 
 import structlog
 
+from duely import real_time
 from duely.billing.answers import (
     Answer,
     Declined,
@@ -194,7 +195,7 @@ class WooPaymentsGateway(Adapter):
         if order["status"] != "cancelled":
             return Unknown(reason="the order can still be paid")
         cancelled_at = datetime.fromisoformat(order["date_modified_gmt"]).replace(tzinfo=UTC)
-        if datetime.now(UTC) - cancelled_at < timedelta(seconds=self._options.quiet_seconds):
+        if real_time.now() - cancelled_at < timedelta(seconds=self._options.quiet_seconds):
             return Unknown(reason="a payment may have begun just before the order was cancelled")
         if intent := await self._intent_of(order):
             if (status := intent["status"]) == "succeeded":

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
+from duely import real_time
 from duely.gateways.options import OwnHostOptions, Secret
 from duely.gateways.protocol import Charge, GatewayError, Page
 from duely.gateways.replies import Json, Reply, body_of
@@ -44,6 +45,7 @@ class Shop:
 
         # Over plain HTTP, WooCommerce takes nothing else.
         signer = oauth1.Client(*self._keys, signature_method="HMAC-SHA256", signature_type="QUERY")
+        signer.timestamp = str(real_time.seconds())
         return await self._wire.request(method, signer.sign(url, method)[0], json=body)
 
     async def order(self, id: str) -> Json:

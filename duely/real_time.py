@@ -32,6 +32,11 @@ def now() -> datetime:
     return datetime.fromtimestamp(_latest.zero + time.monotonic(), UTC)
 
 
+def seconds() -> int:
+    """Since 1970, as signatures give the time."""
+    return int(now().timestamp())
+
+
 def needs_reading() -> bool:
     is_old = time.monotonic() - _latest.taken_at >= TRUSTED_SECONDS
     return is_old or abs(_host_zero() - _latest.host_zero) > NOISE_SECONDS
