@@ -1,3 +1,1 @@
 """The facts: tables, migrations and queries, on PostgreSQL and SQLite alike."""
-
-from duely import real_time as real_time

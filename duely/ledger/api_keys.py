@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, func, insert, literal, select, update
 
+from duely import real_time
 from duely.billing.values import Value
-from duely.ledger import real_time
 from duely.ledger.columns import Utc
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.api_keys import api_keys

@@ -10,9 +10,9 @@ from typing import Literal
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.effects import AlertKind
 from duely.billing.values import Value
-from duely.ledger import real_time
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.installation import stops
 from duely.ledger.tables.timeline import alerts

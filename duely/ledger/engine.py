@@ -43,8 +43,8 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from duely import real_time
 from duely.billing.errors import InvalidInput, Unavailable, Unreadable
-from duely.ledger import real_time
 from duely.ledger.postgresql import Server
 
 AnyRow = Row[*tuple[Any, ...]]

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import select, update
 
+from duely import real_time
 from duely.billing.values import EARLIEST
-from duely.ledger import real_time
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.reports import forecast
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.values import Value
-from duely.ledger import real_time
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.gateway_pauses import gateway_pauses
 from duely.ledger.tables.subscriptions import attempts

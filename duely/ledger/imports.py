@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.commands import Activate
 from duely.billing.decide import Decision
 from duely.billing.effects import Entry, Kind
 from duely.billing.errors import Problem
 from duely.billing.subscriptions.status import OPEN
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import outbox, real_time, storing, watches
+from duely.ledger import outbox, storing, watches
 from duely.ledger import subscriptions as stored
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables import timeline

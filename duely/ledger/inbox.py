@@ -7,8 +7,9 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.events import Event, TaggedEvent
-from duely.ledger import outbox, real_time
+from duely.ledger import outbox
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.timeline import inbox
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.ledger import real_time
+from duely import real_time
 from duely.ledger.tables.customer_pages import test_mailbox
 
 KEPT = 500

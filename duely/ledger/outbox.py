@@ -10,7 +10,7 @@ from uuid import uuid4
 from sqlalchemy import Executable, Select, bindparam, delete, insert, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.ledger import real_time
+from duely import real_time
 from duely.ledger.brake import IS_FOREIGN, IS_UNTRUSTED
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.timeline import outbox

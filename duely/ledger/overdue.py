@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, func, select, update
 
+from duely import real_time
 from duely.billing.effects import AlertKind
-from duely.ledger import outbox, real_time
+from duely.ledger import outbox
 from duely.ledger.engine import AsyncConnection, Ledger
 from duely.ledger.tables.subscriptions import subscriptions
 from duely.ledger.tables.timeline import alerts

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from sqlalchemy import delete, insert, select
 
-from duely.ledger import real_time
+from duely import real_time
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.timeline import parcels
 

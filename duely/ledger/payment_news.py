@@ -5,8 +5,8 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.values import Value
-from duely.ledger import real_time
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.gateway_webhooks import payment_news
 

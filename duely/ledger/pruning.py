@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete
 
-from duely.ledger import real_time
+from duely import real_time
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.customer_pages import setup_pages
 from duely.ledger.tables.gateway_webhooks import payment_news

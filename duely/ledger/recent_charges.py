@@ -6,10 +6,11 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, and_, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.answers import DeclineClass, Outcome
 from duely.billing.orders.cycle import Ticket
 from duely.billing.subscriptions.status import Status
-from duely.ledger import brake, real_time
+from duely.ledger import brake
 from duely.ledger.engine import AnyRow, AnySelect, Ledger
 from duely.ledger.paging import Scan
 from duely.ledger.tables.subscriptions import attempts, subscriptions

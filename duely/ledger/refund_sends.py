@@ -5,9 +5,9 @@ from datetime import datetime
 
 from sqlalchemy import select, update
 
+from duely import real_time
 from duely.billing.answers import RefundStatus
 from duely.billing.orders.cycle import Refund, Ticket
-from duely.ledger import real_time
 from duely.ledger.engine import Ledger
 from duely.ledger.tables.subscriptions import refunds
 

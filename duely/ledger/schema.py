@@ -9,8 +9,9 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, MetaData, inspect, select, text
 
+from duely import real_time
 from duely.billing.errors import InvalidInput, Refused
-from duely.ledger import real_time, tables
+from duely.ledger import tables
 from duely.ledger.columns import metadata
 from duely.ledger.engine import Ledger, insert_new, lock_schema, sqlite_file
 from duely.ledger.tables.installation import installation

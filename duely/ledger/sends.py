@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Text, bindparam, func, select, update
 
+from duely import real_time
 from duely.billing.answers import Known, Outcome, TaggedAnswer
 from duely.billing.errors import Unreadable
 from duely.billing.money import Money
 from duely.billing.orders.cycle import Attempt, Ticket
-from duely.ledger import real_time
 from duely.ledger.brake import IS_RESTORED, is_stopped
 from duely.ledger.columns import Utc
 from duely.ledger.engine import AnyRow, AsyncConnection, Ledger

@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
+from duely import real_time
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import DuelyError, RuleFailed, SetAside, Unavailable
-from duely.ledger import outbox, real_time, timeline
+from duely.ledger import outbox, timeline
 from duely.ledger.engine import AsyncConnection, Ledger
 
 REPEAT_SECONDS = 60

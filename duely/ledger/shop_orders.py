@@ -8,8 +8,8 @@ from typing import Any, TypedDict
 from sqlalchemy import Row, func, or_, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import real_time
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.shops import UNPAID, shop_orders, shop_polls
 from duely.ledger.tables.subscriptions import orders, subscriptions

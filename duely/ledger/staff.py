@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, literal, select, update
 
-from duely.ledger import real_time
+from duely import real_time
 from duely.ledger.columns import Utc
 from duely.ledger.engine import Ledger, insert_new
 from duely.ledger.tables.staff import staff, staff_sessions

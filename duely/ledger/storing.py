@@ -13,10 +13,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.decide import Decision
 from duely.billing.orders.cycle import Attempt, Cycle, Refund, Ticket
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import real_time
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.journal import order_statuses
 from duely.ledger.tables.subscriptions import attempts, cycles, refunds, subscriptions

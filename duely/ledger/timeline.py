@@ -7,9 +7,9 @@ from uuid import uuid4
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely import real_time
 from duely.billing.effects import Entry, Kind, PlaceOrder, RaiseAlert
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import real_time
 from duely.ledger.engine import insert_new
 from duely.ledger.tables.subscriptions import orders
 from duely.ledger.tables.timeline import alerts, receipts, timeline

@@ -7,9 +7,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
+from duely import real_time
 from duely.billing.effects import AlertKind
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import brake, outbox, real_time, timeline
+from duely.ledger import brake, outbox, timeline
 from duely.ledger.engine import AnyRow, AsyncConnection, Ledger, insert_new
 from duely.ledger.paging import Scan
 from duely.ledger.tables.old_systems import old_system_polls as polls

@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 from itertools import groupby
 
+from duely import real_time
 from duely.billing.errors import Refused
 from duely.billing.plans.catalogue import Item
 from duely.billing.requests import (
@@ -14,7 +15,7 @@ from duely.billing.requests import (
     ListReservations,
     Reservation,
 )
-from duely.ledger import bookings, catalogue, real_time, reservations
+from duely.ledger import bookings, catalogue, reservations
 from duely.ledger.reservations import StoredReservation
 from duely.operations.services import Services
 

@@ -3,8 +3,9 @@ from datetime import timedelta
 
 from sqlalchemy import func, select, update
 
+from duely import real_time
 from duely.cli import request_deadline, web_server
-from duely.ledger import parcels, pruning, real_time
+from duely.ledger import parcels, pruning
 from duely.ledger.tables.timeline import parcels as parcel_table
 from duely.operations.access.api_keys import create_key
 from duely.operations.subscriptions import show

@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import text
 
-from duely.ledger import outbox, real_time
+from duely import real_time
+from duely.ledger import outbox
 from duely.ledger.engine import Ledger
 from duely.operations.monitoring.readiness import check_readiness
 from tests.support.api import open_api

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 from itsdangerous import BadData, URLSafeSerializer
 
+from duely import real_time
 from duely.billing.errors import InvalidInput, Refused
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import real_time
 from duely.ledger.link_key import generated_key
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription

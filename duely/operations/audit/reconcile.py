@@ -1,9 +1,10 @@
 """Bringing a restored ledger up to what workflows remember and gateways have taken."""
 
+from duely import real_time
 from duely.billing.errors import SetAside
 from duely.billing.events import Event, InDoubt
 from duely.client import histories
-from duely.ledger import real_time, refund_sends, subscription_scans
+from duely.ledger import refund_sends, subscription_scans
 from duely.operations.audit import redoing, runs
 from duely.operations.audit.differences import Difference
 from duely.operations.audit.redoing import ACTOR, Lost

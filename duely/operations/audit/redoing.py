@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pydantic import TypeAdapter
 
+from duely import real_time
 from duely.billing import commands, events
 from duely.billing.decide import Decision, conclude
 from duely.billing.effects import AlertKind, RaiseAlert
@@ -14,7 +15,7 @@ from duely.billing.timers.agenda import standing_of
 from duely.billing.timers.steps import Standing
 from duely.billing.unit_of_work import Context, UnitOfWork
 from duely.client.histories import Memory
-from duely.ledger import brake, personal_data, real_time, set_aside, subscription_scans
+from duely.ledger import brake, personal_data, set_aside, subscription_scans
 from duely.messages import Redo
 from duely.operations.outbox.mail import MAIL
 from duely.operations.services import Services

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing.values import Value
-from duely.ledger import real_time
 from duely.operations.audit.differences import Difference
 from duely.operations.audit.verify_allowances import compare_allowances
 from duely.operations.audit.verify_books import against_the_books

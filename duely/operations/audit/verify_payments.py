@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from datetime import datetime
 
+from duely import real_time
 from duely.billing.answers import Outcome, Paid, Pending, Unknown, supersedes
 from duely.billing.errors import SetAside
 from duely.billing.events import Answered, PaymentFound
@@ -13,7 +14,7 @@ from duely.billing.money import Money
 from duely.billing.orders.cycle import COVERED, Ticket
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import Charge, Gateway, TryLater
-from duely.ledger import real_time, sends
+from duely.ledger import sends
 from duely.operations.audit.differences import Difference, Fix
 from duely.operations.audit.tally import Tally
 from duely.operations.batches import Progress

@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from duely import messages
+from duely import messages, real_time
 from duely.billing.subscriptions.status import ENDED
 from duely.client import histories
-from duely.ledger import real_time, subscription_scans
+from duely.ledger import subscription_scans
 from duely.ledger.subscription_scans import Schedule, current_revision
 from duely.operations.audit import runs
 from duely.operations.audit.differences import Difference, Fix

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 
 import structlog
 
+from duely import real_time
 from duely.billing.errors import DuelyError
 from duely.imports.old_system import SwitchedOff
-from duely.ledger import outbox, real_time, timeline, watches
+from duely.ledger import outbox, timeline, watches
 from duely.ledger.paging import PAGE
 from duely.operations.imports.old_systems import NAMES, Source, is_in_the_settings, require_source
 from duely.operations.imports.watch import alert_about_silence, silence_key

@@ -3,8 +3,9 @@
 from datetime import timedelta
 from itertools import takewhile
 
+from duely import real_time
 from duely.billing.answers import Outcome
-from duely.ledger import gateway_pauses, inbox, real_time, recent_charges
+from duely.ledger import gateway_pauses, inbox, recent_charges
 from duely.ledger.gateway_pauses import Pause
 from duely.ledger.recent_charges import Result
 from duely.operations.outbox.announce import SYSTEM

@@ -6,9 +6,10 @@ from datetime import timedelta
 
 import structlog
 
+from duely import real_time
 from duely.billing.errors import SetAside, Unavailable
 from duely.billing.events import RemindersDue
-from duely.ledger import overdue, pruning, real_time
+from duely.ledger import overdue, pruning
 from duely.operations.background import probes, watch
 from duely.operations.credits import allowances
 from duely.operations.safeguards.guards import require_own_namespace

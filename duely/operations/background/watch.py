@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing.effects import AlertKind, Entry, RaiseAlert
 from duely.billing.errors import Unreadable
-from duely.ledger import alerts, outbox, overdue, real_time, set_aside, subscriptions, timeline
+from duely.ledger import alerts, outbox, overdue, set_aside, subscriptions, timeline
 from duely.ledger.timeline import Recorded
 from duely.operations.outbox import mail, webhooks
 from duely.operations.outbox.announce import alarms, announce

@@ -2,10 +2,11 @@
 
 from datetime import date
 
+from duely import real_time
 from duely.billing.errors import Refused
 from duely.billing.plans.catalogue import Catalogue, Item, entry_name
 from duely.billing.requests import ApplyCatalogue, CatalogueApplied
-from duely.ledger import catalogue, real_time, reservations
+from duely.ledger import catalogue, reservations
 from duely.ledger.engine import AsyncConnection
 from duely.operations.catalogue.price_rises import Progress, follow_catalogue
 from duely.operations.services import Services

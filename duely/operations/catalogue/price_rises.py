@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from uuid import uuid4
 
+from duely import real_time
 from duely.billing.commands import Reprice
 from duely.billing.errors import InvalidInput, Refused, SetAside
 from duely.billing.plans import price_rises
@@ -12,7 +13,7 @@ from duely.billing.plans.price_rises import PriceRule, Prices
 from duely.billing.requests import NewPrice, RaisePrices, Repriced
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.unit_of_work import UnitOfWork
-from duely.ledger import catalogue, inbox, real_time, repricing
+from duely.ledger import catalogue, inbox, repricing
 from duely.ledger.repricing import Cohort
 from duely.operations.services import Services
 

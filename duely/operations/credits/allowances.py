@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from duely import real_time
 from duely.billing import calendar
 from duely.billing.allowances.standalone import (
     AllowanceState,
@@ -16,7 +17,7 @@ from duely.billing.allowances.standalone import (
 from duely.billing.errors import InvalidInput, Refused, UnreadableAllowance
 from duely.billing.requests import AdvanceAllowance, ListAllowances, ShowAllowance, StopAllowance
 from duely.billing.timers.clock import Clock
-from duely.ledger import allowances, credits, outbox, real_time, set_aside, timeline
+from duely.ledger import allowances, credits, outbox, set_aside, timeline
 from duely.ledger.engine import AsyncConnection
 from duely.operations.outbox.relay import Channel
 from duely.operations.services import Services

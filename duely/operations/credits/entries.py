@@ -1,5 +1,6 @@
 """Granting, spending and reading a customer's credits."""
 
+from duely import real_time
 from duely.billing.requests import (
     Balance,
     CreditEntryView,
@@ -9,7 +10,7 @@ from duely.billing.requests import (
     ReadBalance,
     Spend,
 )
-from duely.ledger import credits, real_time
+from duely.ledger import credits
 from duely.operations.services import Services
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from duely import real_time
 from duely.billing.commands import Activate
 from duely.billing.decide import decide
 from duely.billing.errors import DuelyError, Refused
@@ -15,7 +16,6 @@ from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import EARLIEST, LATEST
 from duely.gateways.protocol import GatewayError
 from duely.imports.old_system import OldSystem, SwitchedOff
-from duely.ledger import real_time
 from duely.ledger.watches import Watch
 from duely.operations.imports.findings import Seen, accounted_for, lock_for
 from duely.operations.imports.old_systems import Source, find_source

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from duely import real_time
 from duely.billing.decide import Decision, conclude
 from duely.billing.effects import Effect, Kind
 from duely.billing.effects import Entry as TimelineEntry
@@ -21,7 +22,7 @@ from duely.imports.entries import Entry, Remark
 from duely.imports.files import FileOptions, read_file
 from duely.imports.woocommerce_gaps import Gaps
 from duely.imports.woocommerce_methods import Plugins
-from duely.ledger import imports, real_time, subscriptions
+from duely.ledger import imports, subscriptions
 from duely.operations.imports import woocommerce_listing
 from duely.operations.imports.import_report import ImportReport, Result
 from duely.operations.imports.old_systems import require_source

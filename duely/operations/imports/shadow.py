@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
+from duely import real_time
 from duely.billing.errors import Refused, SetAside
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import EARLIEST, Moment, Value
 from duely.imports.old_system import OldBill, OldSystem
-from duely.ledger import imports, real_time
+from duely.ledger import imports
 from duely.operations.batches import for_each
 from duely.operations.imports.activate import CHECKS_AT_ONCE
 from duely.operations.imports.import_subscriptions import Progress

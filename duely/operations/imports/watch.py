@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import DuelyError, Refused, SetAside, Unavailable
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import TryLater
 from duely.imports.old_system import OldSystem, SwitchedOff
-from duely.ledger import alerts, inbox, outbox, real_time, watches
+from duely.ledger import alerts, inbox, outbox, watches
 from duely.ledger.engine import AsyncConnection
 from duely.ledger.watches import Watch
 from duely.operations.imports.findings import Comparison, Finding, Seen, ended_there

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from urllib.parse import quote, urlsplit
 
+from duely import real_time
 from duely.billing.errors import Refused
 from duely.imports import woocommerce_handover as handover
 from duely.imports.entries import Entry, Json
 from duely.imports.old_system import Lock, OldSystem, SwitchedOff
 from duely.imports.woocommerce_methods import Plugins
-from duely.ledger import real_time
 from duely.operations.imports import woocommerce_listing
 from duely.operations.imports.patient_apis import PatientShop
 from duely.settings import Settings

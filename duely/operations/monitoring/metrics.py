@@ -8,11 +8,12 @@ from typing import get_args
 import structlog
 from prometheus_client import Counter, Gauge
 
+from duely import real_time
 from duely.billing.answers import DeclineClass, Outcome
 from duely.billing.effects import AlertKind
 from duely.billing.errors import Unavailable
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import backlogs, brake, overdue, real_time
+from duely.ledger import backlogs, brake, overdue
 from duely.operations.services import Services
 
 ATTEMPTS = Counter(

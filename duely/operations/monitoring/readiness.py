@@ -14,13 +14,12 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.service import RPCError
 
-from duely import messages
+from duely import messages, real_time
 from duely.billing.errors import DuelyError, Unavailable
 from duely.billing.values import Value
 from duely.client import Client, namespace
 from duely.gateways import registry
 from duely.gateways.protocol import GatewayError, TryLater
-from duely.ledger import real_time
 from duely.ledger.brake import standing_stops
 from duely.ledger.subscriptions import gateways_in_use
 from duely.notify.smtp import check_smtp

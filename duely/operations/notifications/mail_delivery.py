@@ -7,13 +7,14 @@ from typing import Any
 import structlog
 from jinja2 import TemplateError
 
+from duely import real_time
 from duely.billing.answers import DeclineClass
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.errors import Unavailable
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import alerts, mailbox, order_history, real_time, subscriptions, timeline
+from duely.ledger import alerts, mailbox, order_history, subscriptions, timeline
 from duely.ledger.outbox import Leased
 from duely.ledger.timeline_entries import mail_was_sent
 from duely.notify import formats, smtp

@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing.orders.cycle import Cycle
-from duely.ledger import outbox, real_time, shop_orders
+from duely.ledger import outbox, shop_orders
 from duely.ledger.engine import AsyncConnection
 from duely.ledger.outbox import Leased
 from duely.operations.outbox.mail import Queued

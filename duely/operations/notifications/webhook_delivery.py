@@ -3,8 +3,9 @@
 from datetime import timedelta
 from functools import partial
 
+from duely import real_time
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
-from duely.ledger import real_time, timeline, timeline_entries
+from duely.ledger import timeline, timeline_entries
 from duely.ledger.outbox import Leased
 from duely.notify.webhooks import NotTaken, WebhookSender
 from duely.operations.notifications.public_events import (

@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
+from duely import real_time
 from duely.billing.answers import DeclineClass
 from duely.billing.effects import Kind
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import outbox, real_time
+from duely.ledger import outbox
 from duely.ledger.outbox import Outgoing
 from duely.ledger.timeline import Recorded
 from duely.operations.services import Services

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from duely import real_time
 from duely.billing.answers import (
     Answer,
     Decline,
@@ -19,7 +20,7 @@ from duely.billing.events import Answered
 from duely.billing.orders.cycle import Ticket
 from duely.billing.payments.pages import PAGE_LIFE
 from duely.gateways.protocol import Charge, Gateway, TryLater
-from duely.ledger import real_time, sends
+from duely.ledger import sends
 from duely.ledger.sends import Sending
 from duely.operations.imports import watch
 from duely.operations.payments import payment_pages

@@ -7,6 +7,7 @@ comes out of order.
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing import events
 from duely.billing.answers import Known, Outcome, Paid, Pending, RefundStatus, Unknown, supersedes
 from duely.billing.effects import AlertKind
@@ -24,7 +25,7 @@ from duely.gateways.news import (
     RefundChanged,
 )
 from duely.gateways.protocol import BadSignature, TryLater
-from duely.ledger import outbox, payment_news, real_time, refund_sends, webhook_subjects
+from duely.ledger import outbox, payment_news, refund_sends, webhook_subjects
 from duely.ledger.outbox import Leased
 from duely.ledger.sends import Sending
 from duely.operations.outbox.relay import Channel, NotYet

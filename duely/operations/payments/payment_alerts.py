@@ -1,7 +1,8 @@
 """Alerts about a payment that come from dealings with its gateway, and change no state."""
 
+from duely import real_time
 from duely.billing.effects import AlertKind, RaiseAlert
-from duely.ledger import alerts, real_time
+from duely.ledger import alerts
 from duely.ledger.sends import Sending
 from duely.operations.outbox.announce import announce
 from duely.operations.services import Services

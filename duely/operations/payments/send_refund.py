@@ -5,6 +5,7 @@ from datetime import timedelta
 import structlog
 from pydantic import TypeAdapter
 
+from duely import real_time
 from duely.billing.answers import RefundStatus, Unknown
 from duely.billing.effects import AlertKind, SendRefund
 from duely.billing.events import RefundReported
@@ -12,7 +13,7 @@ from duely.billing.money import Money
 from duely.billing.payments.outcomes import ALERT_AFTER
 from duely.billing.payments.refunds import unknown_refund_key
 from duely.gateways.protocol import Gateway, RefundAnswer, RefundRequest, TryLater
-from duely.ledger import outbox, real_time, refund_sends, sends
+from duely.ledger import outbox, refund_sends, sends
 from duely.ledger.outbox import Leased
 from duely.ledger.refund_sends import RefundSending
 from duely.ledger.sends import Sending

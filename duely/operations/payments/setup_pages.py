@@ -6,6 +6,7 @@ The customer's return, the gateway's webhook and polling all race to settle a pa
 from dataclasses import replace
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing.answers import Answer, Paid, Pending, Unknown
 from duely.billing.commands import SetMethod, Sync
 from duely.billing.errors import Unavailable
@@ -15,7 +16,7 @@ from duely.billing.subscriptions.subscription import Subscription
 from duely.client import Result
 from duely.gateways.news import MethodSaved, PaymentChanged
 from duely.gateways.protocol import GatewayError, Page, TryLater
-from duely.ledger import inbox, outbox, real_time, setup_pages, storing, subscriptions
+from duely.ledger import inbox, outbox, setup_pages, storing, subscriptions
 from duely.ledger.engine import AsyncConnection
 from duely.ledger.outbox import Leased, Outgoing
 from duely.ledger.setup_pages import SetupOutcome, SetupPage

@@ -2,13 +2,13 @@
 
 from urllib.parse import urlsplit
 
+from duely import real_time
 from duely.billing.answers import NotSent, Unknown
 from duely.billing.money import Money
 from duely.billing.payments.pages import PAGE_LIFE
 from duely.gateways.forms import OwnForm
 from duely.gateways.protocol import Gateway, Page
 from duely.gateways.rehearsal import EMAIL, SUBSCRIPTION, TestAccount
-from duely.ledger import real_time
 from duely.operations.rehearsal.verdicts import Failed, described
 
 

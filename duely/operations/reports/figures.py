@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from dateutil.relativedelta import relativedelta
 
+from duely import real_time
 from duely.billing.answers import DeclineClass
 from duely.billing.effects import Movement
 from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import to_major
 from duely.billing.values import Day, Value
-from duely.ledger import cycles, figures, real_time
+from duely.ledger import cycles, figures
 from duely.ledger.figures import ClassRecovery, GatewayAnswers, RetryRecovery, RevenueChange
 from duely.operations.reports import forecasts
 from duely.operations.reports.periods import Period

@@ -11,11 +11,12 @@ from itertools import takewhile
 
 import structlog
 
+from duely import real_time
 from duely.billing.errors import Unavailable
 from duely.billing.money import to_major
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import forecast, real_time, subscription_scans, subscriptions
+from duely.ledger import forecast, subscription_scans, subscriptions
 from duely.operations.batches import Progress
 from duely.operations.services import Services
 from duely.operations.subscriptions.projection import Projection

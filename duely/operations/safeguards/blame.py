@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import structlog
 
+from duely import real_time
 from duely.billing import events
 from duely.billing.answers import Decline, DeclineClass, Declined, Outcome
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.orders.cycle import Attempt
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import alerts, gateway_pauses, real_time, recent_charges, timeline
+from duely.ledger import alerts, gateway_pauses, recent_charges, timeline
 from duely.ledger.engine import AsyncConnection, take_turns
 from duely.ledger.gateway_pauses import Pause
 from duely.ledger.recent_charges import Result

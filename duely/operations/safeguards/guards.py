@@ -2,11 +2,12 @@
 
 import structlog
 
+from duely import real_time
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.errors import Unavailable
 from duely.billing.subscriptions.subscription import Subscription
 from duely.client import histories, namespace
-from duely.ledger import brake, installation, real_time, restores
+from duely.ledger import brake, installation, restores
 from duely.ledger.engine import AsyncConnection
 from duely.operations.outbox.announce import SYSTEM, announce
 from duely.operations.services import Services

@@ -6,9 +6,10 @@ from datetime import timedelta
 
 import structlog
 
+from duely import real_time
 from duely.billing.effects import AlertKind
 from duely.billing.errors import NotFound
-from duely.ledger import outbox, real_time, shop_orders, timeline
+from duely.ledger import outbox, shop_orders, timeline
 from duely.operations.outbox.shop_orders import sync_message
 from duely.operations.services import Services
 from duely.operations.shop.shop_sync import ALERT_AFTER, alert_about_the_shop

@@ -4,10 +4,11 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 
+from duely import real_time
 from duely.billing.commands import MarkPaid
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.orders.cycle import Ticket
-from duely.ledger import orders, real_time, shop_orders, subscriptions, timeline
+from duely.ledger import orders, shop_orders, subscriptions, timeline
 from duely.ledger.outbox import Leased
 from duely.ledger.timeline_entries import mails_about
 from duely.operations.outbox.announce import announce

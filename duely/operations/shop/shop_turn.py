@@ -7,12 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from duely import real_time
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.events import Event
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import inbox, real_time, shop_orders, timeline
+from duely.ledger import inbox, shop_orders, timeline
 from duely.ledger.orders import PlacedOrder
 from duely.ledger.shop_orders import Link, UnsentRefund
 from duely.ledger.storing import reference_of

@@ -9,6 +9,7 @@ from typing import Self
 
 import pydantic_core
 
+from duely import real_time
 from duely.billing import commands, events
 from duely.billing.decide import Decision, decide, record_refusal
 from duely.billing.errors import DuelyError, NotFound, Problem, SetAside
@@ -16,7 +17,7 @@ from duely.billing.redo import Kept, as_json, for_redoing, without_personal_data
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.agenda import standing_of
 from duely.billing.unit_of_work import Context
-from duely.ledger import catalogue, real_time, sends, storing, subscriptions, timeline, watches
+from duely.ledger import catalogue, sends, storing, subscriptions, timeline, watches
 from duely.ledger.engine import AsyncConnection
 from duely.messages import Call, LedgerReply, Receipt, Redo
 from duely.operations.monitoring.metrics import report_outcomes

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from duely import real_time
 from duely.billing.calendar import local
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.errors import InvalidInput, Refused
@@ -12,7 +13,7 @@ from duely.billing.orders.pricing import recurring_total
 from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import catalogue, real_time
+from duely.ledger import catalogue
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import context_for
 from duely.operations.subscriptions.show import require_subscription

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from duely import real_time
 from duely.billing.calendar import local
 from duely.billing.errors import InvalidInput
 from duely.billing.forecast import first_payments
@@ -14,7 +15,6 @@ from duely.billing.subscriptions.signup import Signup
 from duely.billing.unit_of_work import Context
 from duely.billing.values import Value
 from duely.gateways import registry
-from duely.ledger import real_time
 from duely.settings import Settings
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from duely import real_time
 from duely.billing import forecast
 from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage, SetMethod
 from duely.billing.decide import decide, require_allowed
@@ -11,7 +12,6 @@ from duely.billing.errors import DuelyError
 from duely.billing.orders.cycle import Cycle
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import Gateway
-from duely.ledger import real_time
 from duely.operations.services import Services
 
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from duely import real_time
 from duely.billing.calendar import local
 from duely.billing.errors import NotFound, checked_id
 from duely.billing.forecast import next_payment
@@ -13,7 +14,6 @@ from duely.billing.timers.agenda import standing_of
 from duely.ledger import (
     alerts,
     orders,
-    real_time,
     reservations,
     subscription_lists,
     subscriptions,

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from duely import real_time
 from duely.billing.answers import RefundStatus
 from duely.billing.effects import AlertKind, Entry, Kind
 from duely.billing.errors import NotFound, Refused, Unreadable
 from duely.billing.orders.cycle import Cycle, Refund
 from duely.billing.payments.refunds import unknown_refund_key
-from duely.ledger import alerts, real_time, shop_orders, subscriptions, timeline
+from duely.ledger import alerts, shop_orders, subscriptions, timeline
 from duely.ledger.alerts import OpenAlert
 from duely.ledger.engine import AsyncConnection
 from duely.ledger.shop_orders import UnsentRefund

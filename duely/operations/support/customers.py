@@ -1,5 +1,6 @@
 """A customer's right to a copy of their data, and to have it erased."""
 
+from duely import real_time
 from duely.billing.allowances.standalone import AllowanceView
 from duely.billing.decide import conclude
 from duely.billing.effects import AlertKind
@@ -13,7 +14,6 @@ from duely.ledger import (
     inbox,
     outbox,
     personal_data,
-    real_time,
     storing,
     subscription_lists,
     subscriptions,

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
+from duely import real_time
 from duely.billing import commands
 from duely.billing.calendar import local
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import MANUAL, Rail
-from duely.ledger import real_time
 from duely.operations.subscriptions.projection import Projection
 from duely.web.console import buttons
 from duely.web.console.activation import activation_button

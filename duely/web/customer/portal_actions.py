@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
+from duely import real_time
 from duely.billing import commands
 from duely.billing.calendar import local
 from duely.billing.commands import CUSTOMER
 from duely.billing.errors import InvalidInput, NotFound, Refused, checked
 from duely.billing.values import LATEST
-from duely.ledger import real_time
 from duely.ledger.setup_pages import siblings
 from duely.operations.subscriptions.send_command import send_command
 from duely.web.customer.access import Visit

@@ -174,9 +174,6 @@ async def test_neither_staff_nor_a_stray_job_can_renew_it(site, old):
     assert "wcs_process_renewal" not in page
     assert link_to(f"/console/subscriptions/{old.id}", page)
 
-    await old.php("$old->update_status('cancelled');")
-    assert (await site.show(old.id))["cancel_at"]
-
 
 async def test_one_that_is_handed_back_renews_in_subscriptions_again(site, old):
     await old.taken_over()
@@ -262,9 +259,10 @@ async def test_a_converted_product_keeps_its_terms_and_its_old_subscribers(site,
     assert await site.held_by(old.user) == []
 
 
-async def test_tidying_an_old_subscription_away_cancels_nothing_in_duely(site, old):
+@pytest.mark.parametrize("tidy_up", ["$old->delete();", "$old->update_status('cancelled');"])
+async def test_tidying_an_old_subscription_away_cancels_nothing_in_duely(site, old, tidy_up):
     await old.taken_over()
 
-    await old.php("$old->delete();")
+    await old.php(tidy_up)
 
     assert (await site.show(old.id))["cancel_at"] is None

@@ -6,7 +6,7 @@ namespace Duely\WooCommerce\Account;
 
 use Duely\WooCommerce\{Api, Jobs, Refused, Settings, Unavailable, Words};
 
-/** A cancellation that was asked for in the shop. It reaches Duely even if Duely is down just then. */
+/** A cancellation that a customer asked for in the shop. It reaches Duely even if Duely is down just then. */
 final class Cancellation
 {
     private const JOB = 'duely_cancel';
@@ -16,11 +16,11 @@ final class Cancellation
         add_action(self::JOB, self::sendInJob(...), 10, 2);
     }
 
-    /** @return array{string, string} what to tell whoever asked, and the kind of that notice */
-    public static function ask(string $id, bool $byCustomer): array
+    /** @return array{string, string} what to tell them, and the kind of that notice */
+    public static function ask(string $id): array
     {
         // Under its key, a late repeat cannot cancel what the customer has taken back since.
-        $request = ['id' => $id, 'byCustomer' => $byCustomer, 'at' => time(), 'key' => uniqid('shop-cancel/')];
+        $request = ['id' => $id, 'at' => time(), 'key' => uniqid('shop-cancel/')];
         try {
             $subscription = self::send($request);
         } catch (Unavailable) {
@@ -42,7 +42,7 @@ final class Cancellation
     {
         $api = Api::patient();
         try {
-            return $api->command($request['id'], 'cancel', key: $request['key'], byCustomer: $request['byCustomer']);
+            return $api->command($request['id'], 'cancel', key: $request['key'], byCustomer: true);
         } catch (Refused $refusal) {
             // After a second click, what was asked for is already so.
             $subscription = $api->subscription($request['id']);
@@ -50,7 +50,7 @@ final class Cancellation
         }
     }
 
-    /** Whoever asked has been told that it is recorded, so staff hear of any other outcome. */
+    /** The customer has been told that it is recorded, so staff hear of any other outcome. */
     private static function sendInJob(array $request, int $try): void
     {
         try {

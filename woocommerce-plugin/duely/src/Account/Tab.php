@@ -94,7 +94,7 @@ final class Tab
             self::leaveFor(__('That page was out of date, so nothing was done. Please try again.', 'duely'), 'error');
         }
         if ($_POST['duely_action'] === 'cancel') {
-            self::leaveFor(...Cancellation::ask($id, byCustomer: true));
+            self::leaveFor(...Cancellation::ask($id));
         }
         try {
             // A link lets its holder act as the customer and soon expires, so it is made on a click.

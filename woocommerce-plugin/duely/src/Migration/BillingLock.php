@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace Duely\WooCommerce\Migration;
 
-use Duely\WooCommerce\Account\Cancellation;
-
 /** Keeps Subscriptions from billing what Duely has taken over, whoever or whatever asks it to. */
 final class BillingLock
 {
@@ -15,13 +13,6 @@ final class BillingLock
         'wcs_create_pending_renewal',
         'wcs_create_pending_parent',
         'wcs_retry_renewal_payment',
-    ];
-    /** Subscriptions cancels whatever is trashed or deleted, also along with its first order. */
-    private const REMOVALS = [
-        'woocommerce_before_trash_subscription',
-        'woocommerce_before_delete_subscription',
-        'wp_trash_post',
-        'before_delete_post',
     ];
 
     public static function register(): void
@@ -36,7 +27,6 @@ final class BillingLock
         add_filter('woocommerce_order_needs_payment', fn ($needs, $order) => $needs && !Takeover::barsPayment($order), 999, 2);
         add_action('woocommerce_check_cart_items', self::checkCart(...));
         add_filter('woocommerce_order_actions', self::staffActions(...), 999, 2);
-        add_action('woocommerce_subscription_status_updated', self::passOnCancellation(...), 10, 3);
     }
 
     /** Whatever makes it active also gives it a next payment. */
@@ -76,18 +66,5 @@ final class BillingLock
     private static function staffActions(array $actions, mixed $order = null): array
     {
         return Takeover::of($order) ? array_diff_key($actions, array_flip(self::STAFF_ACTIONS)) : $actions;
-    }
-
-    /**
-     * One that was already ending came to Duely so, and its customer may have taken that back since.
-     * Duely itself works through the REST API, and watches what others do there, and what is removed.
-     */
-    private static function passOnCancellation(\WC_Subscription $old, string $to, string $from): void
-    {
-        $isCancelled = in_array($to, ['cancelled', 'pending-cancel'], true) && in_array($from, ['active', 'on-hold'], true);
-        $isWatched = wp_is_serving_rest_request() || array_filter(self::REMOVALS, doing_action(...));
-        if ($isCancelled && !$isWatched && $id = Takeover::recorded($old)) {
-            $old->add_order_note(esc_html('Duely: ' . Cancellation::ask($id, byCustomer: false)[0]));
-        }
     }
 }

@@ -67,7 +67,7 @@ final class CustomerLock
         $nonce = sanitize_key($_GET['_wpnonce'] ?? '');
         $isGenuine = array_filter(['active', 'on-hold'], fn ($status) => wp_verify_nonce($nonce, $old->get_id() . $status));
         if ($isGenuine && $_GET['change_subscription_to'] === 'cancelled') {
-            Tab::leaveFor(...Cancellation::ask($id, byCustomer: true));
+            Tab::leaveFor(...Cancellation::ask($id));
         }
         Tab::leaveFor(self::notice());
     }
