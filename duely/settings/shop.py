@@ -38,7 +38,7 @@ class ShopSettings(Value):
     link_customers: bool | Literal["same_email"] = "same_email"
     """When a customer ID that is a number means that account in the shop."""
     payment_methods: dict[str, Text] = {}
-    """The shop's code for each gateway or way of paying by hand, where the default does not suit."""
+    """The shop's code for a gateway or a way of paying by hand, where the default does not suit."""
     timeout: Annotated[float, Field(gt=0, le=60)] = 20
     lost_reply_wait: Annotated[float, Field(gt=0, le=3600)] = 300
     """Seconds that the shop may still be working on a request that got no reply."""
