@@ -4,6 +4,7 @@ import pytest
 
 from bench.lives.life import Life, replay
 from bench.lives.shrink import story
+from tests.support.stories import signed_up
 
 
 def test_an_order_that_credits_itself_whole_ends_a_hold_alike_whatever_cycles_are_loaded():
@@ -262,17 +263,6 @@ def test_a_pending_payment_that_is_given_up_is_excused_like_a_soft_decline():
     )
 
     assert replay(life) is None
-
-
-def signed_up(at, terms, *steps):
-    signup = {
-        "id": "life",
-        "customer": {"id": "ada", "email": "ada@example.com"},
-        "currency": "EUR",
-        "first_cycle": "charge",
-        "payment_method": {"gateway": "stripe", "token": "stripe_1"},
-    }
-    return story(at, {"policy": {}, "signup": signup | terms}, *steps)
 
 
 def test_a_recovery_starts_no_period_when_the_last_cycle_is_in_flight():

@@ -123,6 +123,7 @@ class Books:
             self.lots.append(Lot(account, -needed))
 
     def carry(self, account: Account) -> None:
+        self._take_back(account)
         if (short := account.short) > 0:
             account.owed -= short
             self._spend(account, short)
@@ -162,9 +163,7 @@ class Books:
 
     def take_back_unpaid_balance(self) -> None:
         for account in self.accounts:
-            if (short := account.short - account.disputed) > 0:
-                taken = self._take_lots(account, short)
-                account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
+            self._take_back(account)
 
     def waive(self, account: Account) -> None:
         if account.owed > 0:
@@ -196,6 +195,11 @@ class Books:
         if amount:
             self.debt += amount
             account.had.append(Lot(None, amount, is_debt=True))
+
+    def _take_back(self, account: Account) -> None:
+        if (short := account.short - account.disputed) > 0:
+            taken = self._take_lots(account, short)
+            account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
 
     def _take_lots(self, account: Account, most: int) -> int:
         left = most

@@ -25,6 +25,8 @@ class Payment:
     amount: int
     state: str = "open"
     decline: Decline | None = None
+    earlier_marks: int = 0
+    """How many of its cycle's `marks` came before its latest dispute opened."""
 
     @property
     def is_disputed(self) -> bool:
@@ -62,9 +64,8 @@ class Cycle:
     change: Change | None = None
     account: Account = field(default_factory=Account)
     payments: dict[int, Payment] = field(default_factory=dict)
-    marked_paid: int = 0
-    paid_instead: int = 0
-    """What of that was marked paid during a dispute."""
+    marks: list[int] = field(default_factory=list)
+    """What still stands of each amount that was marked paid."""
     refunds: list[Refund] = field(default_factory=list)
     forgives_time: bool = True
     last_charge: int = 0

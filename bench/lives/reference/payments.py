@@ -5,6 +5,8 @@ from bench.lives.reference.cycles import Cycle, Payment, Refund
 
 
 def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
+    if not payment.is_disputed:
+        payment.earlier_marks = len(cycle.marks)
     was, payment.state, account = payment.state, state, cycle.account
     account.pending += payment.amount * ((state == "pending") - (was == "pending"))
     account.disputed += payment.amount * ((state == "disputed") - (was == "disputed"))
@@ -23,33 +25,39 @@ def set_amount(cycle: Cycle, payment: Payment, amount: int) -> None:
 
 
 def mark_paid(books: Books, cycle: Cycle) -> None:
-    amount = max(0, cycle.account.owed)
-    cycle.marked_paid += amount
-    books.receive(cycle.account, amount)
-    if any(payment.is_disputed for payment in cycle.payments.values()):
-        cycle.paid_instead += amount
+    cycle.marks.append(max(0, cycle.account.owed))
+    books.receive(cycle.account, cycle.marks[-1])
 
 
 def end_dispute(books: Books, cycle: Cycle, payment: Payment, outcome: str) -> None:
     if outcome == "lost":
         set_state(books, cycle, payment, "lost")
     elif payment.state != "paid":
-        cycle.account.owed += cycle.paid_instead
-        cycle.marked_paid, cycle.paid_instead = cycle.marked_paid - cycle.paid_instead, 0
+        left = payment.amount
+        for place in range(payment.earlier_marks, len(cycle.marks)):
+            replaced = min(cycle.marks[place], left)
+            cycle.marks[place], left = cycle.marks[place] - replaced, left - replaced
+            cycle.account.owed += replaced
         set_state(books, cycle, payment, "paid")
 
 
 def ask_refund(
-    books: Books, cycle: Cycle, amount: int | None, line: int | None, *, is_outside: bool
+    books: Books,
+    cycle: Cycle,
+    amount: int | None,
+    line: int | None,
+    attempt: int | None,
+    *,
+    is_outside: bool,
 ) -> None:
     standing = {n: each.amount for n, each in cycle.payments.items() if each.state == "paid"}
-    standing[0] = cycle.marked_paid
+    standing[0] = sum(cycle.marks)
     refunds = [each for each in cycle.refunds if not each.has_failed]
     held = sum(standing.values()) - sum(each.reversal.amount for each in refunds)
     for each in refunds:
         if each.attempt in standing:
             standing[each.attempt] -= each.reversal.amount
-    attempt = max((number for number in standing if standing[number] > 0), default=0)
+    attempt = attempt or max((number for number in standing if standing[number] > 0), default=0)
     limits = [standing[attempt], held] + ([] if amount is None else [amount])
     if sale := cycle.account.sales[line - 1 - cycle.credit_lines] if line else None:
         limits.append(sale.net + sale.tax)

@@ -31,6 +31,8 @@ class Reference:
         self.status: str = self.given.get("status", "active") if "import" in setup else "scheduled"
         self.paused_until: datetime | None = None
         self.stopped_at: datetime | None = None
+        self.bar = Decline("hard")
+        """The decline that last barred a method, which a try on it repeats."""
         self.arrears_had_dispute = False
         self.is_dormant = "import" in setup
         self.awaits_method = self.is_cancelling = self.is_revoked = False
@@ -42,6 +44,8 @@ class Reference:
         self.refunds: dict[tuple[Key, int], int] = {}
         self.is_late = False
         self.settled: Cycle | None = None
+        self.declines: dict[Key, Decline | None] = {}
+        """What the gateway said. Any other decline is of a try on a barred method."""
         kind = self.event["type"]
         if first := getattr(self, f"_before_{kind}", None):
             first()
@@ -165,9 +169,9 @@ class Reference:
         cycle.was_missed = True
 
     def _decline(self, cycle: Cycle) -> None:
-        cycle.last_decline = self._said_decline() or GIVEN_UP
-        is_barred = "ticket" not in self.event or self._cycle() is not cycle
-        if is_barred:
+        heard = self.declines.pop(cycle.key, None)
+        cycle.last_decline = heard or self.bar
+        if not heard:
             self._note_charge(cycle)
         if self.happened.cycles.get(cycle.key) in ("unpaid", "missed"):
             self._price_again(cycle)
@@ -361,6 +365,9 @@ class Reference:
         state = outcome if outcome in ("paid", "pending", "disputed") else "failed"
         is_given_up = (payment.state, state) == ("pending", "failed")
         payment.decline = self._said_decline() or (GIVEN_UP if is_given_up else None)
+        self.declines[cycle.key] = payment.decline
+        if payment.decline and payment.decline.decline_class == "hard":
+            self.bar = payment.decline
         payments.set_state(self.books, cycle, payment, state)
 
     def _before_answered(self) -> None:
@@ -398,8 +405,8 @@ class Reference:
 
     def _before_refund(self) -> None:
         cycle, line = self._cycle(), self.event.get("line")
-        is_outside = self.event.get("outside", False)
-        payments.ask_refund(self.books, cycle, self._amount(), line, is_outside=is_outside)
+        attempt, is_outside = self.event.get("attempt"), self.event.get("outside", False)
+        payments.ask_refund(self.books, cycle, self._amount(), line, attempt, is_outside=is_outside)
         self._note_refund(cycle)
 
     def _before_refund_reported(self) -> None:

@@ -1,0 +1,95 @@
+"""Lives in which troubles pile up on one order, too rarely for the fixed seeds to meet."""
+
+from bench.lives.life import Life
+from tests.support.stories import signed_up
+
+START, NEXT_DAY = "2027-03-01T09:00:00Z", "2027-03-02T09:00:00Z"
+FIRST = {"cycle": 1}
+WON = ("verdict", FIRST | {"outcome": "won"})
+
+
+def service(price):
+    return {"lines": [{"name": "Service", "unit_price": price}]}
+
+
+def change_to(price):
+    return "change", service(price) | {"when": "now"}
+
+
+def next_day(*steps):
+    return [(NEXT_DAY, *step) for step in steps]
+
+
+def played(*steps, answers=(), policy=None):
+    """The figures of each event of a lawful life that costs 20.00 a month from 1 March."""
+    told = signed_up(START, service("20.00") | {"interval": "1 month"}, *steps)
+    told.setup.update(answers=list(answers), policy=policy or {})
+    life = Life(told)
+    assert life.play(told.steps) is None
+    return [figures for _, figures in life.observer.trace]
+
+
+def test_a_won_dispute_replaces_no_more_than_its_own_payment():
+    steps = next_day(
+        ("refund", FIRST | {"id": "part", "amount": "5.00"}),
+        ("next_amount", {"percent": 40}),
+        ("late_payment", FIRST),
+        ("bounce", FIRST),
+        ("chargeback", FIRST),
+        ("mark_paid", FIRST),
+        WON,
+    )
+
+    assert played(*steps, answers=["not_sent"])[-1].owed == 0
+
+
+def test_a_short_payment_takes_back_its_own_part_of_the_balance_before_any_other():
+    upgrade = FIRST | {"change": 2}
+    steps = next_day(
+        change_to("15.00"),
+        ("gateway", {"answers": ["pending"]}),
+        change_to("60.00"),
+        change_to("0"),
+        ("next_amount", {"percent": 40}),
+        ("answer", upgrade | {"with": "paid"}),
+        ("dashboard_refund", upgrade | {"percent": 75}),
+        ("bounce", upgrade | {"as": "hard"}),
+    )
+
+    assert played(*steps)[-1].balance == 1935
+
+
+def test_mark_paid_records_the_try_on_a_barred_method_that_follows_a_charge_not_sent():
+    figures = played(
+        *next_day(change_to("15.00"), ("gateway", {"answers": ["silent"]})),
+        ("2027-04-02T09:00:00Z", "bounce", FIRST | {"as": "hard"}),
+        ("2027-04-02T09:00:00Z", "answer", {"cycle": 2, "with": "not_sent"}),
+        ("2027-04-03T09:00:00Z", "mark_paid", {"cycle": 2}),
+    )
+
+    assert figures[-1].balance == 0
+
+
+def test_a_try_on_a_barred_method_is_excused_with_the_decline_that_barred_it():
+    card = {"payment_method": {"gateway": "stripe", "token": "stripe_2"}}
+    figures = played(
+        *next_day(("gateway", {"answers": ["hard"]}), ("renew_now", {})),
+        ("2027-05-02T09:00:00Z", "excuse", {"cycle": 2}),
+        ("2027-05-02T09:00:00Z", "set_method", card),
+        policy={"catch_up": "all", "dunning": {"grace_days": 40}},
+    )
+
+    starts = [f"{order.period_start:%m-%d}" for each in figures for order in each.orders.values()]
+    assert starts == ["03-01", "04-01", "05-01"]
+
+
+def test_a_refund_that_names_its_payment_is_for_no_more_than_that_one():
+    steps = next_day(
+        ("next_amount", {"percent": 40}),
+        ("late_payment", FIRST),
+        ("refund", FIRST | {"id": "late", "attempt": 1}),
+    )
+
+    figures = played(*steps, answers=["not_sent"])
+
+    assert [amount for each in figures for amount in each.refunds.values()] == [800]
