@@ -93,3 +93,19 @@ def test_a_refund_that_names_its_payment_is_for_no_more_than_that_one():
     figures = played(*steps, answers=["not_sent"])
 
     assert [amount for each in figures for amount in each.refunds.values()] == [800]
+
+
+def test_an_order_that_a_failed_refund_has_paid_is_not_waived_again_after_a_bounce():
+    steps = next_day(
+        change_to("5.00"),
+        ("refund", FIRST | {"id": "all"}),
+        ("chargeback", FIRST),
+        ("next_amount", {"percent": 40}),
+        ("late_payment", FIRST),
+        ("waive", FIRST),
+        ("verdict", FIRST | {"outcome": "lost"}),
+        ("refund_ends", FIRST | {"status": "failed"}),
+        ("bounce", FIRST),
+    )
+
+    assert played(*steps, answers=["not_sent"])[-1].owed == 549

@@ -150,15 +150,13 @@ class Books:
 
     def receive(self, account: Account, amount: int) -> None:
         """Money that is taken back is negative. A waiver holds for whatever is then owed."""
-        write_off, account.write_off = account.write_off, None
-        if write_off:
-            self.undo(account, write_off)
-            account.owed += write_off.amount
+        was_waived = account.write_off is not None
+        self.end_waiver(account)
         account.owed -= amount
         if (back := min(account.taken_back, -account.owed)) > 0:
             account.taken_back, account.owed = account.taken_back - back, account.owed + back
             self.lots.append(Lot(account, back))
-        if write_off:
+        if was_waived:
             self.waive(account)
 
     def take_back_unpaid_balance(self) -> None:
@@ -168,6 +166,11 @@ class Books:
     def waive(self, account: Account) -> None:
         if account.owed > 0:
             account.write_off, account.owed = self._reverse(account, account.owed), 0
+
+    def end_waiver(self, account: Account) -> None:
+        if write_off := account.write_off:
+            self.undo(account, write_off)
+            account.write_off, account.owed = None, account.owed + write_off.amount
 
     def refund(self, account: Account, amount: int, sale: Sale | None) -> Reversal:
         if sale:

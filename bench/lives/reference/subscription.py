@@ -57,6 +57,8 @@ class Reference:
         for key, status in happened.cycles.items():
             if key in self.cycles:
                 self.cycles[key].status = status
+                if status != "waived":
+                    self.books.end_waiver(self.cycles[key].account)
         if then := getattr(self, f"_after_{kind}", None):
             then()
         self.status = happened.status
