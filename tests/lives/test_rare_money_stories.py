@@ -5,6 +5,7 @@ from tests.support.stories import signed_up
 
 START, NEXT_DAY = "2027-03-01T09:00:00Z", "2027-03-02T09:00:00Z"
 FIRST = {"cycle": 1}
+CHANGE = FIRST | {"change": 1}
 WON = ("verdict", FIRST | {"outcome": "won"})
 
 
@@ -109,3 +110,25 @@ def test_an_order_that_a_failed_refund_has_paid_is_not_waived_again_after_a_boun
     )
 
     assert played(*steps, answers=["not_sent"])[-1].owed == 549
+
+
+def test_no_part_of_the_balance_outlives_the_write_off_of_a_small_debt():
+    costly = {"payment_method": {"gateway": "costly", "token": "costly_1"}}
+    steps = next_day(
+        ("refund", FIRST | {"id": "all"}),
+        ("update", {"tax_rates": ["20"]}),
+        ("gateway", {"answers": ["pending"]}),
+        ("next_amount", {"percent": 130}),
+        change_to("27.00"),
+        ("answer", CHANGE | {"with": "not_sent"}),
+        ("next_amount", {"percent": 65}),
+        ("renew_now", {}),
+        ("late_payment", CHANGE),
+        ("set_method", costly),
+        ("cancel", {}),
+        ("bounce", CHANGE),
+        ("chargeback", CHANGE),
+        ("waive", CHANGE),
+    )
+
+    assert played(*steps)[-1].balance == 0

@@ -334,7 +334,7 @@ class Reference:
     def _write_off_small_debt(self) -> None:
         has_ended = self.status in ENDED and not self.is_dormant
         if has_ended and 0 < -self.books.balance < self.minimum and not self._awaits_payment:
-            self.books.debt += self.books.balance
+            self.books.debt, self.books.lots = 0, []
 
     @property
     def _awaits_payment(self) -> bool:
