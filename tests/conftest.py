@@ -1,3 +1,4 @@
+import gc
 import os
 import ssl
 from functools import cache, partial
@@ -33,6 +34,11 @@ os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
 
 # Each HTTP client would read the system's certificates, which takes longer than most tests do.
 ssl.create_default_context = cache(ssl.create_default_context)
+
+
+def pytest_collection_finish():
+    # A full collection would walk every module and test, and stall the workers in this process.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -141,7 +141,9 @@ async def next_to_call(
     since its alert offers to move money.
     """
     link = shop_orders.c
-    written = select(link.order_number, link.shop_id).where(link.shop_id.is_not(None))
+    # Without a bound on the number, SQLite may pass over the partial indexes and scan the table.
+    is_written = link.shop_id.is_not(None) & (link.order_number > 0)
+    written = select(link.order_number, link.shop_id).where(is_written)
     in_turn = newest = written.order_by(link.order_number.desc()).limit(most)
     if below := await connection.scalar(select(shop_polls.c.called_down_to)):
         in_turn = newest.where(link.order_number < below)

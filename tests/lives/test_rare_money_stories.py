@@ -1,5 +1,7 @@
 """Lives in which troubles pile up on one order, too rarely for the fixed seeds to meet."""
 
+import pytest
+
 from bench.lives.life import Life
 from tests.support.stories import signed_up
 
@@ -132,3 +134,32 @@ def test_no_part_of_the_balance_outlives_the_write_off_of_a_small_debt():
     )
 
     assert played(*steps)[-1].balance == 0
+
+
+def test_each_of_two_won_disputes_replaces_what_was_marked_paid_for_it():
+    steps = next_day(
+        ("chargeback", FIRST),
+        ("mark_paid", FIRST),
+        ("late_payment", FIRST),
+        ("refund", FIRST | {"id": "part", "amount": "5.00"}),
+        ("chargeback", FIRST),
+        ("mark_paid", FIRST),
+        WON,
+        ("dispute", FIRST | {"outcome": "won"}),
+    )
+
+    assert played(*steps, answers=["not_sent"])[-1].owed == -1500
+
+
+@pytest.mark.xfail(strict=True, reason="law 4: the balance comes back whole, past a later refund")
+def test_a_refund_that_fails_gives_back_no_more_balance_than_was_received():
+    steps = next_day(
+        change_to("0"),
+        ("refund", FIRST | {"id": "whole"}),
+        ("bounce", FIRST),
+        ("renew_now", {}),
+        ("dashboard_refund", FIRST | {"percent": 75}),
+        ("refund_ends", FIRST | {"status": "failed"}),
+    )
+
+    assert played(*steps)[-1].balance <= 500

@@ -46,15 +46,7 @@ def dispute_lost(work: UnitOfWork, cycle: Cycle, attempt: Attempt) -> None:
 
 def dispute_won(work: UnitOfWork, cycle: Cycle, attempt: Attempt, *, was_lost: bool) -> int:
     """Gives the amount that staff had marked paid meanwhile, which the payment replaces."""
-    disputed_in = max(
-        posting.entry
-        for posting in cycle.postings
-        if posting.kind is EntryKind.DISPUTE and posting.attempt == attempt.number
-    )
-    stand_in = sum(
-        posting.amount for posting in cycle.outside_payments if posting.entry > disputed_in
-    )
-    replaced = max(min(stand_in, attempt.amount), 0)
+    replaced = min(_stand_in_for(cycle, attempt), attempt.amount)
     account = Account.RECEIVABLE if was_lost else Account.DISPUTED
     with _money_coming_back(work, cycle):
         legs = [receivable(cycle, replaced), cash(cycle, None, -replaced)]
@@ -62,6 +54,23 @@ def dispute_won(work: UnitOfWork, cycle: Cycle, attempt: Attempt, *, was_lost: b
         legs = [cash(cycle, attempt, attempt.amount), Leg(account, -attempt.amount, cycle.key)]
         book(work, EntryKind.DISPUTE_WON, legs, attempt=attempt.number)
     return replaced
+
+
+def _stand_in_for(cycle: Cycle, attempt: Attempt) -> int:
+    """What was marked paid since its dispute opened, and no other win has replaced."""
+    opened_in: dict[int | None, int] = {}
+    marks: dict[int, int] = {}
+    for posting in cycle.postings:
+        if posting.kind is EntryKind.DISPUTE:
+            opened_in[posting.attempt] = posting.entry
+        elif posting.kind is EntryKind.PAYMENT and posting.account is Account.OUTSIDE:
+            marks[posting.entry] = posting.amount
+        elif posting.kind is EntryKind.DISPUTE_WON and posting.account is Account.GATEWAY:
+            won = posting.amount
+            for entry, marked in marks.items():
+                if entry > opened_in[posting.attempt]:
+                    marks[entry], won = max(marked - won, 0), max(won - marked, 0)
+    return sum(marked for entry, marked in marks.items() if entry > opened_in[attempt.number])
 
 
 def refund(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
