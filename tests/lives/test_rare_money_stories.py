@@ -151,6 +151,23 @@ def test_each_of_two_won_disputes_replaces_what_was_marked_paid_for_it():
     assert played(*steps, answers=["not_sent"])[-1].owed == -1500
 
 
+def test_a_credit_does_not_cancel_the_debt_that_its_order_collected_and_left_again():
+    short, april = ("next_amount", {"percent": 40}), "2027-04-02T09:00:00Z"
+    figures = played(
+        (START, "update", {"tax_rates": ["20"]}),
+        (START, *short),
+        (START, "answer", FIRST | {"with": "paid"}),
+        (NEXT_DAY, *short),
+        (april, *change_to("40.00")),
+        (april, "chargeback", {"cycle": 2}),
+        (april, "waive", {"cycle": 2}),
+        answers=["silent"],
+    )
+
+    # All 14.40 that is waived comes off lines that are taxed at 20%.
+    assert figures[-2].tax - figures[-1].tax == 240
+
+
 @pytest.mark.xfail(strict=True, reason="law 4: the balance comes back whole, past a later refund")
 def test_a_refund_that_fails_gives_back_no_more_balance_than_was_received():
     steps = next_day(

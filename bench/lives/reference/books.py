@@ -30,6 +30,8 @@ class Account:
     disputed: int = 0
     had: list["Lot"] = field(default_factory=list)
     """What the balance paid of it."""
+    collected: int = 0
+    """The debt that it collected, and has not left as a debt again."""
     taken_back: int = 0
     write_off: "Reversal | None" = None
     key: Key = (0, 0)
@@ -116,7 +118,8 @@ class Books:
     def ask(self, account: Account, asked: int) -> None:
         """The balance makes up the difference between a new order and what is asked for it."""
         account.owed += asked
-        needed, self.debt = account.total + self.debt - asked, 0
+        account.collected, self.debt = self.debt, 0
+        needed = account.total + account.collected - asked
         if needed > 0:
             self._spend(account, needed)
         elif needed < 0:
@@ -197,7 +200,9 @@ class Books:
                 account.had.append(Lot(lot.source, spent))
         if amount:
             self.debt += amount
-            account.had.append(Lot(None, amount, is_debt=True))
+            passed_on = min(amount, account.collected)
+            account.collected -= passed_on
+            account.had.append(Lot(None, amount - passed_on, is_debt=True))
 
     def _take_back(self, account: Account) -> None:
         if (short := account.short - account.disputed) > 0:
