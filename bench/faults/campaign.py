@@ -140,9 +140,11 @@ async def _live(who: Subscriber, calm: asyncio.Semaphore) -> None:
         for number in numbers:
             who.begin(number)
             name = script.episodes[number]
-            with suppress(NotReached):
+            try:
                 await EPISODES[name].play(who)
                 who.arena.faults[name] += EPISODES[name].is_fault
+            except NotReached:
+                script.put_off(number)
             await who.pay()
     if script.revokes:
         who.begin(script.cycles.stop)

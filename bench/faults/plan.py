@@ -36,6 +36,12 @@ class Script:
     refunded: set[int] = field(default_factory=set)
     """The cycles in which a second seat, or a refund, has been asked for."""
 
+    def put_off(self, cycle: int) -> None:
+        """An episode that did not strike gets the next calm cycle, if there is one."""
+        calm = (later for later in self.cycles if later > cycle and later not in self.episodes)
+        if later := next(calm, None):
+            self.episodes[later] = self.episodes[cycle]
+
     def due(self, cycle: int) -> Due:
         charges = (TOTAL, SECOND_SEAT) if cycle in self.changed else (TOTAL,)
         return Due(charges, (REFUND,) if cycle in self.refunded else ())

@@ -15,6 +15,7 @@ from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.signup import Signup
 from duely.gateways.protocol import Charge, TryLater
 from duely.ledger import orders
+from duely.ledger.tables.gateway_webhooks import payment_news
 from duely.ledger.tables.timeline import outbox
 from duely.operations.audit.verify_payments import Auditor
 from duely.operations.payments.gateway_webhooks import NEWS, TRIES_TO_MATCH
@@ -89,7 +90,8 @@ class Basket:
         """Duely has given up looking for the payment that this news is about."""
         is_its_news = outbox.c.payload["news"]["payment_id"].as_string() == self.payment_id
         await self.sandbox(route, **body)
-        await eventually(lambda: self.shop.count(outbox, is_its_news, outbox.c.tries > 0))
+        is_kept = payment_news.c.payment_id == self.payment_id
+        await eventually(lambda: self.shop.count(payment_news, is_kept))
 
         async def given_up():
             tired = update(outbox).filter_by(channel=NEWS).values(tries=TRIES_TO_MATCH)
