@@ -97,7 +97,7 @@ final class Addresses
         ['actor' => $actor, 'details' => $details, 'subscription' => $summary] = $event['data'];
         $subscriber = Subscriber::of($summary['customer']['id']);
         foreach ($actor === 'customer' && $subscriber?->holds($summary) ? ['billing', 'shipping'] : [] as $kind) {
-            $isNews = strtotime($event['timestamp']) > (int) get_user_option(self::SAVED_AT . $kind, $subscriber->user->ID);
+            $isNews = strtotime($event['timestamp']) >= (int) get_user_option(self::SAVED_AT . $kind, $subscriber->user->ID);
             if ($isNews && in_array("{$kind}_address", $details['fields'] ?? [], true)) {
                 self::copy(Api::patient()->subscription($summary['id']), $kind, new \WC_Customer($subscriber->user->ID));
                 update_user_option($subscriber->user->ID, self::SAVED_AT . $kind, strtotime($event['timestamp']));
