@@ -109,6 +109,7 @@ async def test_a_second_payment_is_refunded_from_the_inbox_and_undoes_no_sale(ow
 
     await desk.press("/alerts", "Refund attempt 1")
     await story.shown_when(lambda view: not view.alerts)
+    await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
     dates = {"since": "2027-03-01", "until": "2027-03-01"}
     refunds = await desk.http.get("/console/month-end/refunds", params=dates)
     assert refunds.text.endswith(",succeeded,EUR,22.00,0.00,refund\r\n")
