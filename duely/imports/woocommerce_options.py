@@ -4,11 +4,11 @@ import html
 import re
 from collections.abc import Iterable
 
+from duely.billing.plans.terms import MAX_OPTIONS
 from duely.imports.entries import Entry, Json, one_line, quoted
 
 Options = tuple[tuple[str, str], ...]
 
-_MOST_OPTIONS = 50
 _ENTITY = re.compile(r"&#?\w+;|&(?:amp|lt|gt|quot|#039)(?![A-Za-z]*;)")
 """The exporter drops every semicolon from an option, also an entity's."""
 # The exporter escapes neither sign, so a `+` separates only where a likely name and `=` follow it.
@@ -72,6 +72,6 @@ def _options(entry: Entry, pairs: Iterable[tuple[str, object]]) -> Options:
         options.append((name, one_line(whole) or ""))
         if options[-1][1] != whole:
             entry.warn("terms", f"the option {quoted(name)} is cut to 255 characters")
-    if len(options) > _MOST_OPTIONS:
-        entry.warn("terms", f"a line keeps only its first {_MOST_OPTIONS} options")
-    return tuple(options[:_MOST_OPTIONS])
+    if len(options) > MAX_OPTIONS:
+        entry.warn("terms", f"a line keeps only its first {MAX_OPTIONS} options")
+    return tuple(options[:MAX_OPTIONS])

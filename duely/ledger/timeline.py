@@ -136,8 +136,7 @@ async def raise_alert(
 
 
 async def clear_alert(connection: AsyncConnection, key: str) -> None:
-    is_open = (alerts.c.key == key) & alerts.c.cleared_at.is_(None)
-    await connection.execute(update(alerts).where(is_open).values(cleared_at=real_time.now()))
+    await clear_alerts(connection, [key])
 
 
 async def clear_alerts(connection: AsyncConnection, keys: Sequence[str]) -> None:

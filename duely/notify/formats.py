@@ -14,6 +14,7 @@ from duely.billing.calendar import Interval, local
 from duely.billing.money import to_major
 from duely.billing.orders.lines import Bill, BillLine
 from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
+from duely.billing.plans.terms import with_options
 from duely.billing.subscriptions.subscription import Subscription
 from duely.settings.merchant import Merchant
 
@@ -67,8 +68,7 @@ class Formats:
 
 def _label(line: BillLine) -> str:
     times = f" \N{MULTIPLICATION SIGN} {line.quantity}" if line.quantity > 1 else ""
-    chosen = ", ".join(map(": ".join, (line.options or {}).items()))
-    return f"{line.name}{times} ({chosen})" if chosen else line.name + times
+    return with_options(line.name + times, line.options)
 
 
 def every(interval: Interval) -> str:

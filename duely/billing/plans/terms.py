@@ -13,6 +13,7 @@ from duely.billing.policy import CustomerCommands, DunningPolicy
 from duely.billing.values import BilledCycle, Id, Moment, Text, Value
 
 MAX_LINES = 100
+MAX_OPTIONS = 50
 MAX_TOTAL_MINOR = 10**14
 
 
@@ -28,7 +29,12 @@ Credits = Annotated[int, Field(ge=1, le=10**12, strict=True)]
 TrialDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
 BillingDay = Annotated[int, Field(ge=1, le=31, strict=True)]
 CutoffDays = Annotated[int, Field(ge=0, le=3650, strict=True)]
-Options = Annotated[dict[Text, Text], Field(max_length=50)]
+Options = Annotated[dict[Text, Text], Field(max_length=MAX_OPTIONS)]
+
+
+def with_options(name: str, options: Options | None) -> str:
+    chosen = ", ".join(map(": ".join, (options or {}).items()))
+    return f"{name} ({chosen})" if chosen else name
 
 
 class Line(Value):

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from duely.billing.effects import Kind
 from duely.billing.payments.methods import PaymentMethod
-from duely.billing.plans.terms import Line
+from duely.billing.plans.terms import with_options
 from duely.cli import output
 from duely.operations.subscriptions.views import (
     AttemptView,
@@ -152,13 +152,11 @@ def _labelled_facts(view: SubscriptionView) -> Iterator[tuple[str, str]]:
 
 
 def _terms(terms: SubscriptionView | ComingTermsView, currency: str) -> str:
-    lines = (f"{line.quantity} x {_named(line)} at {line.unit_price}" for line in terms.lines)
+    lines = (
+        f"{line.quantity} x {with_options(line.name, line.options)} at {line.unit_price}"
+        for line in terms.lines
+    )
     return f"{', '.join(lines)} {currency}, every {terms.interval}"
-
-
-def _named(line: Line) -> str:
-    chosen = ", ".join(map(": ".join, (line.options or {}).items()))
-    return f"{line.name} ({chosen})" if chosen else line.name
 
 
 def _method(method: PaymentMethod) -> str:

@@ -6,6 +6,7 @@ Duely follows only what is certain. Anything else stops its charging, which staf
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Self
 
 from duely.billing.commands import Cancel, Waive
@@ -90,7 +91,7 @@ class Comparison:
     last_seen: Seen | None
     now: datetime
 
-    @property
+    @cached_property
     def before(self) -> Seen:
         """At the first look, how it must have stood when Duely took over."""
         if self.last_seen:
@@ -104,7 +105,7 @@ class Comparison:
             update=then | {"is_billing": False, "successor": None}
         )
 
-    @property
+    @cached_property
     def seen(self) -> Seen:
         before = self.before
         bills = before.bills | {bill.id for bill in self._new_bills if self._is_charged(bill)}

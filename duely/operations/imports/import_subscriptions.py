@@ -126,7 +126,8 @@ class _Import:
     async def _take_batch(self, entries: list[Entry]) -> None:
         rows = {entry.row: row for entry in entries if (row := self._checked(entry))}
         await self._compare_with_ledger(list(rows.values()))
-        await self._look_up_unread([entry for entry in entries if not entry.record])
+        if unread := [entry for entry in entries if not entry.record]:
+            await self._look_up_unread(unread)
         if not self._options.dry_run:
             await self._keep_for_the_shadow_run(list(rows.values()))
             await self._store([row for row in rows.values() if row.result in _TO_STORE])
@@ -205,6 +206,8 @@ class _Import:
     async def _keep_for_the_shadow_run(self, rows: list[_Row]) -> None:
         """A refresh overwrites the dates and prices by which past renewals are compared."""
         refreshed = [(row, row.replaces) for row in rows if row.replaces]
+        if not refreshed:
+            return
         async with self._services.ledger.reading() as connection:
             last = await imports.last_imports(connection, [old.id for _, old in refreshed])
         for row, old in refreshed:
