@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Literal
 
+from duely import real_time
 from duely.settings.shop import ShopSettings
 from duely.shops.errors import ShopDenied, ShopHasNoSuch, ShopRefused
 from duely.shops.protocol import GONE, Order, ShopOrder, ShopRefund, Sighting, State
@@ -182,7 +183,7 @@ class WooCommerce:
     def _may_be_under_way(self, refund: Json) -> bool:
         """The shop saves a refund before it calls the gateway, and marks or deletes it after."""
         made_at = datetime.fromisoformat(refund["date_created_gmt"]).replace(tzinfo=UTC)
-        is_new = datetime.now(UTC) - made_at < timedelta(seconds=self._settings.lost_reply_wait)
+        is_new = real_time.now() - made_at < timedelta(seconds=self._settings.lost_reply_wait)
         return is_new and not (refund["refunded_payment"] or REFUND_REFERENCE in meta_of(refund))
 
 
