@@ -15,7 +15,7 @@ from duely.ledger.tables.subscriptions import attempts, cycles, orders, refunds
 
 BATCH = 500
 WRITE_OFFS = (EntryKind.WRITE_OFF, EntryKind.WRITE_OFF_REVERSED)
-REFUNDS = (EntryKind.REFUND, EntryKind.REFUND_FAILED)
+REFUNDS = (EntryKind.REFUND, EntryKind.REFUND_FAILED, EntryKind.REFUND_RECOVERED)
 
 _POSTING = journal.c
 _IN_ORDER = (_POSTING.booked_at, _POSTING.subscription_id, _POSTING.entry, _POSTING.position)
@@ -71,7 +71,7 @@ def payments(connection: AsyncConnection, start: datetime, end: datetime) -> Asy
 def refunds_booked(
     connection: AsyncConnection, start: datetime, end: datetime
 ) -> AsyncIterator[AnyRow]:
-    """One row as each was asked for, and one as it failed."""
+    """One row as each was asked for, as it failed, and as its write-off was recovered."""
     other = journal.alias().c
     tax = select(total(other.amount)).where(
         other.subscription_id == _POSTING.subscription_id,
@@ -79,17 +79,22 @@ def refunds_booked(
         other.account == Account.TAX,
     )
     its_refund = _same_cycle(journal, refunds) & (refunds.c.number == _POSTING.refund)
+    is_due = _POSTING.account == Account.REFUNDS_DUE
     query = select(
-        *_POSTING["booked_at", "kind", "subscription_id", "cycle", "change", "currency", "amount"],
+        *_POSTING["booked_at", "kind", "subscription_id", "cycle", "change", "currency"],
+        case((is_due, _POSTING.amount), else_=0).label("amount"),
         *(_ORDER_NUMBER, attempts.c.gateway, attempts.c.payment_id),
         case((refunds.c.identified_at < end, refunds.c.first_id)).label("refund_id"),
         _latest_kind("refund", [Account.REFUNDS_DUE], end).label("latest"),
         tax.scalar_subquery().label("tax"),
     ).where(
         _booked(start, end),
-        _POSTING.account == Account.REFUNDS_DUE,
-        (_POSTING.kind == EntryKind.REFUND)
-        | ((_POSTING.kind == EntryKind.REFUND_FAILED) & (_POSTING.amount > 0)),
+        (is_due & (_POSTING.kind == EntryKind.REFUND))
+        | (is_due & (_POSTING.kind == EntryKind.REFUND_FAILED) & (_POSTING.amount > 0))
+        | (
+            (_POSTING.kind == EntryKind.REFUND_RECOVERED)
+            & (_POSTING.account == Account.WRITTEN_OFF)
+        ),
     )
     query = query.select_from(_with_order_and_attempt().join(refunds, its_refund))
     return _streamed(connection, query.order_by(*_IN_ORDER))

@@ -53,13 +53,7 @@ class Refunds:
 
 def refunded_by_line(cycle: Cycle, refund: Refund) -> dict[int, int]:
     """As the books shared it, tax included."""
-    # Another order's refund, which may have the same number, can have credited these lines.
-    its_entries = {
-        posting.entry
-        for posting in cycle.postings
-        if (posting.kind, posting.account) == (EntryKind.REFUND, Account.REFUNDS_DUE)
-        and posting.refund == refund.number
-    }
+    its_entries = cycle.entries_of(refund, EntryKind.REFUND)
     parts: Counter[int] = Counter()
     for posting in cycle.postings:
         if posting.line and posting.entry in its_entries:
@@ -117,7 +111,7 @@ def _without_twins(
 
 def _for_the_shop(cycle: Cycle, refund: Refund) -> int:
     """The shop never heard of a second payment for the cycle, so not of its return either."""
-    return refund.amount - cycle.overpayment_returned_by(refund)
+    return refund.amount - cycle.booked_by(refund, Account.RECEIVABLE, EntryKind.REFUND)
 
 
 def _could_be(cycle: Cycle, ours: Refund, theirs: ShopRefund, amount: int) -> bool:

@@ -1,7 +1,5 @@
 """Lives in which troubles pile up on one order, too rarely for the fixed seeds to meet."""
 
-import pytest
-
 from bench.lives.life import Life
 from tests.support.stories import signed_up
 
@@ -168,7 +166,6 @@ def test_a_credit_does_not_cancel_the_debt_that_its_order_collected_and_left_aga
     assert figures[-2].tax - figures[-1].tax == 240
 
 
-@pytest.mark.xfail(strict=True, reason="law 4: the balance comes back whole, past a later refund")
 def test_a_refund_that_fails_gives_back_no_more_balance_than_was_received():
     steps = next_day(
         change_to("0"),
@@ -179,4 +176,14 @@ def test_a_refund_that_fails_gives_back_no_more_balance_than_was_received():
         ("refund_ends", FIRST | {"status": "failed"}),
     )
 
-    assert played(*steps)[-1].balance <= 500
+    assert played(*steps)[-1].balance == 1935 - 1500
+
+
+def test_a_second_payment_first_makes_good_what_a_refund_paid_out_on_top():
+    steps = next_day(
+        ("refund", FIRST | {"id": "by-hand", "outside": True}),
+        ("dashboard_refund", FIRST | {"percent": 75}),
+        ("late_payment", FIRST),
+    )
+
+    assert played(*steps, answers=["not_sent"])[-1].owed == -500

@@ -64,12 +64,14 @@ def take_back(work: UnitOfWork, cycle: Cycle) -> None:
 
     If its money comes after all, the balance has that again.
     """
+    left, disputed = left_from(work, cycle), cycle.booked(Account.DISPUTED)
     if cycle.owed < 0:
         amount = max(cycle.owed, -cycle.booked(Account.BALANCE, EntryKind.BALANCE_TAKEN_BACK))
     else:
-        short = max(cycle.shortfall - cycle.booked(Account.DISPUTED), 0)
-        amount = min(short, left_from(work, cycle))
-    if amount:
+        amount = min(max(cycle.shortfall - disputed, 0), left)
+    # A debt that was carried squares an order too, but it is no money to give the balance.
+    funds = max(cycle.money_held + cycle.pending + disputed, 0)
+    if amount := max(amount, left - funds):
         own = legs(cycle, Parts({cycle.key: amount}))
         book(work, EntryKind.BALANCE_TAKEN_BACK, [*own, receivable(cycle, -amount)])
 

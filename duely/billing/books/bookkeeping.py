@@ -78,11 +78,25 @@ def refund(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
     if refund.line:
         legs = credits.off_its_lines(work, cycle, refund.amount, Account.REVENUE, refund.line)
     else:
-        overpaid = min(refund.amount, max(-cycle.owed, 0))
-        undone = credits.give_up(work, cycle, refund.amount - overpaid, Account.REVENUE)
-        legs = [receivable(cycle, overpaid), *undone]
+        legs = _following_the_money(work, cycle, refund.amount)
     legs.append(Leg(Account.REFUNDS_DUE, -refund.amount, cycle.key))
     book(work, EntryKind.REFUND, legs, attempt=refund.attempt, refund=refund.number)
+    if cycle.ordered:
+        balance.take_back(work, cycle)
+
+
+def _following_the_money(work: UnitOfWork, cycle: Cycle, amount: int) -> list[Leg]:
+    overpaid = min(amount, max(-cycle.owed, 0))
+    undone = credits.give_up(work, cycle, amount - overpaid, Account.REVENUE)
+    return [receivable(cycle, overpaid), *undone]
+
+
+def _recover(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
+    """What a refund had to write off comes out of whatever the order has now."""
+    if lost := cycle.booked_by(refund, Account.WRITTEN_OFF):
+        *legs, rest = _following_the_money(work, cycle, lost)
+        legs.append(rest._replace(amount=rest.amount - lost))
+        book(work, EntryKind.REFUND_RECOVERED, legs, attempt=refund.attempt, refund=refund.number)
 
 
 def refund_paid(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
@@ -92,14 +106,8 @@ def refund_paid(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
 
 
 def refund_failed(work: UnitOfWork, cycle: Cycle, refund: Refund) -> None:
-    # Another order's refund, which may have the same number, can have credited these lines.
-    its_entries = {
-        posting.entry
-        for posting in cycle.postings
-        if posting.account is Account.REFUNDS_DUE and posting.refund == refund.number
-    }
     with _money_coming_back(work, cycle):
-        reverse(work, its_entries, EntryKind.REFUND_FAILED)
+        reverse(work, cycle.entries_of(refund), EntryKind.REFUND_FAILED)
 
 
 def write_off(work: UnitOfWork, cycle: Cycle) -> None:
@@ -151,3 +159,5 @@ def _money_coming_back(work: UnitOfWork, cycle: Cycle) -> Iterator[None]:
     reverse(work, _write_offs(cycle), EntryKind.WRITE_OFF_REVERSED)
     yield
     square(work, cycle)
+    for each in cycle.refunds:
+        _recover(work, cycle, each)

@@ -41,6 +41,7 @@ class EntryKind(StrEnum):
     REFUND = auto()
     REFUND_PAID = auto()
     REFUND_FAILED = auto()
+    REFUND_RECOVERED = auto()
     WRITE_OFF = auto()
     WRITE_OFF_REVERSED = auto()
 

@@ -209,10 +209,13 @@ class Cycle(BaseModel):
         return self.owed + (self.bill.total.minor if self.is_overdue and not self.ordered else 0)
 
     @property
+    def pending(self) -> int:
+        return sum(each.amount for each in self.attempts if each.outcome is Outcome.PENDING)
+
+    @property
     def shortfall(self) -> int:
         """What is owed, if a payment that is pending at the bank counts as made."""
-        pending = (each.amount for each in self.attempts if each.outcome is Outcome.PENDING)
-        return self.owed - sum(pending)
+        return self.owed - self.pending
 
     @property
     def forgiven(self) -> int:
@@ -289,12 +292,24 @@ class Cycle(BaseModel):
             if posting.account is account and kind in (None, posting.kind)
         )
 
-    def overpayment_returned_by(self, refund: Refund) -> int:
+    def booked_by(self, refund: Refund, account: Account, kind: EntryKind | None = None) -> int:
         return sum(
             posting.amount
             for posting in self.postings
-            if posting.account is Account.RECEIVABLE and posting.refund == refund.number
+            if (posting.account, posting.refund) == (account, refund.number)
+            and kind in (None, posting.kind)
         )
+
+    def entries_of(self, refund: Refund, kind: EntryKind | None = None) -> set[int]:
+        # Another order's refund, which may have the same number, can have credited these lines.
+        own = Account.REFUNDS_DUE, Account.WRITTEN_OFF
+        return {
+            posting.entry
+            for posting in self.postings
+            if posting.account in own
+            and posting.refund == refund.number
+            and kind in (None, posting.kind)
+        }
 
     def working_copy(self) -> "Cycle":
         """Shares what is immutable, which makes it many times quicker than a deep copy."""

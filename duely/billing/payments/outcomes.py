@@ -178,7 +178,7 @@ def _leaves_it_unpaid(work: UnitOfWork, cycle: Cycle, attempt: Attempt) -> bool:
     """What a payment leaves short is carried, unless it is forgiven or may yet come."""
     if cycle.status is CycleStatus.WAIVED and not cycle.ordered:
         return attempt.amount < placing.total_after_waiver(work, cycle)
-    is_undecided = cycle.is_disputed or cycle.shortfall < cycle.owed
+    is_undecided = cycle.is_disputed or cycle.pending
     return attempt.amount < cycle.forgiven + (cycle.owed if is_undecided else 0)
 
 
