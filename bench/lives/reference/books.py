@@ -26,6 +26,7 @@ class Account:
     period: Span | None = None
     sales: list[Sale] = field(default_factory=list)
     owed: int = 0
+    paid: int = 0
     pending: int = 0
     disputed: int = 0
     had: list["Lot"] = field(default_factory=list)
@@ -33,6 +34,8 @@ class Account:
     collected: int = 0
     """The debt that it collected, and has not left as a debt again."""
     taken_back: int = 0
+    refunds: list["Reversal"] = field(default_factory=list)
+    """Those that stand, oldest first."""
     write_off: "Reversal | None" = None
     key: Key = (0, 0)
     """Its cycle's, which says how old it is."""
@@ -44,6 +47,11 @@ class Account:
     @property
     def short(self) -> int:
         return self.owed - self.pending
+
+    @property
+    def money(self) -> int:
+        refunded = sum(refund.amount for refund in self.refunds)
+        return self.paid + self.pending + self.disputed - refunded
 
 
 @dataclass(eq=False)
@@ -64,7 +72,7 @@ class Credit:
     tax: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Reversal:
     """Where a refund or a write-off came from, so that it can be undone exactly."""
 
@@ -73,6 +81,12 @@ class Reversal:
     balance: int = 0
     sales: list[tuple[Sale, int, int]] = field(default_factory=list)
     forgiven: list[tuple[Lot, int]] = field(default_factory=list)
+
+    @property
+    def left(self) -> int:
+        """What steps 1 to 4 have not placed, which step 5 writes off."""
+        unsold = sum(net + tax for _, net, tax in self.sales)
+        return self.amount - self.excess - self.balance - unsold
 
 
 def unused(account: Account, span: Span) -> list[Credit]:
@@ -94,6 +108,7 @@ def unused(account: Account, span: Span) -> list[Credit]:
 class Books:
     def __init__(self, carried: int) -> None:
         self.accounts: list[Account] = []
+        """The orders. An imported period is not one, so nothing of it is ever taken back."""
         self.lots = [Lot(None, max(0, -carried))]
         self.debt = max(0, carried)
         self.tax = 0
@@ -152,13 +167,22 @@ class Books:
         self.lots.append(Lot(account, amount))
 
     def receive(self, account: Account, amount: int) -> None:
-        """Money that is taken back is negative. A waiver holds for whatever is then owed."""
+        """A waiver holds for whatever is then owed."""
         was_waived = account.write_off is not None
         self.end_waiver(account)
-        account.owed -= amount
-        if (back := min(account.taken_back, -account.owed)) > 0:
-            account.taken_back, account.owed = account.taken_back - back, account.owed + back
-            self.lots.append(Lot(account, back))
+        account.paid, account.owed = account.paid + amount, account.owed - amount
+        self._give_back(account)
+        if was_waived:
+            self.waive(account)
+        self._take_back(account)
+        for refund in account.refunds:
+            self._reverse(account, refund)
+
+    def lose(self, account: Account, amount: int) -> None:
+        """A payment is taken back. A waiver holds for whatever is then owed."""
+        was_waived = account.write_off is not None
+        self.end_waiver(account)
+        account.paid, account.owed = account.paid - amount, account.owed + amount
         if was_waived:
             self.waive(account)
 
@@ -168,23 +192,27 @@ class Books:
 
     def waive(self, account: Account) -> None:
         if account.owed > 0:
-            account.write_off, account.owed = self._reverse(account, account.owed), 0
+            account.write_off, account.owed = Reversal(account.owed), 0
+            self._reverse(account, account.write_off)
 
     def end_waiver(self, account: Account) -> None:
         if write_off := account.write_off:
-            self.undo(account, write_off)
+            self._undo(account, write_off)
             account.write_off, account.owed = None, account.owed + write_off.amount
 
     def refund(self, account: Account, amount: int, sale: Sale | None) -> Reversal:
-        if sale:
-            return Reversal(amount, sales=self._unsell([sale], amount))
-        excess = min(amount, max(0, -account.owed))
-        account.owed += excess
-        reversal = self._reverse(account, amount - excess)
-        reversal.amount, reversal.excess = amount, excess
-        return reversal
+        refund = Reversal(amount, sales=self._unsell([sale], amount) if sale else [])
+        account.refunds.append(refund)
+        self._reverse(account, refund)
+        return refund
 
-    def undo(self, account: Account, reversal: Reversal) -> None:
+    def fail_refund(self, account: Account, refund: Reversal) -> None:
+        if refund in account.refunds:
+            account.refunds.remove(refund)
+            self._undo(account, refund)
+            self.receive(account, 0)
+
+    def _undo(self, account: Account, reversal: Reversal) -> None:
         account.owed -= reversal.excess
         self.lots.append(Lot(account, reversal.balance))
         for lot, amount in reversal.forgiven:
@@ -205,9 +233,18 @@ class Books:
             account.had.append(Lot(None, amount - passed_on, is_debt=True))
 
     def _take_back(self, account: Account) -> None:
-        if (short := account.short - account.disputed) > 0:
-            taken = self._take_lots(account, short)
+        if (most := max(account.short - account.disputed, -self._room(account))) > 0:
+            taken = self._take_lots(account, most)
             account.owed, account.taken_back = account.owed - taken, account.taken_back + taken
+
+    def _give_back(self, account: Account) -> None:
+        if (back := min(account.taken_back, -account.owed, self._room(account))) > 0:
+            account.owed, account.taken_back = account.owed + back, account.taken_back - back
+            self.lots.append(Lot(account, back))
+
+    def _room(self, account: Account) -> int:
+        """How much more of an order's money the balance may hold."""
+        return account.money - sum(lot.amount for lot in self.lots if lot.source is account)
 
     def _take_lots(self, account: Account, most: int) -> int:
         left = most
@@ -217,22 +254,22 @@ class Books:
                 lot.amount, left = lot.amount - taken, left - taken
         return most - left
 
-    def _reverse(self, account: Account, amount: int) -> Reversal:
-        reversal = Reversal(amount, balance=self._take_lots(account, amount))
-        left = amount - reversal.balance
-        reach = [(account, [Lot(account, left)])] + [
+    def _reverse(self, account: Account, reversal: Reversal) -> None:
+        """Takes what is left of it through the steps."""
+        excess = min(reversal.left, max(0, -account.owed))
+        account.owed, reversal.excess = account.owed + excess, reversal.excess + excess
+        reversal.balance += self._take_lots(account, reversal.left)
+        reach = [(account, [Lot(account, reversal.left)])] + [
             (other, [lot for lot in other.had if lot.source is account]) for other in self.accounts
         ]
         for order, lots in reach:
-            parts = self._unsell(order.sales, min(left, sum(lot.amount for lot in lots)))
+            parts = self._unsell(order.sales, min(reversal.left, sum(lot.amount for lot in lots)))
             reversal.sales += parts
             undone = sum(net + tax for _, net, tax in parts)
-            left -= undone
             for lot in lots:
                 forgiven = min(lot.amount, undone)
                 lot.amount, undone = lot.amount - forgiven, undone - forgiven
                 reversal.forgiven.append((lot, forgiven))
-        return reversal
 
     def _unsell(self, sales: list[Sale], most: int) -> list[tuple[Sale, int, int]]:
         weights, parts = [sale.net + sale.tax for sale in sales], []

@@ -38,7 +38,6 @@ class Refund:
     attempt: int
     """0 for what was paid, or goes back, outside a gateway."""
     reversal: Reversal
-    has_failed: bool = False
 
 
 @dataclass

@@ -14,7 +14,7 @@ def set_state(books: Books, cycle: Cycle, payment: Payment, state: str) -> None:
         books.debt, cycle.debt_waived = books.debt + cycle.debt_waived, 0
         books.receive(account, payment.amount)
     elif was == "paid" and state != "paid":
-        books.receive(account, -payment.amount)
+        books.lose(account, payment.amount)
 
 
 def set_amount(cycle: Cycle, payment: Payment, amount: int) -> None:
@@ -37,6 +37,7 @@ def end_dispute(books: Books, cycle: Cycle, payment: Payment, outcome: str) -> N
         for place in range(payment.earlier_marks, len(cycle.marks)):
             replaced = min(cycle.marks[place], left)
             cycle.marks[place], left = cycle.marks[place] - replaced, left - replaced
+            cycle.account.paid -= replaced
             cycle.account.owed += replaced
         set_state(books, cycle, payment, "paid")
 
@@ -52,7 +53,7 @@ def ask_refund(
 ) -> None:
     standing = {n: each.amount for n, each in cycle.payments.items() if each.state == "paid"}
     standing[0] = sum(cycle.marks)
-    refunds = [each for each in cycle.refunds if not each.has_failed]
+    refunds = [each for each in cycle.refunds if each.reversal in cycle.account.refunds]
     held = sum(standing.values()) - sum(each.reversal.amount for each in refunds)
     for each in refunds:
         if each.attempt in standing:
@@ -69,8 +70,4 @@ def refund(books: Books, cycle: Cycle, attempt: int, amount: int, sale: Sale | N
 
 
 def fail_refund(books: Books, cycle: Cycle, number: int) -> None:
-    failed = cycle.refunds[number - 1]
-    if not failed.has_failed:
-        failed.has_failed = True
-        books.undo(cycle.account, failed.reversal)
-        books.receive(cycle.account, 0)
+    books.fail_refund(cycle.account, cycle.refunds[number - 1].reversal)
