@@ -55,6 +55,7 @@ class Kind(StrEnum):
     LONG_CYCLE_RENEWING = "renewal.long_cycle"
     DEBIT_UPCOMING = "renewal.debit_notice"
     BILLING_RESUMES = "renewal.after_dispute"
+    PAUSE_ENDING = "renewal.after_pause"
     TRIAL_ENDING = "trial.ending"
     CARD_EXPIRING = "card.expiring"
     ALERT_RAISED = "alert.raised"

@@ -1,22 +1,33 @@
-"""What is charged if nobody steps in and each charge is paid. It runs the rules that will do it."""
+"""What is charged if nobody steps in and each charge is paid. Every promise comes from here.
+
+It runs the rules that will do it, on a copy.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from itertools import dropwhile, islice, takewhile
 from typing import NamedTuple
 
-from duely.billing import decide, events
+from duely.billing import events, rules
 from duely.billing.answers import Known, NotSent, Outcome, Paid
-from duely.billing.commands import Change, MarkPaid
+from duely.billing.commands import Command, MarkPaid
 from duely.billing.money import Money
-from duely.billing.orders import coverage
-from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Ticket
-from duely.billing.plans.plan_change import Quote, quote
-from duely.billing.subscriptions import enrolment, starting
+from duely.billing.orders import coverage, opening
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
+from duely.billing.orders.lines import Bill
+from duely.billing.plans import phases
+from duely.billing.plans.terms import Terms
+from duely.billing.subscriptions import enrolment
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers import agenda
 from duely.billing.unit_of_work import Context, UnitOfWork
 from duely.billing.values import LATEST
+
+PRICES_AHEAD = 120
+"""How many payments are searched for a change of price."""
 
 _PAID, _CLOSED = Paid(gateway_id="forecast"), NotSent(reason="it was called off")
 
@@ -26,37 +37,91 @@ class Payment(NamedTuple):
     total: Money
     """After the balance, so it can be nothing."""
     cycle: Cycle
-    ticket: Ticket
+    renews_on: Terms | None = None
+    """None for a retry, a missed cycle or a plan change."""
+    repeats: bool = False
+    """Every later payment is the same as this one."""
 
 
-def payments(subscription: Subscription, context: Context, real_now: datetime) -> Iterator[Payment]:
-    """Leaves `subscription` as it was."""
-    return _run(UnitOfWork(subscription.working_copy(), context, real_now))
+class Price(NamedTuple):
+    """What each whole period costs from then on: with tax, shipping and coupon, before balance."""
+
+    since: datetime
+    total: Money
+    terms: Terms
 
 
-def next_payment(
-    subscription: Subscription, context: Context, real_now: datetime
-) -> Payment | None:
-    return next(payments(subscription, context, real_now), None)
+@dataclass(frozen=True)
+class Forecast:
+    subscription: Subscription
+    """As the command left it, before any charge is answered."""
+    context: Context
+    real_now: datetime
+
+    @property
+    def now(self) -> datetime:
+        return self.subscription.clock.reading(self.real_now)
+
+    def payments(self, until: datetime = LATEST) -> Iterator[Payment]:
+        """In order, beginning with any that is under way. `until` is not included."""
+        work = UnitOfWork(self.subscription.working_copy(), self.context, self.real_now)
+        return takewhile(lambda payment: payment.at < until, _run(work))
+
+    @cached_property
+    def next_payment(self) -> Payment | None:
+        return next(self.payments(), None)
+
+    @cached_property
+    def at_once(self) -> list[Payment]:
+        """There can be several: an overdue order, and then the period that its payment starts."""
+        return list(takewhile(self._is_at_once, self.payments()))
+
+    @cached_property
+    def later_payment(self) -> Payment | None:
+        """The first after those that are made at once."""
+        return next(dropwhile(self._is_at_once, self.payments()), None)
+
+    @cached_property
+    def prices(self) -> list[Price]:
+        """The price of the next whole period, and each other price that follows it."""
+        prices: list[Price] = []
+        for payment in islice(self.payments(), PRICES_AHEAD):
+            price = _price_of(payment)
+            if price and not (prices and _is_the_same(prices[-1], price)):
+                prices.append(price)
+            if payment.repeats:
+                break
+        return prices
+
+    @cached_property
+    def price_change(self) -> tuple[Price, Price] | None:
+        """The first renewal that an announced price reaches, without that price and with it."""
+        without = self.subscription.working_copy()
+        if without.phase("repriced") is None:
+            return None
+        phases.replace(without, "repriced", None)
+        unchanged = Forecast(without, self.context, self.real_now).payments()
+        for old, new in zip(unchanged, self.payments(), strict=False):
+            was, will_be = _price_of(old), _price_of(new)
+            if was and will_be and was.terms != will_be.terms:
+                return was, will_be
+            if new.repeats:
+                break
+        return None
+
+    def _is_at_once(self, payment: Payment) -> bool:
+        return payment.at <= self.now
 
 
-def later_payments(
-    subscription: Subscription, context: Context, real_now: datetime
-) -> Iterator[Payment]:
-    """Those after any charge that is under way."""
-    collection = subscription.collection
-    coming = payments(subscription, context, real_now)
-    return (each for each in coming if not (collection and each.ticket == collection.ticket))
-
-
-def try_change(
-    subscription: Subscription, command: Change, context: Context, real_now: datetime
-) -> tuple[Quote, Iterator[Payment]]:
-    """What it would cost, and the payments after that. Whatever would refuse it refuses this."""
-    changed = decide.decide(subscription, command, context, real_now).subscription
-    work = UnitOfWork(subscription.working_copy(), context, real_now)
-    starting.start_if_reached(work)
-    return quote(work, command), later_payments(changed, context, real_now)
+def forecast(
+    subscription: Subscription, context: Context, real_now: datetime, after: Command | None = None
+) -> Forecast:
+    """Leaves `subscription` as it was. Whatever would refuse the command refuses this."""
+    if after:
+        work = UnitOfWork(subscription.working_copy(), context, real_now)
+        rules.apply(work, after)
+        subscription = work.subscription
+    return Forecast(subscription, context, real_now)
 
 
 def first_payments(signup: Signup, context: Context, real_now: datetime) -> Iterator[Payment]:
@@ -66,7 +131,7 @@ def first_payments(signup: Signup, context: Context, real_now: datetime) -> Iter
     work.subscription.method = work.subscription.method.as_if_saved()
     enrolment.charge_or_start(work, signup)
     if checkout := signup.first_cycle == "paid" and work.subscription.cycle(1):
-        yield Payment(checkout.due_at, checkout.bill.total, checkout, checkout.ticket())
+        yield Payment(checkout.due_at, checkout.bill.total, checkout)
     yield from _run(work)
 
 
@@ -80,17 +145,63 @@ def _run(work: UnitOfWork) -> Iterator[Payment]:
             answer = attempt and _answer_to(attempt)
             if answer is not _CLOSED:
                 total = subscription.money(attempt.amount) if attempt else cycle.due
-                yield Payment(work.now, total, cycle.working_copy(), collection.ticket)
-            decide.apply(work, events.Answered(ticket=collection.ticket, answer=answer))
+                is_renewal = cycle is subscription.renewal_under_way
+                terms = phases.terms_of_next_cycle(subscription) if is_renewal else None
+                yield Payment(work.now, total, cycle.working_copy(), terms)
+            rules.apply(work, events.Answered(ticket=collection.ticket, answer=answer))
         elif awaited := _awaited_payment(subscription):
-            decide.apply(work, awaited)
+            rules.apply(work, awaited)
+        elif bill := _repeating_bill(work):
+            yield from _repeated(subscription, bill)
+            return
         else:
             step = agenda.next_step(subscription, work.policy)
             if step.at is None or step.at >= LATEST:
                 return
             work.move_clock_to(step.at)
             subscription.cycles, work.effects = coverage.needed(subscription.cycles, None), []
-            decide.apply(work, agenda.timer_for(step))
+            rules.apply(work, agenda.timer_for(step))
+
+
+def _repeating_bill(work: UnitOfWork) -> Bill | None:
+    """Most subscriptions bill the same for ever, and only their calendar needs running."""
+    subscription, terms = work.subscription, work.subscription.terms
+    coupon = terms.coupon_after(subscription.periods_billed)
+    is_steady = (
+        subscription.is_renewing
+        and subscription.periods_billed
+        and len(subscription.phases) == 1
+        and (coupon is None or coupon.renewals == "all")
+        and not (subscription.skips or subscription.balance or subscription.bar)
+        and work.now < subscription.next_due_at == subscription.next_charge_at
+        and subscription.anchor.cycle <= subscription.next_cycle
+    )
+    bill = opening.next_bill(work) if is_steady else None
+    return bill if bill and not bill.from_balance else None
+
+
+def _repeated(subscription: Subscription, bill: Bill) -> Iterator[Payment]:
+    total, start = bill.total, subscription.next_due_at
+    while subscription.has_next_cycle and start < LATEST:
+        number = subscription.next_cycle
+        subscription.next_cycle += 1
+        end = subscription.next_due_at
+        dates = {"due_at": start, "period_start": start, "period_end": end}
+        cycle = Cycle(number=number, status=CycleStatus.OPEN, bill=bill, **dates)
+        yield Payment(start, total, cycle, subscription.terms, repeats=True)
+        start = end
+
+
+def _price_of(payment: Payment) -> Price | None:
+    bill = payment.cycle.bill
+    if payment.renews_on is None or bill.share != 1:
+        return None
+    total = sum(line.total for line in bill.lines if not line.traits.is_billed_once)
+    return Price(payment.at, Money(minor=total, currency=bill.currency), payment.renews_on)
+
+
+def _is_the_same(one: Price, other: Price) -> bool:
+    return one.total == other.total and one.terms.keeps_the_interval_of(other.terms)
 
 
 def _answer_to(attempt: Attempt) -> Known:

@@ -110,6 +110,14 @@ class NextPayment(Value):
     """The charge, after the balance."""
 
 
+class ComingPrice(Value):
+    """What each whole period costs from then on: with tax, shipping and coupon, before balance."""
+
+    since: datetime
+    total: Decimal
+    interval: Interval
+
+
 class ChangePreview(Value):
     applies_now: bool
     applies_at: datetime
@@ -126,7 +134,9 @@ class ChangePreview(Value):
     plan: str | None
     interval: Interval
     recurring_total: Decimal
-    """One whole period on the new terms, with tax and before any coupon or shipping."""
+    """The first of `prices`. If no renewal is to come, a period's price without any coupon."""
+    prices: list[ComingPrice]
+    """Of the next whole period, and each other that follows, as when a coupon runs out."""
     next_payment: NextPayment | None
     """After the change, and its own charge."""
     notes: list[str]

@@ -3,7 +3,7 @@
 from duely.billing.answers import NotSent, Pending
 from duely.billing.commands import read_command
 from duely.billing.events import Answered, DisputeEnded, Reversed
-from duely.billing.forecast import try_change
+from duely.billing.plans.change_offer import try_change
 from tests.support.rules import declined
 from tests.support.signups import card
 
@@ -48,8 +48,7 @@ def new_card(scenario):
 
 def preview_notes(scenario, **change):
     command = read_command({"type": "change", **change})
-    quote, _ = try_change(scenario.subscription, command, scenario.context, scenario.now)
-    return quote.notes
+    return try_change(scenario.subscription, command, scenario.context, scenario.now).quote.notes
 
 
 def period(of):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 from pathlib import Path
 
-from duely.billing import forecast
+from duely.billing.forecast import forecast
 from duely.billing.orders import opening
 from duely.billing.policy import Policy
 from duely.billing.subscriptions import imported
@@ -101,7 +101,7 @@ def forecast_of(record, count):
     """Its first payments, had it been activated."""
     subscription = imported.enrol(record, CONTEXT, NOW).subscription
     active = subscription.model_copy(update={"dormant": False})
-    return list(islice(forecast.payments(active, CONTEXT, NOW), count))
+    return list(islice(forecast(active, CONTEXT, NOW).payments(), count))
 
 
 def said(entry):

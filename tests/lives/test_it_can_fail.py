@@ -36,7 +36,7 @@ FAULTS = {
     "no tax is charged": (5, pricing, "_tax", lambda amount, line: 0),
     "the fee is billed for ever": (6, progress, "use_turn", nothing),
     "a stolen card is tried again": (6, Subscription, "bar", None),
-    "the forecast is empty": (7, forecast, "payments", lambda *_: iter(())),
+    "the forecast is empty": (7, forecast.Forecast, "payments", lambda *_: iter(())),
     "too few cycles are loaded": (8, coverage, "needed", only_the_live),
 }
 

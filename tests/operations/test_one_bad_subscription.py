@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select, update
 
-from duely.billing import decide
+from duely.billing import rules
 from duely.billing.errors import Refused
 from duely.billing.subscriptions import reminders
 from duely.ledger.tables.catalogue import allowances
@@ -125,7 +125,7 @@ async def test_the_others_are_billed_and_the_mended_one_catches_up(own_stack):
 async def test_a_command_whose_rule_fails_is_refused_and_billing_goes_on(own_stack, monkeypatch):
     async with own_stack() as stack:
         story = await stack.subscribe()
-        monkeypatch.setattr(decide.schedule, "pause", failing_for(story.id, None))
+        monkeypatch.setattr(rules.schedule, "pause", failing_for(story.id, None))
 
         with pytest.raises(Refused, match="ZeroDivisionError"):
             await story.pause()
@@ -138,7 +138,7 @@ async def test_a_command_whose_rule_fails_is_refused_and_billing_goes_on(own_sta
 async def test_a_rule_that_fails_in_a_loop_leaves_out_only_its_subscription(own_stack, monkeypatch):
     async with own_stack() as stack:
         bad, _ = await stack.subscribe(), await stack.subscribe()
-        for module, name in ((reminders, "send_due"), (decide.starting, "start_if_reached")):
+        for module, name in ((reminders, "send_due"), (rules.starting, "start_if_reached")):
             monkeypatch.setattr(module, name, failing_for(bad.id, getattr(module, name)))
         await edit(stack, bad.id, remind_at=LONG_AGO)
 

@@ -8,9 +8,10 @@ from typing import Any
 from bench.lives.engine import Rules, as_loaded
 from bench.lives.player import Player
 from bench.lives.trace import Json, Violation
-from duely.billing import forecast
 from duely.billing.commands import Change
 from duely.billing.decide import Decision
+from duely.billing.forecast import forecast
+from duely.billing.plans.change_offer import try_change
 
 PAYMENTS_AHEAD = 2
 
@@ -19,7 +20,7 @@ def check_preview(rules: Rules, decision: Decision) -> None:
     if rules.latest is None or not isinstance(command := rules.latest[1], Change):
         return
     before, _, real_now = rules.latest
-    offer, _ = forecast.try_change(as_loaded(before, None), command, rules.context, real_now)
+    offer = try_change(as_loaded(before, None), command, rules.context, real_now).quote
     after, collection = decision.subscription, decision.subscription.collection
     charged = after.known_cycle(collection.ticket).due if collection else None
     if charged != (offer.bill.total if offer.bill else None):
@@ -37,7 +38,7 @@ def check_forecast(player: Player, rules: Rules) -> None:
     """Lets a copy of the life run on, through the whole of the rules, with every charge paid."""
     subscription = rules.subscription
     real_now = player.now - subscription.clock.offset
-    payments = forecast.payments(as_loaded(subscription, None), rules.context, real_now)
+    payments = forecast(as_loaded(subscription, None), rules.context, real_now).payments()
     foreseen = [(each.at, each.total.minor) for each in islice(payments, PAYMENTS_AHEAD)]
     until = foreseen[-1][0] if foreseen else player.now
     if len(foreseen) < PAYMENTS_AHEAD:

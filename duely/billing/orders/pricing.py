@@ -38,6 +38,11 @@ def recurring_total(terms: Terms) -> Money:
     return Money(minor=total, currency=terms.currency)
 
 
+def period_total(terms: Terms) -> Money:
+    """With shipping too. For terms that have no renewal to forecast, as in an open-ended pause."""
+    return price_period(terms.but(coupon=None), periods_billed=1).total
+
+
 def out_of_turn(bill: Bill, coupon: Coupon | None) -> Bill:
     """What is charged or given only so often goes to the cycles that are billed in their turn."""
     lines = [line for line in bill.lines if not line.traits.is_billed_once]

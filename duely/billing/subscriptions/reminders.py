@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from dateutil.relativedelta import relativedelta
 
 from duely.billing.effects import Kind
-from duely.billing.orders import opening
+from duely.billing.forecast import Payment, forecast
 from duely.billing.payments.methods import BANK_DEBITS
 from duely.billing.subscriptions.status import Status
 from duely.billing.unit_of_work import UnitOfWork
@@ -35,20 +35,33 @@ def send_due(work: UnitOfWork) -> None:
     subscription = work.subscription
     while (reminder := next_reminder(work)) and reminder.at <= work.now:
         subscription.reminded[reminder.kind] = reminder.about
-        total, due_at = opening.next_bill(work).total, subscription.next_due_at
-        text = f"{_OPENING[reminder.kind]}: {total} falls due on {subscription.spoken(due_at)}"
-        work.note(
-            reminder.kind,
-            text,
-            next_cycle=subscription.next_cycle,
-            due_at=due_at,
-            total=total.major,
-        )
+        if coming := _next_payment(work):
+            at, total = coming.at, coming.total
+            text = f"{_OPENING[reminder.kind]}: {total} falls due on {subscription.spoken(at)}"
+            facts = {"next_cycle": coming.cycle.number, "due_at": at, "total": total.major}
+            work.note(reminder.kind, text, **facts)
+
+
+def _next_payment(work: UnitOfWork) -> Payment | None:
+    return forecast(work.subscription, work.context, work.real_now).next_payment
+
+
+def _due_at(work: UnitOfWork) -> datetime | None:
+    """Every event asks, so the forecast is run only where the schedule does not say."""
+    subscription = work.subscription
+    if subscription.collection or subscription.arrears:
+        return None
+    if subscription.pause and subscription.pause.until:
+        coming = _next_payment(work)
+        return coming.at if coming else None
+    is_billed = subscription.is_renewing and subscription.next_cycle not in subscription.skips
+    return subscription.next_due_at if is_billed and not subscription.ends_at else None
 
 
 _OPENING = {
     Kind.RENEWAL_UPCOMING: "Renewal coming up",
     Kind.TRIAL_ENDING: "Trial ending",
+    Kind.PAUSE_ENDING: "Pause ending",
     Kind.LONG_CYCLE_RENEWING: "A long period is about to renew",
     Kind.DEBIT_UPCOMING: "Notice of a bank debit",
     Kind.CARD_EXPIRING: "The card is about to expire",
@@ -57,16 +70,16 @@ _OPENING = {
 
 def _reminders(work: UnitOfWork) -> Iterator[Reminder]:
     subscription, policy = work.subscription, work.policy
-    if not subscription.is_renewing or subscription.collection or subscription.ends_at:
-        return
-    due_at = subscription.next_due_at
-    if due_at <= work.now or subscription.next_cycle in subscription.skips:
+    due_at = _due_at(work)
+    if due_at is None or due_at <= work.now:
         return
 
     def ahead(days: int, kind: Kind) -> Reminder:
         return Reminder(due_at - timedelta(days=days), kind, due_at.isoformat())
 
     yield ahead(policy.renewal_notice_days, Kind.RENEWAL_UPCOMING)
+    if subscription.pause:
+        yield ahead(policy.renewal_notice_days, Kind.PAUSE_ENDING)
     if subscription.status is Status.TRIALING:
         yield ahead(policy.trial_notice_days, Kind.TRIAL_ENDING)
     elif subscription.terms.interval.mean_days >= LONG_CYCLE_DAYS:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
-from duely.billing import forecast
 from duely.billing.calendar import local
+from duely.billing.forecast import forecast
 from duely.billing.orders import opening
 from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.status import Status
@@ -89,7 +89,7 @@ def _look_ahead(work: UnitOfWork, by_currency: dict[str, DueSoon]) -> None:
     method, until = work.subscription.method, work.now + LOOK_AHEAD
     as_activated = {"dormant": False, "arrears": None, "method": method.as_if_saved()}
     activated = work.subscription.model_copy(update=as_activated)
-    for at, total, _, _ in forecast.payments(activated, work.context, work.real_now):
+    for at, total, *_ in forecast(activated, work.context, work.real_now).payments():
         if at > until:
             return
         if total.minor:

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import chain, takewhile
 
-from duely.billing import forecast
 from duely.billing.commands import Activate
 from duely.billing.decide import decide
+from duely.billing.forecast import forecast
 from duely.billing.subscriptions import imported
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.unit_of_work import Context
@@ -84,7 +84,7 @@ class WouldBill:
         copy, start = self.subscription.working_copy(), self._start
         copy.method = copy.method.as_if_saved()
         activated = decide(copy, _TAKE_OVER, self.context, start).subscription
-        for payment in forecast.payments(activated, self.context, start):
+        for payment in forecast(activated, self.context, start).payments():
             bill = payment.cycle.bill
             tax = activated.money(bill.tax).major
             yield Renewal(at=payment.at, total=bill.total.major, tax=tax, currency=bill.currency)

@@ -1,15 +1,14 @@
 """What a plan change would cost, from the rules that would charge it. Nothing is stored."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from duely import real_time
 from duely.billing.calendar import local
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.errors import InvalidInput, Refused
-from duely.billing.forecast import Payment, try_change
 from duely.billing.money import to_major
-from duely.billing.orders.pricing import recurring_total
+from duely.billing.orders.pricing import period_total
+from duely.billing.plans.change_offer import Offer, try_change
 from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
 from duely.billing.subscriptions.subscription import Subscription
@@ -17,16 +16,14 @@ from duely.ledger import catalogue
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import context_for
 from duely.operations.subscriptions.show import require_subscription
-from duely.operations.subscriptions.views import payment_view
+from duely.operations.subscriptions.views import payment_view, price_view
 
 
 async def quote_change(services: Services, subscription: Subscription, command: Change) -> Quote:
-    return (await _try_out(services, subscription, command))[0]
+    return (await try_out(services, subscription, command)).quote
 
 
-async def _try_out(
-    services: Services, subscription: Subscription, command: Change
-) -> tuple[Quote, Iterator[Payment]]:
+async def try_out(services: Services, subscription: Subscription, command: Change) -> Offer:
     now = real_time.now()
     async with services.ledger.reading() as connection:
         context = await context_for(services, connection, subscription, command, now)
@@ -50,7 +47,8 @@ async def plans_on_offer(services: Services, subscription: Subscription) -> dict
 
 async def preview_change(services: Services, request: PreviewChange) -> ChangePreview:
     subscription = await require_subscription(services, request.subscription)
-    offer, later = await _try_out(services, subscription, request.change)
+    tried = await try_out(services, subscription, request.change)
+    offer = tried.quote
     currency, at = offer.terms.currency, local(offer.at, subscription.timezone)
     return ChangePreview(
         applies_now=offer.applies_now,
@@ -70,9 +68,10 @@ async def preview_change(services: Services, request: PreviewChange) -> ChangePr
         ],
         from_balance=to_major(offer.bill.from_balance if offer.bill else 0, currency),
         set_off=to_major(offer.bill.set_off if offer.bill else 0, currency),
-        next_payment=payment_view(next(later, None), subscription.timezone),
+        next_payment=payment_view(tried.next_payment, subscription.timezone),
         notes=list(offer.notes),
         plan=offer.terms.plan,
         interval=offer.terms.interval,
-        recurring_total=recurring_total(offer.terms).major,
+        recurring_total=(tried.price.total if tried.price else period_total(offer.terms)).major,
+        prices=[price_view(price, subscription.timezone) for price in tried.forecast.prices],
     )

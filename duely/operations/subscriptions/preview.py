@@ -52,5 +52,5 @@ async def preview(
             due_at=local(cycle.due_at, signup.timezone),
             total=total.major,
         )
-        for _, total, cycle, _ in islice(first_payments(signup, context, real_time.now()), cycles)
+        for _, total, cycle, *_ in islice(first_payments(signup, context, real_time.now()), cycles)
     ]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from duely import real_time
-from duely.billing import forecast
 from duely.billing.commands import CUSTOMER, Command, OpenPaymentPage, SetMethod
-from duely.billing.decide import decide, require_allowed
 from duely.billing.errors import DuelyError
+from duely.billing.forecast import Forecast, forecast
 from duely.billing.orders.cycle import Cycle
+from duely.billing.rules import require_allowed
 from duely.billing.subscriptions.subscription import Subscription
 from duely.gateways.protocol import Gateway
 from duely.operations.services import Services
@@ -29,14 +29,17 @@ class Projection:
             return False
         return True
 
-    def after(self, command: Command) -> Subscription | None:
-        """How things would stand if the actor gave this command; None if they may not."""
+    @cached_property
+    def forecast(self) -> Forecast:
+        return forecast(self.subscription, self.services.context(), real_time.now())
+
+    def after(self, command: Command) -> Forecast | None:
+        """What would come if the actor gave this command; None if they may not."""
         command = command.model_copy(update={"actor": self.actor})
         try:
-            decision = decide(self.subscription, command, self.services.context(), real_time.now())
+            return forecast(self.subscription, self.services.context(), real_time.now(), command)
         except DuelyError:
             return None
-        return decision.subscription
 
     @cached_property
     def payable(self) -> Cycle | None:
@@ -44,7 +47,8 @@ class Projection:
         opened = self.has_hosted_page and self.after(OpenPaymentPage())
         if not opened:
             return None
-        return next((c for c in opened.cycles if c.open_attempt and c.open_attempt.on_page), None)
+        cycles = opened.subscription.cycles
+        return next((c for c in cycles if c.open_attempt and c.open_attempt.on_page), None)
 
     @cached_property
     def next_payment(self) -> Cycle | None:
@@ -56,8 +60,11 @@ class Projection:
         if subscription.ending or subscription.pause or subscription.arrears:
             return iter(())
         willing = subscription.model_copy(update={"method": subscription.method.as_if_saved()})
-        payments = forecast.later_payments(willing, self.services.context(), real_time.now())
-        return (payment.cycle for payment in payments)
+        payments = forecast(willing, self.services.context(), real_time.now()).payments()
+        under_way = (
+            subscription.collection and subscription.known_cycle(subscription.collection.ticket).key
+        )
+        return (payment.cycle for payment in payments if payment.cycle.key != under_way)
 
     @property
     def awaits_method(self) -> bool:

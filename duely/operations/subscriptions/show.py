@@ -6,7 +6,7 @@ from typing import Any
 from duely import real_time
 from duely.billing.calendar import local
 from duely.billing.errors import NotFound, checked_id
-from duely.billing.forecast import next_payment
+from duely.billing.forecast import forecast
 from duely.billing.money import to_major
 from duely.billing.subscriptions.status import Status
 from duely.billing.subscriptions.subscription import Subscription
@@ -80,7 +80,9 @@ async def show(services: Services, id: str, *, whole: bool = False) -> Subscript
         owed=to_major(subscription.owed, terms.currency),
         balance=to_major(subscription.balance, terms.currency),
         carried=to_major(-subscription.balance, terms.currency),
-        next_payment=payment_view(next_payment(subscription, services.context(), now), zone),
+        next_payment=payment_view(
+            forecast(subscription, services.context(), now).next_payment, zone
+        ),
         paused_until=in_zone(subscription.pause.until if subscription.pause else None, zone),
         cancel_at=in_zone(subscription.ends_at if subscription.cancelling else None, zone),
         ended_at=in_zone(subscription.ended_at, zone),

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from duely.billing.answers import DeclineClass, Outcome, RefundStatus
 from duely.billing.calendar import Interval, local
-from duely.billing.forecast import Payment
+from duely.billing.forecast import Payment, Price
 from duely.billing.money import to_major
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
 from duely.billing.orders.lines import Bill, LineKind
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.plans.terms import Allowance, Coupon, Line
-from duely.billing.requests import NextPayment
+from duely.billing.requests import ComingPrice, NextPayment
 from duely.billing.subscriptions.customer import Address, Customer
 from duely.billing.subscriptions.status import Status
 from duely.billing.values import Value
@@ -180,6 +180,11 @@ def in_zone(moment: datetime | None, zone: str) -> datetime | None:
 
 def payment_view(payment: Payment | None, zone: str) -> NextPayment | None:
     return NextPayment(at=local(payment.at, zone), total=payment.total.major) if payment else None
+
+
+def price_view(price: Price, zone: str) -> ComingPrice:
+    since = local(price.since, zone)
+    return ComingPrice(since=since, total=price.total.major, interval=price.terms.interval)
 
 
 def line_views(bill: Bill, zone: str) -> list[LineView]:

@@ -151,7 +151,8 @@ class Offers:
 
     def _ending(self) -> Iterator[Button]:
         yield from self._if_allowed("Undo cancellation", commands.Cancel(undo=True))
-        after = self.projection.after(commands.Cancel())
+        cancelled = self.projection.after(commands.Cancel())
+        after = cancelled and cancelled.subscription
         if after and after.cancelling and not self.subscription.cancelling:
             ends_on = day(after.entitled_until, after.timezone)
             explains = f"It runs until {ends_on} and is not renewed. This can be undone until then."

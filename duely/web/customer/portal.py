@@ -48,7 +48,11 @@ def offers(projection: Projection) -> dict[str, Subscription]:
         elif coming:
             wanted["skip"] = commands.Skip(cycle=coming.number)
             wanted["reschedule"] = commands.Reschedule(cycle=coming.number, to=coming.period_end)
-    return {name: after for name, command in wanted.items() if (after := projection.after(command))}
+    return {
+        name: after.subscription
+        for name, command in wanted.items()
+        if (after := projection.after(command))
+    }
 
 
 def left_to_pay(subscription: Subscription) -> dict[OrderKey, int]:
