@@ -53,6 +53,11 @@ class Account:
         refunded = sum(refund.amount for refund in self.refunds)
         return self.paid + self.pending + self.disputed - refunded
 
+    @property
+    def holdings(self) -> tuple[int, ...]:
+        """Differs whenever its own money has moved."""
+        return self.paid, self.pending, self.disputed, self.money
+
 
 @dataclass(eq=False)
 class Lot:
@@ -186,8 +191,9 @@ class Books:
         if was_waived:
             self.waive(account)
 
-    def take_back_unpaid_balance(self) -> None:
-        for account in self.accounts:
+    def bring_into_line(self, account: Account) -> None:
+        if account in self.accounts:
+            self._give_back(account)
             self._take_back(account)
 
     def waive(self, account: Account) -> None:

@@ -46,6 +46,7 @@ class Reference:
         self.settled: Cycle | None = None
         self.declines: dict[Key, Decline | None] = {}
         """What the gateway said. Any other decline is of a try on a barred method."""
+        held = {cycle: cycle.account.holdings for cycle in self.cycles.values()}
         kind = self.event["type"]
         if first := getattr(self, f"_before_{kind}", None):
             first()
@@ -62,7 +63,7 @@ class Reference:
         if then := getattr(self, f"_after_{kind}", None):
             then()
         self.status = happened.status
-        self.books.take_back_unpaid_balance()
+        self._bring_balance_into_line(held)
         for each in happened.attempts:
             if each not in self.attempts:
                 self._attempt(*each)
@@ -330,6 +331,15 @@ class Reference:
             cycle.debt_waived = max(0, min(included, -self.books.balance))
             self.books.debt -= cycle.debt_waived
             self._count(cycle)
+
+    def _bring_balance_into_line(self, held: dict[Cycle, tuple[int, ...]]) -> None:
+        """`held` is what each cycle's money was before the event."""
+        lines = (line for order in self.orders.values() for line in order.lines)
+        has_credit = any(line.kind == "unused_time" for line in lines)
+        for cycle in self.cycles.values():
+            is_unsettled = cycle.account.owed or cycle.awaits_payment
+            if cycle.account.holdings != held.get(cycle) or (has_credit and is_unsettled):
+                self.books.bring_into_line(cycle.account)
 
     def _write_off_small_debt(self) -> None:
         has_ended = self.status in ENDED and not self.is_dormant
