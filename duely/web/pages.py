@@ -55,3 +55,17 @@ async def posted_form(request: Request, most_fields: int = 50) -> dict[str, str]
 
 def comes_from_here(request: Request) -> bool:
     return request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+
+
+def set_private_cookie(
+    response: Response,
+    services: Services,
+    name: str,
+    value: str,
+    path: str,
+    max_age: int | None = None,
+) -> None:
+    secure = services.settings.web.base_url.startswith("https:")
+    response.set_cookie(
+        name, value, max_age, path=path, secure=secure, httponly=True, samesite="lax"
+    )

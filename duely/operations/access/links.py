@@ -17,7 +17,7 @@ from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
 
 Purpose = Literal["checkout", "portal", "recovery"]
-Use = Purpose | Literal["return", "form"]
+Use = Purpose | Literal["return", "form", "notice"]
 
 _generated: WeakKeyDictionary[Services, str] = WeakKeyDictionary()
 
@@ -78,7 +78,7 @@ async def read_link(services: Services, purpose: Purpose, token: str) -> Grant |
     return Grant(purpose, *facts) if facts else None
 
 
-async def sign(services: Services, use: Use, *facts: str | int | None) -> str:
+async def sign(services: Services, use: Use, *facts: object) -> str:
     return (await _serializer(services, use)).dumps(facts)
 
 

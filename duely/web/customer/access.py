@@ -21,7 +21,14 @@ from duely.operations.subscriptions.projection import Projection
 from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.pages import page
 from duely.web.dependencies import WithServices
-from duely.web.pages import TurnedAway, comes_from_here, posted_form, root_of, see_other
+from duely.web.pages import (
+    TurnedAway,
+    comes_from_here,
+    posted_form,
+    root_of,
+    see_other,
+    set_private_cookie,
+)
 from duely.web.rate_limit import count_wrong_guess
 
 _COOKIE = "duely_link"
@@ -91,20 +98,6 @@ def _traded_for_a_cookie(
     response = RedirectResponse(f"{home}{rest}")
     set_private_cookie(response, services, _COOKIE, token, path=home)
     return response
-
-
-def set_private_cookie(
-    response: Response,
-    services: Services,
-    name: str,
-    value: str,
-    path: str,
-    max_age: int | None = None,
-) -> None:
-    secure = services.settings.web.base_url.startswith("https:")
-    response.set_cookie(
-        name, value, max_age, path=path, secure=secure, httponly=True, samesite="lax"
-    )
 
 
 def visit_for(purpose: Purpose) -> Any:

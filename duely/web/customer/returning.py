@@ -20,10 +20,10 @@ from duely.operations.payments.confirm_page import confirm_page
 from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
-from duely.web.customer.access import Visit, set_private_cookie, wrong_link
+from duely.web.customer.access import Visit, wrong_link
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
-from duely.web.pages import root_of, see_other
+from duely.web.pages import root_of, see_other, set_private_cookie
 
 Ending = Literal["waiting", "paid", "pending", "unpaid", "saved", "unsaved", "saved_declined"]
 
