@@ -34,7 +34,7 @@ _OF_A_CHECKOUT = ("checkout", "checkout_totals", "checkout_payment", "shared_pay
 FEATURES = sorted(
     {*_OF_THE_TERMS, *_COMMANDS, *_ON_THE_TIMELINE.values(), *DECLINES, *_SOURCES, *_CURRENCIES}
     | {"goods", "rental", "tax_inclusive", "tax_exclusive", "clock_change", "hosted"}
-    | {*_OF_A_CHECKOUT}
+    | {*_OF_A_CHECKOUT, "change_on_page"}
     | {"outage", "during_a_charge", "late_payment", "another_amount", "balance", "debt", "excused"}
 )
 
@@ -77,6 +77,7 @@ def features_of(life: Life) -> set[str]:
         "checkout_totals": "checkout" in given,
         "checkout_payment": any(payment.at_checkout for payment in payments),
         "shared_payment": any(payment.is_shared for payment in payments),
+        "change_on_page": any(payment.on_page and payment.key[1] for payment in payments),
         "late_payment": any(payment.came_late for payment in payments),
         "another_amount": any(payment.was_altered for payment in payments),
     }

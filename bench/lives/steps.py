@@ -179,7 +179,8 @@ class Chooser:
                 {"interval": dice.choice(signups.INTERVALS[5:])},
             )
         )
-        return "change", named | some(dice, when=(0.45, dice.choice(("now", "now", "period_end"))))
+        when = dice.choice(("now", "now", "period_end"))
+        return "change", named | some(dice, when=(0.45, when), on_page=(0.12, True))
 
     def reprice(self) -> Chosen:
         return "reprice", {"unit_prices": [self._money() for _ in self.subscription.terms.lines]}

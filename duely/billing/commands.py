@@ -220,6 +220,8 @@ class Change(BaseCommand):
     """Default: now for an upgrade only."""
     prorate_at: Moment | None = None
     """From a preview of the last hour, to be charged exactly what it showed."""
+    on_page: Internal[StrictBool] = False
+    """The customer pays on the gateway's page, where their bank can ask them to confirm it."""
 
     @model_validator(mode="after")
     def _say_what(self) -> Self:

@@ -31,6 +31,14 @@ from duely.billing.timers import advance, steps
 from duely.billing.timers.agenda import next_step
 from duely.billing.unit_of_work import UnitOfWork
 
+_CHANGE_NO_BILL = (
+    commands.Advance,
+    commands.Settle,
+    commands.SignUp,
+    commands.Sync,
+    commands.Claim,
+)
+
 
 def apply(work: UnitOfWork, event: events.Event) -> None:
     """Without the upkeep that `decide` does around it."""
@@ -39,9 +47,12 @@ def apply(work: UnitOfWork, event: events.Event) -> None:
         require_allowed(type(event), event.actor, work.subscription, work.policy)
         if not event.after_the_end:
             ending.require_time_left(work)
+        if not isinstance(event, _CHANGE_NO_BILL):
+            pages.call_off_change(work)
         _obey(work, event)
     elif not isinstance(event, events.RemindersDue):
         _react(work, event)
+        pages.call_off_overtaken_change(work)
     if work.subscription.pause or work.subscription.arrears:
         overdue = work.subscription.overdue_cycle
         if not recovery.catches_up(work, overdue.dunning if overdue else None):

@@ -21,8 +21,11 @@ def check_preview(rules: Rules, decision: Decision) -> None:
         return
     before, _, real_now = rules.latest
     offer = try_change(as_loaded(before, None), command, rules.context, real_now).quote
-    after, collection = decision.subscription, decision.subscription.collection
-    charged = after.known_cycle(collection.ticket).due if collection else None
+    after = decision.subscription
+    opened = (
+        after.cycle(after.next_cycle - 1, after.changes) if after.changes > before.changes else None
+    )
+    charged = opened.due if opened else None
     if charged != (offer.bill.total if offer.bill else None):
         raise Violation(7, "A change charges another amount than its preview")
     terms = after.terms if offer.applies_now else after.next_terms or after.terms
@@ -30,7 +33,7 @@ def check_preview(rules: Rules, decision: Decision) -> None:
     announced = before.phase("repriced") if after.next_cycle > before.next_cycle else None
     if announced and terms.unit_prices == announced.terms.unit_prices:
         terms = terms.at_prices(offer.terms.unit_prices)
-    if not collection and terms != offer.terms:
+    if not opened and terms != offer.terms:
         raise Violation(7, "A change leads to other terms than its preview")
 
 

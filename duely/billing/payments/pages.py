@@ -5,14 +5,17 @@ from datetime import timedelta
 from duely.billing.commands import OpenPaymentPage
 from duely.billing.effects import Kind
 from duely.billing.errors import Refused
-from duely.billing.orders import opening, renewal
-from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.orders import opening, progress, renewal
+from duely.billing.orders.cycle import Cycle, CycleStatus, Trigger
 from duely.billing.payments import attempts
 from duely.billing.payments.outcomes import FIRST_CHECK
+from duely.billing.plans import proration
+from duely.billing.subscriptions import ending
 from duely.billing.subscriptions.starting import start_no_earlier_than_now
 from duely.billing.unit_of_work import UnitOfWork
 
 PAGE_LIFE = timedelta(hours=1)
+_PAID_BY_HAND = "This subscription is paid outside any gateway"
 
 
 def open_page(work: UnitOfWork, command: OpenPaymentPage) -> None:
@@ -25,10 +28,16 @@ def open_page(work: UnitOfWork, command: OpenPaymentPage) -> None:
         if attempt.withdrawn:
             raise Refused("already_processing", "An earlier payment page is being closed")
         return
+    collect_on_page(work, cycle, "request" if cycle.is_overdue else "signup")
+
+
+def collect_on_page(work: UnitOfWork, cycle: Cycle, trigger: Trigger) -> None:
+    if work.subscription.method.is_manual:
+        raise Refused("manual_payment", _PAID_BY_HAND)
     if not attempts.is_chargeable(work, cycle):
         attempts.collect(work, cycle, "request")
         return
-    attempt = attempts.open_attempt(work, cycle, "request" if cycle.is_overdue else "signup")
+    attempt = attempts.open_attempt(work, cycle, trigger)
     attempt.on_page, work.subscription.method_is_newer_than_page = True, False
     attempt.method = attempt.method.model_copy(
         update={"token": None, "mandate": None, "card": None}
@@ -37,10 +46,34 @@ def open_page(work: UnitOfWork, command: OpenPaymentPage) -> None:
     work.note(Kind.PAGE_OPENED, f"Payment page opened for {cycle.label}", cycle)
 
 
+def call_off_change(work: UnitOfWork) -> None:
+    """A plan change that waits on a page was priced for how things stood when that opened."""
+    if cycle := _change_on_page(work):
+        progress.call_off(work, cycle)
+        ending.withdraw_attempt(work, cycle)
+        work.note(Kind.UPDATED, f"{cycle.label} is called off, and its payment page closed", cycle)
+
+
+def call_off_overtaken_change(work: UnitOfWork) -> None:
+    subscription, cycle = work.subscription, _change_on_page(work)
+    if cycle and (
+        subscription.collection or subscription.is_held_up or not proration.is_awaited(work, cycle)
+    ):
+        call_off_change(work)
+
+
+def _change_on_page(work: UnitOfWork) -> Cycle | None:
+    for cycle in work.subscription.cycles:
+        attempt = cycle.change and cycle.status is CycleStatus.OPEN and cycle.open_attempt
+        if attempt and attempt.on_page:
+            return cycle
+    return None
+
+
 def _owed_cycle(work: UnitOfWork) -> Cycle:
     subscription = work.subscription
     if subscription.method.is_manual:
-        raise Refused("manual_payment", "This subscription is paid outside any gateway")
+        raise Refused("manual_payment", _PAID_BY_HAND)
     if subscription.overdue_cycle:
         return subscription.overdue_cycle
     if subscription.method.is_missing:

@@ -10,7 +10,7 @@ from duely.billing.orders import coverage
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.orders.lines import Bill
 from duely.billing.orders.pricing import recurring_total
-from duely.billing.payments import attempts
+from duely.billing.payments import attempts, pages
 from duely.billing.plans import new_terms, phases, proration
 from duely.billing.plans.terms import Terms
 from duely.billing.subscriptions import anchors
@@ -50,6 +50,8 @@ def change(work: UnitOfWork, command: Change) -> None:
         if subscription.next_terms:
             phases.replace(subscription, "scheduled", None)
             work.note(Kind.UPDATED, "The scheduled change is withdrawn")
+    elif offer.bill and offer.period_end and command.on_page:
+        pages.collect_on_page(work, _open(work, offer, offer.bill, offer.period_end), "request")
     elif offer.bill and offer.period_end:
         if offer.bill.total.minor:
             attempts.require_usable_method(work)
