@@ -57,20 +57,29 @@ def as_alarm(message: Outgoing) -> Outgoing:
 
 async def add(connection: AsyncConnection, messages: Sequence[Outgoing]) -> None:
     now = real_time.now()
-    rows = [
-        {
-            "channel": message.channel,
-            "subscription_id": message.subscription_id,
-            "payload": message.payload,
-            "key": message.key,
-            "created_at": now,
-            "available_at": now + message.delay,
-        }
-        for message in messages
-    ]
-    if rows:
+    if rows := [_row(message, now) for message in messages]:
         keyed = any(message.key for message in messages)
         await connection.execute(insert_new(connection, outbox) if keyed else _NEW, rows)
+
+
+async def add_once_in(connection: AsyncConnection, period: timedelta, message: Outgoing) -> bool:
+    """Its key stays taken only for this long. Says whether it was added."""
+    now = real_time.now()
+    earlier = update(outbox).filter_by(channel=message.channel, key=message.key)
+    await connection.execute(earlier.where(outbox.c.created_at <= now - period).values(key=None))
+    new = insert_new(connection, outbox).values(_row(message, now))
+    return await connection.scalar(new.returning(outbox.c.id)) is not None
+
+
+def _row(message: Outgoing, now: datetime) -> dict[str, Any]:
+    return {
+        "channel": message.channel,
+        "subscription_id": message.subscription_id,
+        "payload": message.payload,
+        "key": message.key,
+        "created_at": now,
+        "available_at": now + message.delay,
+    }
 
 
 async def channels_with_work(ledger: Ledger, channels: Sequence[str]) -> set[str]:

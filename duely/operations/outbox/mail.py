@@ -1,16 +1,16 @@
 """Decides which timeline entries become a mail. `mail_delivery` writes and sends them."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from hashlib import sha256
 from typing import Any
 from uuid import uuid4
 
-from duely import real_time
 from duely.billing.answers import DeclineClass
 from duely.billing.effects import Kind
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Value
-from duely.ledger import outbox
+from duely.ledger import outbox, subscriptions
 from duely.ledger.outbox import Outgoing
 from duely.ledger.timeline import Recorded
 from duely.operations.services import Services
@@ -18,8 +18,8 @@ from duely.settings import Settings
 from duely.settings.mail import MailName
 
 MAIL = "mail"
-FRESH_LINK_SECONDS = 300
-"""A subscription gets one fresh link of each kind in this time, however often it is asked for."""
+FRESH_LINK_WAIT = timedelta(minutes=5)
+"""The least time between two mails of the same link to one address."""
 
 _ALWAYS: dict[Kind, MailName] = {
     Kind.ON_HOLD: "on_hold",
@@ -75,12 +75,20 @@ def staff_mail(services: Services, text: str, subscription: str | None = None) -
     return [Outgoing(MAIL, subscription, queued)]
 
 
-async def mail_fresh_link(services: Services, subscription: str, purpose: str) -> None:
+async def mail_fresh_link(services: Services, subscription: str, purpose: str) -> bool:
+    """Says whether a mail was queued."""
+    if not services.settings.mail.sends("fresh_link"):
+        return False
     queued = Queued(id=uuid4().hex, name="fresh_link", data={"purpose": purpose})
-    key = f"{subscription}/{purpose}/{int(real_time.now().timestamp()) // FRESH_LINK_SECONDS}"
-    async with services.ledger.statement() as connection:
-        await outbox.add(connection, [Outgoing(MAIL, subscription, queued, key)])
+    async with services.ledger.transaction() as connection:
+        found = await subscriptions.load(connection, subscription)
+        if found is None or found.customer.is_erased:
+            return False
+        key = sha256(f"{subscription}/{purpose}/{found.customer.email}".encode()).hexdigest()
+        message = Outgoing(MAIL, subscription, queued, key)
+        is_queued = await outbox.add_once_in(connection, FRESH_LINK_WAIT, message)
     services.outbox_filled.set()
+    return is_queued
 
 
 def _queued(name: MailName, subscription: Subscription, entry: Recorded) -> Queued:
