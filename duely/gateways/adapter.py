@@ -18,6 +18,7 @@ from duely.gateways.protocol import (
     Page,
     RefundAnswer,
     RefundRequest,
+    Unfinished,
 )
 from duely.gateways.replies import Reply, is_turned_away, or_unknown
 
@@ -100,7 +101,7 @@ class SavesOnPages(Adapter):
     async def read_page(self, page: Page, page_id: str) -> Answer:
         answer = await self.close_page(page, page_id)
         if isinstance(answer, NotSent) and real_time.now() < page.expires_at:
-            return Unknown(reason="the page is open")
+            return Unfinished(reason="the page is open")
         return answer
 
     @or_unknown

@@ -14,6 +14,10 @@ from duely.billing.payments.methods import PaymentMethod
 from duely.gateways.news import News
 
 
+class Unfinished(Unknown):
+    """A hosted page still waits for its customer, so there is nothing to confirm yet."""
+
+
 class TryLater(Exception):
     """This request certainly did nothing: a 429, or a connection that was never made."""
 
@@ -185,7 +189,7 @@ class Gateway(ABC):
         raise GatewayError("this gateway has no hosted page")
 
     async def read_page(self, page: Page, page_id: str) -> Answer:
-        """Unknown while the customer can still pay, NotSent once nobody can.
+        """Unfinished while the customer can still pay, NotSent once nobody can.
 
         A page that only saves a method answers Paid, with the method.
         """

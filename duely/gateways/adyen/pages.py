@@ -5,7 +5,7 @@ from duely.gateways.adyen import methods, objects
 from duely.gateways.adyen.api import Api
 from duely.gateways.adyen.errors import is_rejection
 from duely.gateways.options import fingerprint
-from duely.gateways.protocol import GatewayError, OpenPage, Page, TryLater
+from duely.gateways.protocol import GatewayError, OpenPage, Page, TryLater, Unfinished
 from duely.gateways.replies import Reply
 
 _LINKS = "/paymentLinks"
@@ -58,7 +58,7 @@ def _answer(reply: Reply) -> Answer:
         case "expired":
             return NotSent(reason="the payment page expired")
         case "active":
-            return Unknown(reason="the customer can still pay on the page")
+            return Unfinished(reason="the customer can still pay on the page")
         case _:
             # A link names neither its payment nor the saved method.
             return Unknown(reason="the page was completed, and Adyen's webhook is awaited")

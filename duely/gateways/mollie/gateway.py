@@ -22,6 +22,7 @@ from duely.gateways.protocol import (
     RefundAnswer,
     RefundRequest,
     TryLater,
+    Unfinished,
 )
 from duely.gateways.replies import (
     Json,
@@ -239,7 +240,9 @@ def _page_answer(payment: Json) -> Answer:
     answer = objects.answer_of(payment)
     if isinstance(answer, Declined):
         return NotSent(reason=answer.decline.code)
+    if payment["status"] == "open":
+        return Unfinished(reason="the customer can still pay on the page")
     # A page that ends pending is not read again, and the mandate may come only with the money.
-    if isinstance(answer, Pending) and (payment["status"] == "open" or not answer.saved_method):
+    if isinstance(answer, Pending) and not answer.saved_method:
         return Unknown(reason=f"the first payment is {payment['status']} at Mollie")
     return answer

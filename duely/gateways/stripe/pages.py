@@ -2,7 +2,7 @@
 
 from duely.billing.answers import Answer, DeclineClass, Declined, NotSent, Paid, Unknown
 from duely.gateways.declines import decline
-from duely.gateways.protocol import GatewayError, OpenPage, Page, TryLater
+from duely.gateways.protocol import GatewayError, OpenPage, Page, TryLater, Unfinished
 from duely.gateways.replies import Json, Reply
 from duely.gateways.stripe import declines, method_types, money, objects
 from duely.gateways.stripe.api import Api
@@ -110,7 +110,8 @@ def _answer(session: Json) -> Answer:
         if intent and intent["status"] in ("requires_payment_method", "canceled"):
             failed = Declined(decline=decline(DeclineClass.SOFT, "payment_failed"))
             return ended(intent["id"], declines.from_intent(intent) or failed)
-    return Unknown(reason="the customer can still pay on the page")
+        return Unknown(reason="the page was completed, and its payment is awaited")
+    return Unfinished(reason="the customer can still pay on the page")
 
 
 def _setup_answer(setup: Json) -> Answer:
