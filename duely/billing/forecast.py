@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from duely.billing import events, rules
 from duely.billing.answers import Known, NotSent, Outcome, Paid
-from duely.billing.commands import Command, MarkPaid
+from duely.billing.commands import MarkPaid
 from duely.billing.money import Money
-from duely.billing.orders import coverage, opening
+from duely.billing.orders import coverage
 from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus
 from duely.billing.orders.lines import Bill
+from duely.billing.orders.pricing import price_period
 from duely.billing.plans import phases
-from duely.billing.plans.terms import Terms
+from duely.billing.plans.terms import Coupon, Terms
 from duely.billing.subscriptions import enrolment
 from duely.billing.subscriptions.signup import Signup
 from duely.billing.subscriptions.subscription import Subscription
@@ -82,6 +83,13 @@ class Forecast:
         return next(dropwhile(self._is_at_once, self.payments()), None)
 
     @cached_property
+    def at_rest(self) -> Subscription | None:
+        """As it is left once nothing more would happen. None if a payment follows the later one."""
+        work = UnitOfWork(self.subscription.working_copy(), self.context, self.real_now)
+        later = dropwhile(self._is_at_once, _run(work))
+        return None if next(islice(later, 1, None), None) else work.subscription
+
+    @cached_property
     def prices(self) -> list[Price]:
         """The price of the next whole period, and each other price that follows it."""
         prices: list[Price] = []
@@ -114,7 +122,10 @@ class Forecast:
 
 
 def forecast(
-    subscription: Subscription, context: Context, real_now: datetime, after: Command | None = None
+    subscription: Subscription,
+    context: Context,
+    real_now: datetime,
+    after: events.Event | None = None,
 ) -> Forecast:
     """Leaves `subscription` as it was. Whatever would refuse the command refuses this."""
     if after:
@@ -151,8 +162,8 @@ def _run(work: UnitOfWork) -> Iterator[Payment]:
             rules.apply(work, events.Answered(ticket=collection.ticket, answer=answer))
         elif awaited := _awaited_payment(subscription):
             rules.apply(work, awaited)
-        elif bill := _repeating_bill(work):
-            yield from _repeated(subscription, bill)
+        elif rates := _plain_rates(work):
+            yield from _plain_renewals(subscription, rates)
             return
         else:
             step = agenda.next_step(subscription, work.policy)
@@ -163,32 +174,54 @@ def _run(work: UnitOfWork) -> Iterator[Payment]:
             rules.apply(work, agenda.timer_for(step))
 
 
-def _repeating_bill(work: UnitOfWork) -> Bill | None:
-    """Most subscriptions bill the same for ever, and only their calendar needs running."""
-    subscription, terms = work.subscription, work.subscription.terms
-    coupon = terms.coupon_after(subscription.periods_billed)
-    is_steady = (
+class _Rate(NamedTuple):
+    terms: Terms
+    coupon: Coupon | None
+    bill: Bill
+
+
+def _plain_rates(work: UnitOfWork) -> list[_Rate] | None:
+    """Most subscriptions only renew, so only their calendar needs running.
+
+    These are their bills without and with an announced price, before and after a coupon runs out.
+    """
+    subscription = work.subscription
+    only_renews = (
         subscription.is_renewing
         and subscription.periods_billed
-        and len(subscription.phases) == 1
-        and (coupon is None or coupon.renewals == "all")
+        and all(phase.kind == "repriced" and not phase.change for phase in subscription.phases[1:])
         and not (subscription.skips or subscription.balance or subscription.bar)
         and work.now < subscription.next_due_at == subscription.next_charge_at
         and subscription.anchor.cycle <= subscription.next_cycle
     )
-    bill = opening.next_bill(work) if is_steady else None
-    return bill if bill and not bill.from_balance else None
+    if not only_renews:
+        return None
+    counts, minimum = [subscription.periods_billed], work.minimum
+    coupon = subscription.terms.coupon_after(subscription.periods_billed)
+    if coupon and coupon.renewals != "all":
+        counts.append(coupon.renewals + 1)
+    rates = [
+        _Rate(phase.terms, phase.terms.coupon_after(billed), price_period(phase.terms, billed))
+        for phase in subscription.phases
+        for billed in counts
+    ]
+    return None if any(r.bill.after_balance(0, minimum).from_balance for r in rates) else rates
 
 
-def _repeated(subscription: Subscription, bill: Bill) -> Iterator[Payment]:
-    total, start = bill.total, subscription.next_due_at
+def _plain_renewals(subscription: Subscription, rates: list[_Rate]) -> Iterator[Payment]:
+    start, billed, is_last = subscription.next_due_at, subscription.periods_billed, False
     while subscription.has_next_cycle and start < LATEST:
+        if not is_last:
+            terms = phases.terms_of_next_cycle(subscription)
+            coupon = terms.coupon_after(billed)
+            rate = next(rate for rate in rates if rate.terms is terms and rate.coupon is coupon)
+            total, is_last, billed = rate.bill.total, rate is rates[-1], billed + 1
         number = subscription.next_cycle
         subscription.next_cycle += 1
         end = subscription.next_due_at
         dates = {"due_at": start, "period_start": start, "period_end": end}
-        cycle = Cycle(number=number, status=CycleStatus.OPEN, bill=bill, **dates)
-        yield Payment(start, total, cycle, subscription.terms, repeats=True)
+        cycle = Cycle(number=number, status=CycleStatus.OPEN, bill=rate.bill, **dates)
+        yield Payment(start, total, cycle, terms, repeats=is_last)
         start = end
 
 

@@ -126,6 +126,11 @@ def latest_cycles(id: str, most: int) -> AnySelect:
     return ALL_CYCLES.where(_IS_CURRENT | _KEY.in_(latest))
 
 
+def cycles_numbered(numbers: Sequence[int]) -> AnySelect:
+    """With their plan changes, and the current ones."""
+    return ALL_CYCLES.where(_IS_CURRENT | cycles.c.number.in_(numbers))
+
+
 def cycles_after(id: str, after: OrderKey, most: int) -> AnySelect:
     later = _keys_of(id).where(tuple_(_OTHER.number, _OTHER.change) > after)
     return ALL_CYCLES.where(_KEY.in_(later.order_by(_OTHER.number, _OTHER.change).limit(most)))

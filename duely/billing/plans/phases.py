@@ -48,7 +48,7 @@ def begin(work: UnitOfWork, terms: Terms, start: datetime, later: Terms | None =
     coming = (scheduled, repriced_under(subscription, terms))
     losses = losses_between(subscription, terms)
     subscription.phases = (Phase(terms=terms, start=start), *filter(None, coming))
-    if _drops_skips(previous, terms):
+    if drops_skips(previous, terms):
         subscription.skips = {}
     if terms.allowance != previous.allowance and subscription.covered_through:
         plan_grants.switch_from(subscription, previous, start)
@@ -66,7 +66,7 @@ def losses_between(subscription: Subscription, new: Terms, *, skips_from: int = 
         "The plan's allowance of credits ends": old.allowance and not new.allowance,
         "The billing day no longer applies": old.billing_day and not new.billing_day,
         "The limit on its cycles no longer applies": old.max_cycles and not new.max_cycles,
-        f"Cycle {', '.join(skips)} is no longer skipped": skips and _drops_skips(old, new),
+        f"Cycle {', '.join(skips)} is no longer skipped": skips and drops_skips(old, new),
         "Nothing ships any more": old.ships and not new.ships,
         "It is no longer taxed": old.is_taxed and not new.is_taxed,
         "The signup fee no longer applies": old.signup_fee and not new.signup_fee,
@@ -74,7 +74,7 @@ def losses_between(subscription: Subscription, new: Terms, *, skips_from: int = 
     return [sentence for sentence, is_lost in lost.items() if is_lost]
 
 
-def _drops_skips(old: Terms, new: Terms) -> bool:
+def drops_skips(old: Terms, new: Terms) -> bool:
     """A skipped month must not become a skipped year, nor a skipped box a free service."""
     return not new.keeps_the_interval_of(old) or (old.is_all_goods and not new.is_all_goods)
 
