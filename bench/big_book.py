@@ -40,8 +40,9 @@ _STATEMENTS = {
                status = 'past_due' AND k = {cycles} AS is_unpaid, (n + k) % 12 = 0 AS is_retried
         FROM book, generate_series(1, {cycles}) k ORDER BY at""",
     "subscriptions": """
-        INSERT INTO subscriptions (id, signup_digest, state, revision, status, customer_id, email,
-            name, plan, currency, gateway, token, created_at, next_action, next_action_at)
+        INSERT INTO subscriptions (id, signup_digest, state, revision, status, customer_id,
+            search_text, plan, currency, gateway, token, gateway_customer, created_at, next_action,
+            next_action_at)
         SELECT b.id, '',
                (replace(s.state::text, 'seed', b.id)::jsonb
                 || jsonb_build_object('next_cycle', {cycles} + 1,
@@ -54,32 +55,37 @@ _STATEMENTS = {
                                'plan', '{plan}', 'currency', b.currency,
                                'renewal_price', b.renewal_price))),
                        'anchor', jsonb_build_object('at', start, 'cycle', 1)))::json,
-               1, b.status, b.id, b.id || '@example.com', 'Ada ' || left(md5(b.id), 9), '{plan}',
-               b.currency, b.gateway, 'pm_' || n, start, s.next_action,
+               1, b.status, b.id,
+               b.id || ' ' || b.id || '@example.com ada ' || left(md5(b.id), 9), '{plan}',
+               b.currency, b.gateway, 'pm_' || n, 'cus_' || n, start, s.next_action,
                start + {cycles} * interval '30 days'
         FROM book b, subscriptions s WHERE s.id = 'seed'""",
     "cycles": """
         INSERT INTO cycles (subscription_id, number, change, status, due_at, period_start,
-            period_end, currency, total, bill, round, ordered, dunning, is_live, is_paid_through)
+            period_end, currency, total, bill, round, ordered, dunning, is_live, is_paid_through,
+            gateway)
         SELECT id, k, 0, CASE WHEN is_unpaid THEN 'unpaid' ELSE 'paid' END, at, at,
                at + interval '30 days', due.currency, total,
                replace(bill::text, 'EUR', due.currency)::json, 0, NOT is_unpaid,
                CASE WHEN is_unpaid THEN json_build_object('decline', {decline}::json, 'failures', 1,
-                   'retry_at', at + interval '1 day') END, is_unpaid, NOT is_unpaid
+                   'retry_at', at + interval '1 day') END, is_unpaid, NOT is_unpaid, due.gateway
         FROM due, cycles WHERE subscription_id = 'seed'""",
     "attempts": """
         INSERT INTO attempts (subscription_id, cycle, change, number, at, trigger, on_page, gateway,
             method, currency, amount, outcome, decline_class, decline, payment_id, withdrawn,
-            paid_at, reference, opened_at, sends, first_sent_at, account, handle)
+            paid_at, reference, opened_at, sends, first_sent_at, account, handle, charge_id)
         SELECT id, k, 0, try, at + (try - 1) * interval '1 day', 'schedule', false, gateway,
                json_build_object('gateway', gateway, 'customer', 'cus_' || n, 'token', 'pm_' || n),
                currency, 2380, CASE WHEN fails THEN 'declined' ELSE 'paid' END,
                CASE WHEN fails THEN 'soft' END, CASE WHEN fails THEN {decline}::json END,
                'pi_' || name, false, CASE WHEN NOT fails THEN at END, 'DLY' || name, at, 1, at,
-               'acct_bench', 'pi_' || name
+               'acct_bench', 'pi_' || name, 'ch_' || name
         FROM due, generate_series(1, CASE WHEN is_retried THEN 2 ELSE 1 END) try,
              LATERAL (SELECT is_unpaid OR (is_retried AND try = 1) AS fails,
                              k || '_' || n || '_' || try AS name) facts""",
+    "dunning": """
+        INSERT INTO dunning_cases (subscription_id, cycle, at, decline_class, attempt)
+        SELECT id, k, at, 'soft', 1 FROM due WHERE is_unpaid OR is_retried""",
     "orders": """
         INSERT INTO orders (subscription_id, cycle, change, placed_at, period_start, period_end,
             currency, total, bill, at_checkout, customer, billing_address)

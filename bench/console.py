@@ -45,6 +45,7 @@ def pages(http: httpx2.AsyncClient, count: int) -> dict[str, Request]:
         "search by a common name": page("/subscriptions?q=ada"),
         "search by order number": page("/subscriptions?q={n}"),
         "search by payment": page("/subscriptions?q=pi_3_{n}_1"),
+        "search by charge": page("/subscriptions?q=ch_3_{n}_1"),
         "renewals": page("/renewals"),
         "unpaid renewals": page("/renewals?status=unpaid"),
         "old renewals of one gateway": page(f"/renewals?gateway=adyen&until={long_ago}"),

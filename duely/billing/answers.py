@@ -56,7 +56,15 @@ class Decline(Value):
         return self.model_copy(update={"decline_class": DeclineClass.SOFT}) if is_config else self
 
 
-class Paid(Value):
+class _OtherIds(Value):
+    """What else the gateway's dashboard calls a payment. Duely only finds it by these."""
+
+    charge_id: str | None = None
+    intent_id: str | None = None
+    """Of the request for it, where that is not the `gateway_id`."""
+
+
+class Paid(_OtherIds):
     outcome: Literal[Outcome.PAID] = Outcome.PAID
     gateway_id: str
     """The gateway's ID of the payment, by which it is refunded."""
@@ -69,7 +77,7 @@ class Paid(Value):
     """The gateway had this payment already, from a time that the ledger has lost."""
 
 
-class Pending(Value):
+class Pending(_OtherIds):
     outcome: Literal[Outcome.PENDING] = Outcome.PENDING
     gateway_id: str
     amount: Money | None = None
@@ -77,7 +85,7 @@ class Pending(Value):
     saved_method: PaymentMethod | None = None
 
 
-class Declined(Value):
+class Declined(_OtherIds):
     """Refused for good: this attempt can never move money."""
 
     outcome: Literal[Outcome.DECLINED] = Outcome.DECLINED

@@ -6,23 +6,32 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
+    Integer,
     and_,
     case,
     cast,
+    extract,
     func,
     insert,
     select,
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
-from sqlalchemy.sql import FromClause
 
-from duely.billing.answers import Outcome
-from duely.billing.effects import MoveRevenue
+from duely.billing.answers import DeclineClass, Outcome
+from duely.billing.effects import Entry, Movement, MoveRevenue
 from duely.billing.orders.cycle import CycleStatus
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger.engine import AnyRow, AnySelect, Ledger
-from duely.ledger.tables.reports import mrr_changes
+from duely.ledger.engine import AnyRow, AnySelect, Ledger, insert_new
+from duely.ledger.tables.reports import dunning_cases, mrr_changes
 from duely.ledger.tables.subscriptions import attempts, cycles
+
+_CHURN = (Movement.VOLUNTARY_CHURN, Movement.INVOLUNTARY_CHURN)
+_CASE = dunning_cases.c
+_OF_THE_CASE = and_(
+    attempts.c.subscription_id == _CASE.subscription_id,
+    attempts.c.cycle == _CASE.cycle,
+    attempts.c.change == 0,
+)
 
 
 class Revenue(NamedTuple):
@@ -36,6 +45,14 @@ class RevenueChange(NamedTuple):
     day: date
     movement: str
     amount: int
+    subscribers: int
+
+
+class Departures(NamedTuple):
+    currency: str
+    year: int
+    month: int
+    movement: str
     subscribers: int
 
 
@@ -79,6 +96,22 @@ async def move_revenue(
     await connection.execute(insert(mrr_changes), row)
 
 
+async def open_dunning_case(
+    connection: AsyncConnection, subscription: Subscription, decline: Entry
+) -> None:
+    """Unless it left nothing overdue, as with a signup, a plan change or an early renewal."""
+    cycle = None if decline.change else subscription.cycle(decline.cycle or 0)
+    if cycle and subscription.has_started and cycle.number < subscription.next_cycle:
+        row = {
+            "subscription_id": subscription.id,
+            "cycle": cycle.number,
+            "at": decline.at,
+            "decline_class": decline.data["decline_class"],
+            "attempt": len(cycle.attempts),
+        }
+        await connection.execute(insert_new(connection, dunning_cases), row)
+
+
 def total(column: ColumnElement[Any], only: ColumnElement[bool] | None = None) -> Any:
     """PostgreSQL would give a decimal."""
     summed = func.sum(column if only is None else case((only, column), else_=0))
@@ -96,6 +129,32 @@ async def revenue_changes(ledger: Ledger) -> list[RevenueChange]:
     return [RevenueChange(*row) for row in await _rows(ledger, query)]
 
 
+async def departures(ledger: Ledger, since: date, until: date) -> list[Departures]:
+    """Of those who counted as each month began. Each is in it once, by the way they last left."""
+    change = mrr_changes.c
+    year, month = (cast(extract(of, change.day), Integer).label(of) for of in ("year", "month"))
+    so_far = func.sum(change.subscribers).over(
+        partition_by=(change.subscription_id, year, month), order_by=change.id
+    )
+    moves = (
+        select(*change["id", "subscription_id", "currency", "movement"], year, month)
+        .add_columns(so_far.label("net"))
+        .where(change.day.between(since, until), change.subscribers != 0)
+        .subquery()
+    )
+    of_the_month = tuple(moves.c["subscription_id", "year", "month"])
+    place = func.row_number().over(partition_by=of_the_month, order_by=moves.c.id.desc())
+    # Whoever came during the month nets to nothing as they leave.
+    losses = (
+        select(moves, place.label("place"))
+        .where(moves.c.net < 0, moves.c.movement.in_(_CHURN))
+        .subquery()
+    )
+    keys = losses.c["currency", "year", "month", "movement"]
+    query = select(*keys, func.count()).where(losses.c.place == 1).group_by(*keys)
+    return [Departures(*row) for row in await _rows(ledger, query)]
+
+
 async def answers_by_gateway(
     ledger: Ledger, start: datetime, end: datetime
 ) -> list[GatewayAnswers]:
@@ -111,14 +170,19 @@ async def answers_by_gateway(
 
 
 async def recovery_by_class(ledger: Ledger, start: datetime, end: datetime) -> list[ClassRecovery]:
-    first = _first_declines(start, end)
-    is_paid = cycles.c.status == CycleStatus.PAID
     of_cycle = and_(
-        cycles.c.subscription_id == first.c.subscription_id,
-        cycles.c.number == first.c.cycle,
+        cycles.c.subscription_id == _CASE.subscription_id,
+        cycles.c.number == _CASE.cycle,
         cycles.c.change == 0,
     )
-    keys = (cycles.c.currency, first.c.decline_class)
+    # A decline can later prove to have been the merchant's fault.
+    excused = and_(
+        _OF_THE_CASE,
+        attempts.c.number == _CASE.attempt,
+        attempts.c.decline_class == DeclineClass.CONFIG,
+    )
+    keys = (cycles.c.currency, func.coalesce(attempts.c.decline_class, _CASE.decline_class))
+    is_paid = cycles.c.status == CycleStatus.PAID
     query = (
         select(
             *keys,
@@ -127,26 +191,22 @@ async def recovery_by_class(ledger: Ledger, start: datetime, end: datetime) -> l
             func.count().filter(is_paid).label("recovered"),
             total(cycles.c.total, is_paid).label("recovered_amount"),
         )
-        .select_from(first.join(cycles, of_cycle))
+        .select_from(dunning_cases.join(cycles, of_cycle).outerjoin(attempts, excused))
+        .where(_CASE.at >= start, _CASE.at < end)
         .group_by(*keys)
     )
     return [ClassRecovery(*row) for row in await _rows(ledger, query)]
 
 
 async def recovery_by_retry(ledger: Ledger, start: datetime, end: datetime) -> list[RetryRecovery]:
-    first, later = _first_declines(start, end), attempts.c
+    later = attempts.c
     is_scheduled = (later.trigger == "schedule") & ~later.on_page
     place = (
         func.count()
         .filter(is_scheduled)
         .over(partition_by=(later.subscription_id, later.cycle), order_by=later.number)
     )
-    follows = and_(
-        later.subscription_id == first.c.subscription_id,
-        later.cycle == first.c.cycle,
-        later.change == 0,
-        later.number > first.c.number,
-    )
+    follows = _OF_THE_CASE & (later.number > _CASE.attempt)
     tries = (
         select(
             later.currency,
@@ -154,8 +214,8 @@ async def recovery_by_retry(ledger: Ledger, start: datetime, end: datetime) -> l
             case((is_scheduled, place), else_=0).label("retry"),
             ((later.outcome == Outcome.PAID) & later.reversal.is_(None)).label("is_paid"),
         )
-        .select_from(first.join(attempts, follows))
-        .where(later.outcome != Outcome.NOT_SENT)
+        .select_from(dunning_cases.join(attempts, follows))
+        .where(_CASE.at >= start, _CASE.at < end, later.outcome != Outcome.NOT_SENT)
         .subquery()
     )
     query = select(
@@ -181,19 +241,3 @@ def _revenue_by(*names: str) -> AnySelect:
         total(mrr_changes.c.amount).label("amount"),
         total(mrr_changes.c.subscribers).label("subscribers"),
     ).group_by(*keys)
-
-
-def _first_declines(start: datetime, end: datetime) -> FromClause:
-    """Of each cycle that was first declined in this time."""
-    attempt = attempts.c
-    place = func.row_number().over(
-        partition_by=(attempt.subscription_id, attempt.cycle), order_by=attempt.number
-    )
-    named = (attempt.subscription_id, attempt.cycle, attempt.number, attempt.decline_class)
-    declines = (
-        select(*named, attempt.at, place.label("place"))
-        .where(attempt.decline_class.is_not(None), attempt.change == 0)
-        .subquery()
-    )
-    in_time = (declines.c.at >= start, declines.c.at < end)
-    return select(declines).where(declines.c.place == 1, *in_time).subquery()

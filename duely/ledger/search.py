@@ -1,37 +1,77 @@
 """Finding subscriptions by whatever staff have to hand."""
 
-from sqlalchemy import func, select, union_all
+import re
+from collections.abc import Collection, Iterator
+
+from sqlalchemy import or_, select, union_all
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from duely.ledger.engine import AnySelect
+from duely.ledger.folding import folded
+from duely.ledger.tables.gateway_webhooks import payment_news
 from duely.ledger.tables.shops import shop_orders
 from duely.ledger.tables.subscriptions import attempts, orders, refunds, subscriptions
 
 MOST = 1000
 """For each way of matching."""
 
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_ORDER = re.compile(
+    r"((order|bestellung|commande|pedido|ordine|bestelling)\s*(number|no|nr|id|n°)?)?"
+    r"[\s.:#]*(?P<number>.*)",
+    re.IGNORECASE,
+)
+_ORDER_NUMBER = re.compile(r"[1-9][0-9]{0,17}")
+_ID_AMID_TEXT = re.compile(r"[\w-]{10,}")
+"""Anything shorter could be a date or an amount that happens to be someone's order number."""
+_OUR_REFERENCE = re.compile(r"DLY[A-Z2-7]{17}", re.IGNORECASE)
+_OUR_LABEL = re.compile(r"Subscription (\S+), .*|(\S+)/[0-9]+")
+"""How a charge names its subscription to the gateway."""
+
 
 async def matching(connection: AsyncConnection, words: str) -> set[str]:
     """A reference names its subscription. Anything else is part of an ID, name or e-mail."""
-    number = words.removeprefix("#")
-    in_shop = (shop_orders.c.shop_id == number) | (shop_orders.c.shop_number == number)
-    references = [
-        select(subscriptions.c.id).where(subscriptions.c.token == words),
-        select(refunds.c.subscription_id).where(refunds.c.gateway_id == words),
-        select(orders.c.subscription_id).join(shop_orders).where(in_shop),
-        *(
-            select(attempts.c.subscription_id).where(attempts.c[name] == words)
-            for name in ("payment_id", "reference", "handle")
-        ),
-    ]
-    if number.isascii() and number.isdigit() and len(number) < 19:
-        references.append(select(orders.c.subscription_id).where(orders.c.number == int(number)))
-    referred = set(await connection.scalars(union_all(*references).limit(MOST)))
+    words, row = _INVISIBLE.sub("", words).strip(), subscriptions.c
+    holders = union_all(*_holders_of(_references_in(words)))
+    referred = set(await connection.scalars(holders.limit(MOST)))
 
-    row = subscriptions.c
-    named = select(row.id).where((row.id == words) | (row.customer_id == words))
+    label = _OUR_LABEL.fullmatch(words)
+    id = (label[1] or label[2]) if label else words
+    named = select(row.id).where((row.id == id) | (row.customer_id == words))
     found = referred | set(await connection.scalars(named.limit(MOST)))
-    if not referred:
-        haystack = row.id + " " + row.email + " " + func.coalesce(row.name, "")
-        holds = [haystack.icontains(word, autoescape=True) for word in words.split()]
+    if not referred and (parts := folded(words).split()):
+        holds = [row.search_text.contains(part, autoescape=True) for part in parts]
         found.update(await connection.scalars(select(row.id).where(*holds).limit(MOST)))
     return found
+
+
+def _references_in(words: str) -> set[str]:
+    """What is pasted can be a sentence, a dashboard's address or a line of a bank statement."""
+    number = _ORDER.sub(r"\g<number>", words, count=1)
+    ours = map(str.upper, _OUR_REFERENCE.findall(words))
+    return {words, number, number.upper(), *_ID_AMID_TEXT.findall(words), *ours}
+
+
+def _holders_of(references: Collection[str]) -> Iterator[AnySelect]:
+    """A query for each index, as SQLite might use none for one that joined them by OR."""
+    for column in subscriptions.c["token", "gateway_customer", "mandate"]:
+        yield select(subscriptions.c.id).where(column.in_(references))
+
+    payer = select(attempts.c.subscription_id)
+    for column in attempts.c["payment_id", "charge_id", "intent_id", "handle", "reference"]:
+        yield payer.where(column.in_(references))
+    dispute = attempts.c.dispute
+    yield payer.where(dispute.is_not(None), dispute["gateway_id"].as_string().in_(references))
+    # Only the news has the ID of a returned debit, or of a refund that staff have yet to place.
+    told = (payment_news.c.news[name].as_string() for name in ("dispute_id", "refund_id"))
+    about = select(payment_news.c.payment_id).where(or_(*(id.in_(references) for id in told)))
+    yield payer.where(attempts.c.payment_id.in_(about))
+
+    of_refund = (id.in_(references) for id in refunds.c["gateway_id", "first_id", "reference"])
+    yield select(refunds.c.subscription_id).where(or_(*of_refund))
+
+    buyer = select(orders.c.subscription_id)
+    numbers = [int(each) for each in references if _ORDER_NUMBER.fullmatch(each)]
+    yield buyer.where(orders.c.number.in_(numbers))
+    for column in shop_orders.c["shop_id", "shop_number"]:
+        yield buyer.join(shop_orders).where(column.in_(references))

@@ -15,9 +15,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely import real_time
 from duely.billing.decide import Decision
-from duely.billing.orders.cycle import Attempt, Cycle, Refund, Ticket
+from duely.billing.orders.cycle import Attempt, Cycle, CycleStatus, Refund, Ticket
+from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger.engine import insert_new
+from duely.ledger.folding import folded
 from duely.ledger.tables.journal import order_statuses
 from duely.ledger.tables.subscriptions import attempts, cycles, refunds, subscriptions
 
@@ -52,7 +54,7 @@ async def save(
 
 def subscription_row(decision: Decision) -> dict[str, Any]:
     subscription, standing = decision.subscription, decision.standing
-    collection, clock = subscription.collection, subscription.clock
+    collection, clock, customer = subscription.collection, subscription.clock, subscription.customer
     wake_at = (collection.resume_at or collection.since) if collection else standing.wake_at
     if clock.advancing_to:
         wake_at = min(wake_at or clock.advancing_to, clock.reading(real_time.now()))
@@ -60,13 +62,15 @@ def subscription_row(decision: Decision) -> dict[str, Any]:
         "state": subscription.model_dump(mode="json", exclude={"cycles"}, exclude_none=True),
         "revision": subscription.revision,
         "status": subscription.status,
-        "customer_id": subscription.customer.id,
-        "email": subscription.customer.email,
-        "name": subscription.customer.name,
+        "customer_id": customer.id,
+        "search_text": folded(subscription.id, customer.email, customer.name),
+        "timezone": subscription.timezone,
         "plan": subscription.terms.plan,
         "currency": subscription.terms.currency,
         "gateway": subscription.method.gateway,
         "token": subscription.method.token,
+        "gateway_customer": subscription.method.customer,
+        "mandate": subscription.method.mandate,
         "created_at": subscription.created_at,
         "paid_through": subscription.paid_through,
         "next_action_at": standing.next_action_at,
@@ -160,7 +164,19 @@ def cycle_row(cycle: Cycle) -> dict[str, Any]:
         "is_live": cycle.is_live,
         "is_paid_through": cycle.is_paid_through,
         "refund_count": len(cycle.refunds),
+        "gateway": _gateway_of(cycle),
     }
+
+
+def _gateway_of(cycle: Cycle) -> str | None:
+    """`manual` stands for all money that comes, or is awaited, outside any gateway."""
+    if paid := [attempt for attempt in cycle.attempts if attempt.holds_money]:
+        return paid[-1].method.gateway
+    if cycle.status is CycleStatus.MANUAL or cycle.paid_outside_at:
+        return MANUAL
+    if cycle.attempts:
+        return cycle.attempts[-1].method.gateway
+    return MANUAL if cycle.ordered and cycle.bill.total.minor else None
 
 
 _NOT_CYCLE_COLUMNS = {"number", "change", "attempts", "refunds", "postings"}

@@ -226,6 +226,5 @@ def _intent(charge: Row) -> Row:
         "amount": amount,
         "currency": charge["currency"],
     }
-    return intent | {
-        "charge": {"payment_method_details": _details(card), "dispute": _dispute(charge)}
-    }
+    about = {"payment_method_details": _details(card), "dispute": _dispute(charge)}
+    return intent | {"charge": {"id": charge["id"].replace("pi_", "ch_", 1), **about}}

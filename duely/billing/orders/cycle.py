@@ -81,6 +81,8 @@ class Attempt(BaseModel):
     outcome: Outcome = Outcome.UNKNOWN
     decline: Decline | None = None
     payment_id: str | None = None
+    charge_id: str | None = None
+    intent_id: str | None = None
     checkout_total: int | None = None
     """Only if a shop's checkout took it: the whole payment, of which `amount` is a part."""
     doubt: Doubt | None = None
@@ -238,6 +240,17 @@ class Cycle(BaseModel):
             for posting in self.postings
             if posting.account in CASH or posting.account is Account.REFUNDS_DUE
         )
+
+    @property
+    def refunded(self) -> Literal["refunded", "part_refunded"] | None:
+        """Of a paid order. A refund that is pending, or that returns a second payment, is none."""
+        by_status = [(refund.status, refund.amount) for refund in self.refunds]
+        if self.status is not CycleStatus.PAID or RefundStatus.SUCCEEDED not in dict(by_status):
+            return None
+        kept = self.money_held + sum(n for status, n in by_status if status is RefundStatus.PENDING)
+        if kept <= 0:
+            return "refunded"
+        return "part_refunded" if kept < self.bill.total.minor else None
 
     @property
     def has_payment(self) -> bool:

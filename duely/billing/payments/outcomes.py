@@ -54,6 +54,9 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
         return
     if attempt is None or answer is None or attempt.reversal:
         return
+    if not isinstance(answer, NotSent):
+        attempt.charge_id = attempt.charge_id or answer.charge_id
+        attempt.intent_id = attempt.intent_id or answer.intent_id
     if isinstance(answer, Paid | Pending) and attempt.on_page:
         _take_saved_method(work, attempt, answer)
     if not supersedes(answer.outcome, attempt.outcome):
@@ -187,7 +190,7 @@ def alert_if_overpaid(work: UnitOfWork, cycle: Cycle) -> None:
         label, over = cycle.label, work.subscription.money(-cycle.owed)
         message = f"Possible double charge: {label} is paid {over} too much. Refund that."
         if not cycle.ordered:
-            message = f"{label.capitalize()} was paid after it had been called off. Refund it."
+            message = f"{over} was paid for {label} after it had been called off. Refund it."
         work.alert(AlertKind.DOUBLE_CHARGE, cycle, message)
 
 
@@ -290,8 +293,8 @@ def unanswered(work: UnitOfWork, ticket: Ticket) -> None:
     if age >= ALERT_AFTER and not work.context.charging_stopped:
         cycle = work.subscription.known_cycle(ticket)
         message = (
-            f"The gateway has not said how attempt {ticket.attempt} of {cycle.label} ended. "
-            "Nothing else is charged until it does, or until you settle it."
+            f"The gateway has not said how attempt {ticket.attempt} of {cycle.label} "
+            f"({cycle.due}) ended. Nothing else is charged until it does, or until you settle it."
         )
         work.alert(AlertKind.UNKNOWN_ATTEMPT, cycle, message)
 
@@ -308,10 +311,9 @@ def checked(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
         return
     attempt.check_at = _next_check(work.now, attempt)
     if attempt.give_up_at and asked_at >= attempt.give_up_at:
+        payment = f"A payment of {work.subscription.money(attempt.amount)} for {cycle.label}"
         since = work.subscription.spoken(attempt.at)
-        message = (
-            f"A payment of {cycle.label} is unconfirmed since {since} and cannot be called off."
-        )
+        message = f"{payment} is unconfirmed since {since} and cannot be called off."
         work.alert(AlertKind.STILL_PENDING, cycle, message)
 
 

@@ -33,7 +33,10 @@ def order_answer(reply: Reply, rail: Rail) -> Answer:
     order = reply.body
     for unit in order.get("purchase_units", ()):
         for capture in unit.get("payments", {}).get("captures", ()):
-            return capture_answer(capture, rail, _card(order.get("payment_source", {})))
+            answer = capture_answer(capture, rail, _card(order.get("payment_source", {})))
+            if isinstance(answer, Unknown):
+                return answer
+            return answer.model_copy(update={"intent_id": order.get("id")})
     if order["status"] == "PAYER_ACTION_REQUIRED":
         # Nobody is given the link, so nobody can complete it.
         return Declined(decline=decline(DeclineClass.ACTION_REQUIRED, order["status"]))

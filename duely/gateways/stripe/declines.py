@@ -78,6 +78,7 @@ def from_intent(intent: Json) -> Declined | None:
     return _from_error(
         outcome
         | {
+            "charge": charge.get("id"),
             "code": charge.get("failure_code"),
             "decline_code": outcome.get("reason"),
             "message": charge.get("failure_message"),
@@ -99,7 +100,7 @@ def _from_error(error: Json) -> Declined:
         advice_code=error.get("network_advice_code"),
         issuer_code=error.get("network_decline_code"),
     )
-    return Declined(decline=refusal, message=error.get("message"))
+    return Declined(decline=refusal, charge_id=error.get("charge"), message=error.get("message"))
 
 
 def _code_of(error: Json) -> str:

@@ -78,6 +78,11 @@ def latest_charge(intent: Json) -> Json:
     return charge if isinstance(charge, dict) else {}
 
 
+def charge_id(intent: Json) -> str | None:
+    charge = intent.get("latest_charge")
+    return charge["id"] if isinstance(charge, dict) else charge
+
+
 def method_used(intent: Json) -> Json:
     return latest_charge(intent).get("payment_method_details") or {}
 
@@ -86,13 +91,18 @@ def collected(intent: Json) -> Paid | Pending | None:
     """The answer if the money has moved or is on its way."""
     if intent["status"] not in ("succeeded", "processing", "requires_capture"):
         return None
-    id, amount, used = intent["id"], amount_of(intent), method_used(intent)
-    saved = None
+    used, saved = method_used(intent), None
     if mark(intent, ON_PAGE):
         saved = reusable(intent, intent["payment_method"], used, details_of(used).get("mandate"))
+    payment: Json = {
+        "gateway_id": intent["id"],
+        "charge_id": charge_id(intent),
+        "amount": amount_of(intent),
+        "saved_method": saved,
+    }
     if intent["status"] == "succeeded":
-        return Paid(gateway_id=id, amount=amount, card=card_of(used), saved_method=saved)
-    return Pending(gateway_id=id, amount=amount, rail=rail_of(used), saved_method=saved)
+        return Paid(**payment, card=card_of(used))
+    return Pending(**payment, rail=rail_of(used))
 
 
 def amount_of(subject: Json) -> Money:

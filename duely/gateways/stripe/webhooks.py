@@ -64,10 +64,11 @@ def _payment(id: str, reference: str, intent: Json) -> PaymentChanged:
     # Anything else is a hint: a failure is not final until the intent is cancelled, and a page
     # must be read for the method that it saved.
     is_final = intent["status"] == "succeeded" and not objects.mark(intent, objects.ON_PAGE)
+    paid = Paid(gateway_id=intent["id"], charge_id=objects.charge_id(intent))
     return PaymentChanged(
         id=id,
         reference=reference,
         payment_id=intent["id"],
-        answer=Paid(gateway_id=intent["id"]) if is_final else None,
+        answer=paid if is_final else None,
         amount=objects.amount_of(intent),
     )

@@ -143,9 +143,9 @@ class WooPaymentsGateway(Adapter):
             return failed_send(reply)
         if reply.ok and reply.body["status"] == "succeeded":
             details = reply.body.get("charge", {}).get("payment_method_details", {})
-            return Paid(gateway_id=id, card=_card_in(details))
+            return Paid(gateway_id=id, card=_card_in(details), **_ids_of(reply.body))
         if reply.ok and reply.body["status"] in ("processing", "requires_capture"):
-            return Pending(gateway_id=id)
+            return Pending(gateway_id=id, **_ids_of(reply.body))
         return await self._after_failure(charge, reply) if reply.status else reply.unknown()
 
     async def _after_failure(self, charge: Charge, reply: Reply) -> Answer:
@@ -157,7 +157,8 @@ class WooPaymentsGateway(Adapter):
             await self._shop.call("PUT", f"/orders/{segment(id)}", mark)
         answer = refusals.declined(code, id) if code else await self.look_up(charge)
         if isinstance(answer, Declined):
-            return Declined(decline=answer.decline, gateway_id=id, message=reply.message)
+            ids: Json = {"gateway_id": id, "intent_id": answer.intent_id}
+            return Declined(decline=answer.decline, message=reply.message, **ids)
         if isinstance(answer, Unknown) and reply.message:
             log.warning("WooPayments left a charge in doubt", order=id, said=cleaned(reply.message))
         return answer
@@ -202,7 +203,7 @@ class WooPaymentsGateway(Adapter):
             return Unknown(reason="a payment may have begun just before the order was cancelled")
         if intent := await self._intent_of(order):
             if (status := intent["status"]) == "succeeded":
-                return Paid(gateway_id=str(order["id"]), amount=amount_of(intent))
+                return _paid(order, intent)
             if status not in _ENDED_UNPAID:
                 return Unknown(reason=f"the cancelled order's payment is {status}")
         return NotSent(reason="its order was cancelled in the shop")
@@ -210,15 +211,13 @@ class WooPaymentsGateway(Adapter):
     async def _standing(self, order: Json) -> Answer:
         id = str(order["id"])
         if order["date_paid_gmt"]:
-            # Not the order's total, which the shop's staff can edit.
-            intent = await self._intent_of(order)
-            return Paid(gateway_id=id, amount=amount_of(intent) if intent else None)
+            return _paid(order, await self._intent_of(order))
         if order["status"] == "on-hold":
-            return Pending(gateway_id=id)
+            return Pending(gateway_id=id, intent_id=_intent_id(order))
         return _refusal_on(order) or Unknown(reason=f"the shop's order {id} is {order['status']}")
 
     async def _intent_of(self, order: Json) -> Json | None:
-        if not (id := meta_of(order).get("_intent_id")):
+        if not (id := _intent_id(order)):
             return None
         return body_of(await self._shop.call("GET", f"/payments/payment_intents/{segment(id)}"))
 
@@ -266,6 +265,21 @@ class WooPaymentsGateway(Adapter):
         await self._shop.close()
 
 
+def _paid(order: Json, intent: Json | None) -> Paid:
+    # Not the order's total, which the shop's staff can edit.
+    amount = amount_of(intent) if intent else None
+    return Paid(gateway_id=str(order["id"]), amount=amount, **_ids_of(intent or {}))
+
+
+def _ids_of(intent: Json) -> Json:
+    """Those that WooPayments' own pages show."""
+    return {"intent_id": intent.get("id"), "charge_id": (intent.get("charge") or {}).get("id")}
+
+
+def _intent_id(order: Json) -> str | None:
+    return meta_of(order).get("_intent_id") or None
+
+
 def _card_in(method: Json) -> Card | None:
     card = method.get("card", {})
     return card_or_none(
@@ -289,5 +303,7 @@ def _refusal_on(order: Json) -> Declined | None:
     if order["date_paid_gmt"] or order["status"] == "on-hold":
         return None
     failed = refusals.PAYMENT_FAILED if order["status"] == "failed" else None
-    code = meta_of(order).get(_REFUSAL_MARK) or failed
-    return refusals.declined(code, str(order["id"])) if code else None
+    if not (code := meta_of(order).get(_REFUSAL_MARK) or failed):
+        return None
+    refusal = refusals.declined(code, str(order["id"]))
+    return refusal.model_copy(update={"intent_id": _intent_id(order)})

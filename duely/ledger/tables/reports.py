@@ -24,6 +24,17 @@ mrr_changes = Table(
     sqlite_autoincrement=True,
 )
 
+dunning_cases = Table(
+    "dunning_cases",
+    metadata,
+    Column("subscription_id", Text, primary_key=True),
+    Column("cycle", Integer, primary_key=True),
+    # The decline that first left the cycle unpaid, and how many attempts it had had by then.
+    Column("at", Utc, nullable=False),
+    Column("decline_class", Text, nullable=False),
+    Column("attempt", Integer, nullable=False),
+)
+
 forecast = Table(
     "forecast",
     metadata,
@@ -35,14 +46,9 @@ forecast = Table(
 
 Index("cycles_by_date", cycles.c.due_at)
 Index("cycles_not_paid", cycles.c.status, cycles.c.due_at, **partial(NOT_PAID))
-Index(
-    "attempts_declined",
-    attempts.c.subscription_id,
-    attempts.c.cycle,
-    attempts.c.change,
-    attempts.c.number,
-    attempts.c.at,
-    **partial("decline_class IS NOT NULL"),
-)
+Index("cycles_by_gateway", cycles.c.gateway, cycles.c.due_at)
+Index("attempts_disputed", attempts.c.subscription_id, **partial("dispute IS NOT NULL"))
+for _id in (*attempts.c["charge_id", "intent_id"], *subscriptions.c["gateway_customer", "mandate"]):
+    Index(f"{_id.table.name}_by_{_id.name}", _id, **partial(f"{_id.name} IS NOT NULL"))
 Index("subscriptions_by_next_action", subscriptions.c.next_action_at)
 Index("shop_orders_by_number", shop_orders.c.shop_number)

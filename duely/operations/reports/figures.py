@@ -16,14 +16,20 @@ from duely.billing.errors import InvalidInput, checked
 from duely.billing.money import to_major
 from duely.billing.values import Day, Value
 from duely.ledger import cycles, figures
-from duely.ledger.figures import ClassRecovery, GatewayAnswers, RetryRecovery, RevenueChange
+from duely.ledger.figures import (
+    ClassRecovery,
+    Departures,
+    GatewayAnswers,
+    RetryRecovery,
+    RevenueChange,
+)
 from duely.operations.reports import forecasts
 from duely.operations.reports.periods import Period
 from duely.operations.services import Services
 
 MOST_YEARS = 10
 
-Figure = TypeVar("Figure", RevenueChange, ClassRecovery, RetryRecovery, GatewayAnswers)
+Figure = TypeVar("Figure", RevenueChange, Departures, ClassRecovery, RetryRecovery, GatewayAnswers)
 
 
 class Dates(Value):
@@ -34,9 +40,10 @@ class Dates(Value):
 
 
 class Churn(Value):
+    """Of the subscribers that counted at the start of the month."""
+
     subscribers: int
     percent: Decimal | None
-    """Of those that counted at the start of the month."""
 
 
 class Month(Value):
@@ -100,9 +107,11 @@ async def report(services: Services, dates: Dates) -> Report:
         figures.recovery_by_class(ledger, start, end),
         figures.recovery_by_retry(ledger, start, end),
         figures.answers_by_gateway(ledger, start, end),
+        figures.departures(ledger, period.since, period.until),
     )
     changes, classes = _by_currency(found[0]), _by_currency(found[1])
     retries, answers = _by_currency(found[2]), _by_currency(found[3])
+    departures = _by_currency(found[4])
     currencies = sorted({*changes, *classes, *retries, *answers})
     return Report(
         since=period.since,
@@ -111,7 +120,7 @@ async def report(services: Services, dates: Dates) -> Report:
         subscribers={c: sum(row.subscribers for row in changes[c]) for c in currencies},
         currencies={
             c: CurrencyReport(
-                months=_months(c, changes[c], period),
+                months=_months(c, changes[c], departures[c], period),
                 recovery=_recovery(c, classes[c]),
                 recovery_by_class={
                     DeclineClass(row.decline_class): _recovery(c, [row])
@@ -153,19 +162,27 @@ def _by_currency(rows: Iterable[Figure]) -> dict[str, list[Figure]]:
     return found
 
 
-def _months(currency: str, changes: Sequence[RevenueChange], period: Period) -> list[Month]:
+def _months(
+    currency: str,
+    changes: Sequence[RevenueChange],
+    departures: Sequence[Departures],
+    period: Period,
+) -> list[Month]:
     earlier = [row for row in changes if row.day < period.since]
     mrr, subscribers = sum(row.amount for row in earlier), sum(row.subscribers for row in earlier)
     amounts: dict[date, Counter[str]] = defaultdict(Counter)
-    counts: dict[date, Counter[str]] = defaultdict(Counter)
+    joined: Counter[date] = Counter()
     for row in changes:
         if period.since <= row.day <= period.until:
             amounts[row.day.replace(day=1)][row.movement] += row.amount
-            counts[row.day.replace(day=1)][row.movement] += row.subscribers
+            joined[row.day.replace(day=1)] += row.subscribers
+    lost: dict[date, Counter[str]] = defaultdict(Counter)
+    for gone in departures:
+        lost[date(gone.year, gone.month, 1)][gone.movement] = gone.subscribers
 
     months, first = [], period.since.replace(day=1)
     while first <= period.until:
-        moved, joined = amounts[first], counts[first]
+        moved, left = amounts[first], lost[first]
         months.append(
             Month(
                 month=f"{first:%Y-%m}",
@@ -173,12 +190,12 @@ def _months(currency: str, changes: Sequence[RevenueChange], period: Period) -> 
                 movements={kind: to_major(moved[kind], currency) for kind in Movement},
                 closing_mrr=to_major(mrr + moved.total(), currency),
                 opening_subscribers=subscribers,
-                closing_subscribers=subscribers + joined.total(),
-                voluntary_churn=_churn(-joined[Movement.VOLUNTARY_CHURN], subscribers),
-                involuntary_churn=_churn(-joined[Movement.INVOLUNTARY_CHURN], subscribers),
+                closing_subscribers=subscribers + joined[first],
+                voluntary_churn=_churn(left[Movement.VOLUNTARY_CHURN], subscribers),
+                involuntary_churn=_churn(left[Movement.INVOLUNTARY_CHURN], subscribers),
             )
         )
-        mrr, subscribers = mrr + moved.total(), subscribers + joined.total()
+        mrr, subscribers = mrr + moved.total(), subscribers + joined[first]
         first += relativedelta(months=1)
     return months
 

@@ -31,6 +31,9 @@ async def record_effects(
     booked: list[effects.Book] = []
     for effect in decision.effects:
         match effect:
+            case effects.Entry(kind=effects.Kind.DECLINED):
+                entries.append(effect)
+                await figures.open_dunning_case(connection, subscription, effect)
             case effects.Entry() | effects.RaiseAlert():
                 entries.append(effect)
             case effects.Book():
