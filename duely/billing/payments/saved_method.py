@@ -44,14 +44,14 @@ def set_method(work: UnitOfWork, command: SetMethod) -> None:
 
 
 def adopt(work: UnitOfWork, method: PaymentMethod) -> None:
-    subscription = work.subscription
+    subscription, is_first = work.subscription, work.subscription.method.is_missing
     subscription.method, subscription.method_is_newer_than_page = method, True
     subscription.barred.pop(method.token or "", None)
     how = "manual payment" if method.is_manual else f"a method saved at {method.gateway}"
-    work.note(Kind.METHOD_CHANGED, f"Now paying by {how}", gateway=method.gateway)
+    work.note(Kind.METHOD_CHANGED, f"Now paying by {how}", gateway=method.gateway, first=is_first)
     if subscription.cancelling == "revoked":
         subscription.ending = None
-        work.note(Kind.UPDATED, "Cancellation undone by the new payment method")
+        work.note(Kind.UPDATED, "Cancellation undone by the new payment method", undone="cancel")
 
 
 def card_updated(work: UnitOfWork, event: CardUpdated) -> None:
