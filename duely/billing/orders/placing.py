@@ -65,7 +65,8 @@ def _undo_passing_over(work: UnitOfWork, cycle: Cycle) -> None:
         case CycleStatus.SKIPPED:
             subscription.cycles_skipped = max(subscription.cycles_skipped - 1, 0)
         case CycleStatus.VOID:
-            message = f"{cycle.label.capitalize()} was paid after the end, so it buys nothing."
+            paid = f"{cycle.label.capitalize()} ({cycle.bill.total}) was paid"
+            message = f"{paid} after the end, so it buys nothing."
             work.alert(AlertKind.DOUBLE_CHARGE, cycle, f"{message} Refund it.")
 
 

@@ -75,9 +75,10 @@ def _open(
     starting.start_ahead_of_time(work)
     bookkeeping.dispute(work, cycle, attempt)
     attempt.reversal, attempt.dispute = "disputed", Dispute(status="open", gateway_id=gateway_id)
-    text = f"The customer disputed the payment of {cycle.label}"
+    payment = f"payment of {work.subscription.money(attempt.amount)} for {cycle.label}"
+    text = f"The customer disputed the {payment}"
     if cause:
-        text = f"The payment of {cycle.label} was undone at the gateway ({cause})"
+        text = f"The {payment} was undone at the gateway ({cause})"
     work.note(Kind.DISPUTED, text, cycle, cause=cause)
     _check_what_is_left(work, cycle)
     if not cycle.ordered or settlement.close_if_nothing_is_owed(work, cycle):
@@ -106,7 +107,8 @@ def _end(
         bookkeeping.dispute_lost(work, cycle, attempt)
         work.note(Kind.DISPUTE_LOST, f"The dispute of {cycle.label} is lost", cycle)
         if cycle.ordered and not settlement.close_if_nothing_is_owed(work, cycle):
-            message = f"The dispute of {cycle.label} is lost. Mark the order paid or waive it."
+            lost = f"The dispute of {cycle.label} is lost, and {cycle.due} is owed."
+            message = f"{lost} Mark the order paid or waive it."
             work.clear_alert(AlertKind.DISPUTE, cycle)
             work.alert(AlertKind.DISPUTE, cycle, message)
         return
@@ -130,6 +132,7 @@ def _end(
 def _check_what_is_left(work: UnitOfWork, cycle: Cycle) -> None:
     if cycle.owed >= 0:
         work.clear_alert(AlertKind.DOUBLE_CHARGE, cycle)
-    if any(refund.stands for refund in cycle.refunds):
-        message = f"A payment of {cycle.label} was taken back after a refund. Check what is left."
-        work.alert(AlertKind.WRONG_AMOUNT, cycle, message)
+    if refunded := sum(refund.amount for refund in cycle.refunds if refund.stands):
+        money = work.subscription.money(refunded)
+        message = f"A payment of {cycle.label} was taken back after a refund of {money}."
+        work.alert(AlertKind.WRONG_AMOUNT, cycle, f"{message} Check what is left.")

@@ -124,10 +124,8 @@ def _stop_collecting(work: UnitOfWork, cycle: Cycle, *, is_ending: bool) -> None
     subscription = work.subscription
     if cycle.ordered:
         kind = AlertKind.UNPAID_AFTER_END if is_ending else AlertKind.DISPUTE
-        message = (
-            f"The payment of {cycle.label} failed, with no retry to come. Collect or waive it."
-        )
-        work.alert(kind, cycle, message)
+        message = f"The payment of {cycle.due} for {cycle.label} failed, with no retry to come."
+        work.alert(kind, cycle, f"{message} Collect or waive it.")
     if not is_ending:
         ending.hold(work, "a dispute", after_dispute=True)
     elif not subscription.has_ended:

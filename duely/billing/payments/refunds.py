@@ -132,7 +132,8 @@ def refund_reported(work: UnitOfWork, event: RefundReported) -> None:
         _withdraw(work, cycle, record, event.amount)
         instead_of, record = record.number, None
     elif record is None and (why := _may_repeat_another(cycle, event)):
-        message = f"A refund of {cycle.label} that was {why} has been made at the gateway."
+        what = f"A refund of {work.subscription.money(event.amount)} for {cycle.label}"
+        message = f"{what} that was {why} has been made at the gateway."
         work.alert(AlertKind.WRONG_AMOUNT, cycle, f"{message} It may have gone back twice.")
     if record is None:
         record = _add_refund(work, cycle, event.ticket.attempt, event.amount)
@@ -216,7 +217,8 @@ def _advance(work: UnitOfWork, cycle: Cycle, record: Refund, status: RefundStatu
         return
     if status is RefundStatus.FAILED:
         _fail(work, cycle, record)
-        message = f"A refund of {cycle.label} failed. Ask again, or return the money another way."
+        what = f"A refund of {work.subscription.money(record.amount)} for {cycle.label}"
+        message = f"{what} failed. Ask again, or return the money another way."
         work.alert(AlertKind.REFUND_FAILED, cycle, message)
     else:
         _end(work, cycle, record, status)
