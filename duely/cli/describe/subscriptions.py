@@ -24,7 +24,7 @@ from duely.operations.subscriptions.views import (
 
 _COLOURS = {
     "green": ("active", "paid", "succeeded"),
-    "cyan": ("trialing", "scheduled", "open", "pending", "manual"),
+    "cyan": ("trialing", "scheduled", "open", "pending", "manual", "refunded", "part_refunded"),
     "yellow": ("past_due", "paused", "unknown", "missed", "overdue", "not_sent", "refused"),
     "red": ("on_hold", "unpaid", "declined", "bounced", "disputed", "failed", "raised"),
     "magenta": ("cancelled", "expired", "cancel_scheduled"),
@@ -174,7 +174,7 @@ def _cycles(cycles: Sequence[CycleView], currency: str) -> Table:
             (
                 f"{cycle.number}.{cycle.change}" if cycle.change else cycle.number,
                 day(cycle.due_at),
-                badge(cycle.status),
+                badge(cycle.refunded or cycle.status),
                 cycle.total,
                 cycle.order_id,
                 Text(", ").join(_payments(cycle)),

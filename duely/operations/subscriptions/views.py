@@ -77,6 +77,8 @@ class CycleView(Value):
     from_balance: Decimal
     set_off: Decimal
     owed: Decimal
+    refunded: Literal["refunded", "part_refunded"] | None = None
+    """Its status stays `paid`."""
     order_id: int | None
     lines: list[LineView]
     attempts: list[AttemptView]
@@ -223,6 +225,7 @@ def cycle_view(cycle: Cycle, order_id: int | None, zone: str) -> CycleView:
         from_balance=to_major(cycle.bill.from_balance, cycle.bill.currency),
         set_off=to_major(cycle.bill.set_off, cycle.bill.currency),
         owed=to_major(cycle.outstanding, cycle.bill.currency),
+        refunded=cycle.refunded,
         order_id=order_id,
         lines=line_views(cycle.bill, zone),
         attempts=[_attempt_view(attempt, cycle.bill.currency, zone) for attempt in cycle.attempts],
