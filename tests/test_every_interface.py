@@ -10,14 +10,17 @@ import pytest
 import typer
 
 from duely.billing import commands, events
+from duely.billing.answers import RefundStatus
 from duely.billing.command_fields import public_fields
 from duely.billing.commands import LISTABLE, PUBLIC
-from duely.billing.orders.cycle import Ticket
+from duely.billing.orders.cycle import Refund, Ticket
 from duely.cli.app import build
 from duely.client import Client
+from duely.operations.safeguards import charging
 from duely.operations.subscriptions.projection import Projection
 from duely.web.console import buttons
 from duely.web.console.offers import Offers
+from duely.web.console.promises import Promises
 from duely.web.customer.portal_actions import ACTIONS
 from duely.web.plain_commands import PLAIN_COMMANDS
 from tests.support.catalogue import scenario
@@ -41,7 +44,7 @@ NOT_IN_THE_CONSOLE = {
         "tax_rates",
         "shipping",
     },
-    "change": {"lines", "prorate_at"},
+    "change": {"prorate_at"},
     "reprice": {"plan"},
     "advance": {"to"},
 }
@@ -100,7 +103,7 @@ def test_the_command_line_takes_every_field(command_line, name):
     assert public_fields(PUBLIC[name]).keys() - taken == FROM_A_FILE.get(name, set())
 
 
-def console_buttons(services):
+def console_buttons(services, status):
     """The pages of a few subscriptions, and the buttons that only trouble brings up."""
     now = datetime.now(UTC)
     disputed = events.Reversed(ticket=Ticket(cycle=1, attempt=1), bounce=None)
@@ -113,23 +116,26 @@ def console_buttons(services):
         scenario("bike", start_at=now),
         scenario("bike", start_at=now).command("hand_out"),
     ):
-        offers = Offers(Projection(services, story.subscription, "staff:sam"), ["ten"])
+        promises = Promises(Projection(services, story.subscription, "staff:sam"), status)
+        offers = Offers(promises, ["ten"], story.subscription.cycles)
         for section in (offers.main, offers.terms, offers.details, offers.custody):
             yield from section()
         yield from offers.of_cycle(story.subscription.cycles[0])
-    ticket = Ticket(cycle=1)
+    [cycle] = Scenario().subscription.cycles
+    refund = Refund(number=1, at=now, attempt=1, amount=500, status=RefundStatus.PENDING)
     for make in (buttons.mark_paid, buttons.waive, buttons.bill_missed):
-        yield make("sub_1", ticket)[1]
-    yield buttons.record_share("sub_1", Scenario().subscription.cycles[0], "re_1")
-    yield from buttons.settle("sub_1", ticket, 1)
-    yield from buttons.settle_refund("sub_1", ticket, 1)
+        yield make("sub_1", cycle)
+    yield buttons.record_share("sub_1", cycle, "re_1")
+    yield from buttons.settle("sub_1", cycle, cycle.attempts[0])
+    yield from buttons.settle_refund("sub_1", cycle, refund)
 
 
-def test_the_console_has_a_button_for_every_command_and_field(stack):
+async def test_the_console_has_a_button_for_every_command_and_field(stack):
     sent = defaultdict(set)
-    for button in console_buttons(stack.services):
-        names = [*button.hidden, *(each.name.partition(".")[0] for each in button.inputs)]
-        sent[button.path.rpartition("/")[2]].update(set(names) - {"refunds_seen"})
+    for button in console_buttons(stack.services, await charging.status(stack.services)):
+        names = [*button.hidden, *(each.name for each in button.inputs)]
+        fields = {name.partition(".")[0] for name in names} - {"refunds_seen", "promised"}
+        sent[button.path.rpartition("/")[2]].update(fields)
 
     assert {name: sent.get(name) for name in PLAIN_COMMANDS} == {
         name: public_fields(kind).keys() - NOT_IN_THE_CONSOLE.get(name, set())

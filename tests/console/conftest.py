@@ -25,9 +25,11 @@ class Form:
     http: httpx2.AsyncClient
     action: str
     fields: dict
+    method: str = "post"
 
     async def send(self, **fields):
-        return await self.http.post(self.action, data=self.fields | fields)
+        how = "data" if self.method == "post" else "params"
+        return await self.http.request(self.method, self.action, **{how: self.fields | fields})
 
 
 @dataclass
@@ -43,25 +45,45 @@ class Desk:
 
     async def forms(self, path):
         """Each button of the page by its label, with the values that it would send."""
-        source = (await self.http.get(f"/console{path}")).raise_for_status().text
-        found = {}
-        for tag, body in re.findall(r'<form ([^>]*method="post"[^>]*)>(.*?)</form>', source, re.S):
+        return self.forms_in((await self.http.get(f"/console{path}")).raise_for_status(), path)
+
+    def forms_in(self, response, path=""):
+        found, form = {}, r'<form ([^>]*method="(post|get)"[^>]*)>(.*?)</form>'
+        for tag, method, body in re.findall(form, response.text, re.S):
             label = re.search(r'aria-label="([^"]*)"', tag) or re.search(r">([^<]*)</button>", body)
             action = re.search(r'action="([^"]*)"', tag)
-            fields = dict(re.findall(r'<input [^>]*name="([^"]*)" value="([^"]*)"', body))
+            inputs = re.findall(r'<input [^>]*name="([^"]*)" value="([^"]*)"', body)
+            fields = {name: html.unescape(value) for name, value in inputs}
             address = action[1] if action else f"/console{path}"
-            found.setdefault(label[1], Form(self.http, address, fields))
+            found.setdefault(label[1], Form(self.http, address, fields, method))
         return found
 
     async def press(self, path, label, **fields):
-        return await (await self.forms(path))[label].send(**fields)
+        """And confirms, if a preview follows."""
+        response = await (await self.forms(path))[label].send(**fields)
+        confirm = response.is_success and self.forms_in(response).get("Confirm")
+        return await confirm.send() if confirm else response
+
+    async def dialog(self, path, label):
+        """Its text."""
+        source = (await self.http.get(f"/console{path}")).raise_for_status().text
+        return _text(re.search(rf'aria-label="{label}"[^>]*>(.*?)</form>', source, re.S)[1])
 
     async def sign_in(self, password=PASSWORD, path="/sign-in"):
         return await self.press(path, "Sign in", name=self.name, password=password)
 
 
 def text_of(response):
-    body = response.text.partition("</head>")[2]
+    return _text(response.text.partition("</head>")[2])
+
+
+def message_of(response):
+    """The banner's tone and words."""
+    found = re.search(r'<p class="banner (\w+)" role="\w+">(.*?)</p>', response.text, re.S)
+    return found and (found[1], _text(found[2]))
+
+
+def _text(body):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())
 
 

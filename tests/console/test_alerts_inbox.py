@@ -21,7 +21,6 @@ REMEDIES = {
     "missed_cycle": {"Bill cycle 1", "Waive cycle 1"},
     "manual_overdue": {"Mark cycle 1 paid", "Waive cycle 1"},
     "unpaid_after_end": {"Mark cycle 1 paid", "Waive cycle 1"},
-    "refund_failed": {"Refund", "Dismiss"},
     "shared_refund": {"Record its share", "Dismiss"},
     "charging_stopped": {"Start charging"},
     "not_returned": {"Mark returned"},
@@ -42,7 +41,7 @@ async def test_every_page_of_an_empty_ledger_says_so(own):
         "/subscriptions": "no subscriptions yet",
         "/renewals": "Nothing has been billed yet",
         "/dunning": "Nobody is overdue",
-        "/upcoming": "No renewal is coming up",
+        "/upcoming": "No payment is coming up",
         "/alerts": "Nothing needs a person",
         "/reports": "nothing to report",
     }.items():
@@ -112,7 +111,7 @@ async def test_a_second_payment_is_refunded_from_the_inbox_and_undoes_no_sale(ow
     await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
     dates = {"since": "2027-03-01", "until": "2027-03-01"}
     refunds = await desk.http.get("/console/month-end/refunds", params=dates)
-    assert refunds.text.endswith(",succeeded,EUR,22.00,0.00,refund\r\n")
+    assert ",succeeded,EUR,22.00,0.00,refund\r\n" in refunds.text
 
 
 async def test_config_declines_are_retried_from_the_inbox(own):

@@ -1,7 +1,8 @@
 import asyncio
 
-from tests.console.conftest import desk_at, text_of
+from tests.console.conftest import desk_at, message_of, text_of
 from tests.imports.exports import Moving, in_days
+from tests.support.cli import run_cli
 from tests.support.moving import import_a_copy
 from tests.support.signups import SOFT, STOLEN
 
@@ -12,9 +13,12 @@ def page_of(story):
 
 async def test_a_double_click_and_a_stale_page_charge_once(shop, operator):
     story = await shop.subscribe()
-    stale, fresh = [(await operator.forms(page_of(story)))["Charge cycle 2 now"] for _ in range(2)]
+    stale, fresh = [(await operator.forms(page_of(story)))["Charge cycle 2 early"] for _ in "12"]
     clicks = await asyncio.gather(fresh.send(), fresh.send())
     assert [click.status_code for click in clicks] == [200, 200]
+    tone, words = message_of(await fresh.send())
+    assert (tone, "counts once. Cycle 2 paid: 20.00 EUR" in words) == ("good", True)
+    assert words.endswith("The next payment is €20.00 on 1 May 2027.")
     late = await stale.send()
     assert (late.status_code, "Cycle 2 is not the next" in text_of(late)) == (409, True)
     assert await story.charges() == [(1, "paid"), (2, "paid")]
@@ -24,10 +28,22 @@ async def test_a_stale_page_cannot_refund_again_and_a_fresh_one_can(shop, operat
     story = await shop.subscribe()
     forms = [(await operator.forms(page_of(story)))["Refund"] for _ in range(3)]
     await asyncio.gather(forms[0].send(amount="5"), forms[1].send(amount="5"))
-    assert (await forms[2].send(amount="5")).status_code == 409
+    await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
+    assert message_of(await forms[0].send(amount="5")) == (
+        "good",
+        "This was asked for before, and counts once. "
+        "One refund of €5.00 for cycle 1 was sent, and the gateway has made it.",
+    )
+    assert (await forms[2].send(amount="6")).status_code == 409
     assert len((await story.show()).cycles[0].refunds) == 1
     await operator.press(page_of(story), "Refund", amount="5")
-    assert len((await story.show()).cycles[0].refunds) == 2
+    await story.shown_when(lambda view: view.cycles[0].refunds[1].status == "succeeded")
+    assert await story.money_held() == 10
+    assert "Part refunded €20.00" in await operator.text(page_of(story))
+    assert "part refunded" in (await run_cli(shop, "show", story.id)).out
+    await operator.press(page_of(story), "Refund")
+    await story.shown_when(lambda view: view.cycles[0].refunded == "refunded")
+    assert "Refunded €20.00" in await operator.text(page_of(story))
 
 
 async def test_a_refund_can_name_a_line(shop, operator):
@@ -115,21 +131,21 @@ async def test_only_what_the_rules_allow_is_offered(shop, operator):
 
 async def test_the_schedule_and_the_details_can_be_changed(shop, operator):
     story = await shop.subscribe(timezone="Europe/Berlin")
-    for label, fields in [
-        ("Skip cycle 2", {}),
-        ("Undo skip of cycle 2", {}),
-        ("Reschedule cycle 2", {"to": "2027-04-10T08:30"}),
-        ("Reprice", {"unit_prices.0": "18.00"}),
-        ("Edit details", {"name": "<b>Bea</b>"}),
-        ("Grant credits", {"credits": "30", "source": "Goodwill"}),
-        ("Spend credits", {"credits": "12", "source": "Correction"}),
-        ("Pause", {}),
-        ("Resume", {}),
-        ("Cancel at period end", {}),
-        ("Undo cancellation", {}),
+    for label, fields, outcome in [
+        ("Skip cycle 2", {}, "be skipped. The next payment is €20.00 on 1 May 2027."),
+        ("Undo skip of cycle 2", {}, "after all. The next payment is €20.00 on 1 Apr 2027."),
+        ("Reschedule cycle 2", {"to": "2027-04-10T08:30"}, "€20.00 on 10 Apr 2027."),
+        ("Reprice", {"unit_prices.0": "18.00"}, "€18.00 on 10 Apr 2027."),
+        ("Edit details", {"name": "<b>Bea</b>"}, "Updated email, name."),
+        ("Grant credits", {"credits": "30", "source": "Goodwill"}, "Credits granted: 30."),
+        ("Spend credits", {"credits": "12", "source": "Correction"}, "now has 18."),
+        ("Pause", {}, "Nothing more is charged until it is resumed."),
+        ("Resume", {}, "Resumed. The next payment is €18.00 on 10 Apr 2027."),
+        ("Cancel at period end", {}, "No payment follows, and it ends on 1 Apr 2027."),
+        ("Undo cancellation", {}, "Cancellation undone. The next payment is €18.00"),
     ]:
         response = await operator.press(page_of(story), label, **fields)
-        assert "Done." in text_of(response), label
+        assert outcome in message_of(response)[1], label
     assert "<b>Bea" not in response.text
     for fact in ("<b>Bea</b>", "10 Apr 2027, 08:30", "Next payment €18.00", "Credits 18"):
         assert fact in text_of(response)
@@ -141,12 +157,13 @@ async def test_an_import_is_activated_only_once_the_old_system_has_stopped(
     old = await shop.subscribe(currency="NOK", test_clock=None, start_at=None)
     await import_a_copy(shop, old, tmp_path)
 
+    assert "next payment is NOK20.00" in await operator.dialog("/subscriptions/moved", "Activate")
     refusal = await operator.press("/subscriptions/moved", "Activate")
     assert refusal.status_code == 409
     assert 'Once that has stopped, choose "It has stopped"' in text_of(refusal)
     assert "Imported" not in await operator.text("/reports", currency="NOK")
     response = await operator.press("/subscriptions/moved", "Activate", old_system="stopped")
-    assert "Done." in text_of(response)
+    assert "Duely bills it from now on. The next payment is NOK20.00" in text_of(response)
     assert "Imported" in await operator.text("/reports", currency="NOK")
 
 
@@ -156,7 +173,7 @@ async def test_an_import_that_is_due_soon_can_be_activated(shop, operator, tmp_p
     refusal = await operator.press(page, "Activate", old_system="stopped")
     assert 'choose "Activate all the same"' in text_of(refusal)
     response = await operator.press(page, "Activate", old_system="stopped", include_due_soon="true")
-    assert "Done." in text_of(response)
+    assert "It is activated" in text_of(response)
 
 
 async def test_bad_input_is_named_on_the_page(shop, operator):
@@ -190,7 +207,7 @@ async def test_the_lists_show_who_is_overdue_and_who_is_next(shop, operator):
         return [story for story in (pays, fails) if story.id in text]
 
     assert named(await operator.text("/dunning")) == [fails]
-    assert named(await operator.text("/upcoming")) == [pays]
+    assert named(await operator.text("/upcoming", until="2020-03-15")) == [pays, fails]
     assert named(await operator.text("/renewals", currency="chf")) == [pays, fails]
     assert named(await operator.text("/renewals", status="unpaid", gateway="stripe")) == [fails]
     assert named(await operator.text("/renewals", since="2020-02-15", until="2020-02-15")) == [

@@ -42,6 +42,15 @@ async def test_signing_in_never_leads_outside_the_console(stranger):
     assert response.url.path == "/console"
 
 
+async def test_signing_in_keeps_the_query(stranger):
+    asked = {"q": "Müller & Söhne #3/4?", "status": "active"}
+    sent_to = (await stranger.http.get("/console/subscriptions", params=asked)).url
+    form = stranger.forms_in(await stranger.http.get(sent_to))["Sign in"]
+    form.action = str(sent_to)
+    response = await form.send(name=stranger.name, password=PASSWORD)
+    assert (response.url.path, dict(response.url.params)) == ("/console/subscriptions", asked)
+
+
 async def test_after_five_wrong_passwords_even_the_right_one_must_wait(stranger):
     for _ in range(5):
         assert (await stranger.sign_in("not the password")).status_code == 401
@@ -52,12 +61,12 @@ async def test_after_five_wrong_passwords_even_the_right_one_must_wait(stranger)
 
 async def test_a_form_needs_its_own_sessions_token_and_our_own_origin(shop, operator, stranger):
     story = await shop.subscribe()
-    pause = (await operator.forms(f"/subscriptions/{story.id}"))["Pause"]
+    cancel = (await operator.forms(f"/subscriptions/{story.id}"))["Cancel now"]
     another = (await stranger.forms("/sign-in"))["Sign in"].fields["token"]
     for token in ("", "é.é", another):
-        assert (await pause.send(token=token)).status_code == 403
+        assert (await cancel.send(token=token)).status_code == 403
     elsewhere = {"sec-fetch-site": "cross-site"}
-    response = await operator.http.post(pause.action, data=pause.fields, headers=elsewhere)
+    response = await operator.http.post(cancel.action, data=cancel.fields, headers=elsewhere)
     assert response.status_code == 403
     unsigned = {"name": stranger.name, "password": PASSWORD}
     assert (await stranger.http.post("/console/sign-in", data=unsigned)).status_code == 403

@@ -35,6 +35,7 @@ async def test_it_is_settled_from_the_inbox_or_the_command_line_and_never_dismis
         story = await with_a_refund_in_doubt(shop)
         offered = (await desk.forms("/alerts")).keys() - {"Sign out", "Stop all charging"}
         assert offered == {"It was refunded", "No money went back"}
+        assert "this refund of €20.00" in await desk.dialog("/alerts", "It was refunded")
         await desk.press("/alerts", "It was refunded")
         assert await refund_and_alerts(story) == ("succeeded", [])
 

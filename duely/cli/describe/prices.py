@@ -9,6 +9,7 @@ from duely.billing.plans.catalogue import Catalogue, OfferedCoupon, Plan, Price
 from duely.billing.requests import CatalogueApplied, ChangePreview, Repriced
 from duely.cli import output
 from duely.cli.describe.subscriptions import day, minute
+from duely.cli.describe.what_if import describe_months, describe_warnings
 
 
 def describe_catalogue(catalogue: Catalogue) -> RenderableType:
@@ -70,7 +71,7 @@ def describe_applied(applied: CatalogueApplied, preview: bool) -> RenderableType
     ]
     if applied.unchanged or not parts:
         parts.append(Text(f"Unchanged: {applied.unchanged}"))
-    parts += _warnings(applied.warnings)
+    parts += describe_warnings(applied.warnings)
     if applied.repriced.count or applied.repriced.warnings:
         parts += [Text(), describe_repriced(applied.repriced, preview)]
     return Group(*parts)
@@ -83,7 +84,7 @@ def describe_repriced(repriced: Repriced, preview: bool) -> RenderableType:
             change.customer,
             f"{change.previous_total} {change.currency}",
             f"{change.total} {change.currency}",
-            day(change.first_renewal_at) or "none: it ends or changes first",
+            day(change.first_renewal_at) or "none in sight",
         )
         for change in repriced.changes
     ]
@@ -94,18 +95,19 @@ def describe_repriced(repriced: Repriced, preview: bool) -> RenderableType:
     return Group(
         *([output.table(headings, rows)] if rows else []),
         Text(f"{summary}. Needing no change: {repriced.unchanged:,}."),
-        *_warnings(repriced.warnings),
+        *describe_warnings(repriced.warnings),
+        *describe_months(repriced, "What they pay in the next 12 months"),
     )
-
-
-def _warnings(warnings: Iterable[str]) -> list[RenderableType]:
-    return [Text(f"Warning: {warning}", "yellow") for warning in warnings]
 
 
 def describe_change(preview: ChangePreview) -> RenderableType:
     when = "now" if preview.applies_now else f"on {minute(preview.applies_at)}"
-    then = f"{preview.recurring_total} {preview.currency} every {preview.interval}"
-    heading = Text(f"It would apply {when}. From then on: {then}.")
+    prices = ", then ".join(
+        f"{price.total} {preview.currency} every {price.interval} from {day(price.since).lstrip()}"
+        for price in preview.prices
+    )
+    then = f"With any tax, shipping and coupon: {prices}" if prices else "No renewal is planned"
+    heading = Text(f"It would apply {when}. {then}.")
     notes = [Text(f"{note}.", "yellow") for note in preview.notes]
     if coming := preview.next_payment:
         when = minute(coming.at)

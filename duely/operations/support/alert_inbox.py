@@ -1,4 +1,4 @@
-"""What staff do that is no command: working through alerts, and mailing a link."""
+"""Working through alerts."""
 
 from dataclasses import dataclass
 
@@ -8,24 +8,14 @@ from duely.billing.effects import AlertKind, Entry, Kind
 from duely.billing.errors import NotFound, Refused, Unreadable
 from duely.billing.orders.cycle import Cycle, Refund
 from duely.billing.payments.refunds import unknown_refund_key
+from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import alerts, shop_orders, subscriptions, timeline
 from duely.ledger.alerts import OpenAlert
 from duely.ledger.engine import AsyncConnection
 from duely.ledger.shop_orders import UnsentRefund
-from duely.operations.access.links import Purpose
-from duely.operations.outbox.mail import mail_fresh_link
 from duely.operations.services import Services
-from duely.operations.subscriptions.show import require_subscription
 from duely.operations.support.lists import Paging
 
-_DEPENDS_ON_ITS_CYCLE = {
-    AlertKind.DOUBLE_CHARGE,
-    AlertKind.REFUND_FAILED,
-    AlertKind.UNKNOWN_REFUND,
-    AlertKind.SHARED_REFUND,
-    AlertKind.DISPUTE,
-    AlertKind.SHOP_ORDER,
-}
 _NEEDS_A_DECISION = {
     AlertKind.UNKNOWN_ATTEMPT,
     AlertKind.STILL_PENDING,
@@ -43,8 +33,9 @@ _NEEDS_A_DECISION = {
 @dataclass(frozen=True)
 class Alert:
     row: OpenAlert
-    cycle: Cycle | None
-    """Only where the remedy depends on it."""
+    subscription: Subscription | None = None
+    """None too if its record does not load."""
+    cycle: Cycle | None = None
     unsent_refund: UnsentRefund | None = None
 
     @property
@@ -84,30 +75,22 @@ async def dismiss(services: Services, id: int, actor: str) -> None:
             raise Refused("needs_decision", "This alert is settled by its action, not dismissed")
         await timeline.clear_alert(connection, row.key)
         if row.subscription_id:
-            await _note(connection, row.subscription_id, f"Alert dismissed: {row.message}", actor)
-
-
-async def send_link(services: Services, id: str, purpose: Purpose, actor: str) -> None:
-    if (await require_subscription(services, id)).dormant:
-        raise Refused("dormant", "The old system still writes to this customer")
-    if not services.settings.mail.sends("fresh_link"):
-        raise Refused("mail_off", "The fresh_link mail is turned off in the settings")
-    await mail_fresh_link(services, id, purpose)
-    async with services.ledger.transaction() as connection:
-        await _note(connection, id, f"Asked for a {purpose} link to be mailed", actor)
+            await note(connection, row.subscription_id, f"Alert dismissed: {row.message}", actor)
 
 
 async def _alert(connection: AsyncConnection, row: OpenAlert) -> Alert:
-    if row.kind not in _DEPENDS_ON_ITS_CYCLE or row.subscription_id is None or row.cycle is None:
-        return Alert(row, None)
+    if row.subscription_id is None or row.kind == AlertKind.SET_ASIDE:
+        return Alert(row)
     try:
         subscription = await subscriptions.load(connection, row.subscription_id, row.cycle)
     except Unreadable:
-        subscription = None
-    cycle = subscription.cycle(row.cycle, row.change or 0) if subscription else None
+        return Alert(row)
+    if subscription is None or row.cycle is None:
+        return Alert(row, subscription)
+    cycle = subscription.cycle(row.cycle, row.change or 0)
     if cycle and row.kind == AlertKind.SHOP_ORDER:
-        return Alert(row, cycle, await _unsent_refund(connection, row, cycle))
-    return Alert(row, cycle)
+        return Alert(row, subscription, cycle, await _unsent_refund(connection, row, cycle))
+    return Alert(row, subscription, cycle)
 
 
 async def _unsent_refund(
@@ -119,7 +102,7 @@ async def _unsent_refund(
     return unsent if unsent and unsent["refunds_seen"] == len(cycle.refunds) else None
 
 
-async def _note(connection: AsyncConnection, id: str, text: str, actor: str) -> None:
+async def note(connection: AsyncConnection, id: str, text: str, actor: str) -> None:
     if subscription := await subscriptions.load(connection, id):
         entry = Entry(at=subscription.clock.reading(real_time.now()), kind=Kind.UPDATED, text=text)
         await timeline.append(connection, id, [entry], actor)

@@ -18,13 +18,14 @@ from duely.operations.access import staff
 from duely.operations.safeguards import charging
 from duely.operations.services import Services
 from duely.operations.support import lists
-from duely.web.console.rendering import home_of, render
+from duely.web import notices
+from duely.web.console.rendering import Message, home_of, render
 from duely.web.dependencies import WithServices
 from duely.web.errors import status_of
 from duely.web.pages import TurnedAway, comes_from_here, posted_form, see_other
 
 COOKIE = "duely_console"
-_MOST_FIELDS = 150
+_MOST_FIELDS = 450
 
 Query = TypeVar("Query", bound=BaseModel)
 
@@ -44,27 +45,43 @@ class Visit:
     @property
     def asked(self) -> dict[str, str]:
         pairs = self.request.query_params.items()
-        return {name: text.strip() for name, text in pairs if text.strip() and name != "notice"}
+        return {name: text.strip() for name, text in pairs if text.strip()}
 
     def query(self, model: type[Query]) -> Query:
         return checked(model, self.asked)
 
     async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
+        notice = await notices.left_for(self.request, self.services)
+        is_for_here = notice and notice.name == _path_of(self.request)
         shared = {
             "account": self.account,
             "form_token": form_token(self.request.cookies[COOKIE]),
             "charging": await charging.status(self.services),
             "open_alerts": await lists.count_open_alerts(self.services),
-            "notice": self.request.query_params.get("notice"),
+            "message": Message(**notice.facts) if notice and is_for_here else None,
             "asked": self.asked,
             "page_size": lists.PAGE,
             "last_page": lists.LAST_PAGE,
             "error": None,
         }
-        return render(self.services, template, status, **shared | facts)
+        response = render(self.services, template, status, **shared | facts)
+        if is_for_here:
+            notices.forget(response, home_of(self.services))
+        return response
 
-    def go(self, path: str, notice: str | None = None) -> Response:
-        return see_other(home_of(self.services) + path + (f"?notice={notice}" if notice else ""))
+    def go(self, path: str) -> Response:
+        return see_other(home_of(self.services) + path)
+
+    async def tell(self, path: str, message: Message) -> Response:
+        """Goes to that page, which shows the message once."""
+        response, notice = self.go(path), notices.Notice(path, message._asdict())
+        await notices.leave(response, self.services, home_of(self.services), notice)
+        return response
+
+
+def _path_of(request: Request) -> str:
+    """Under the console's own."""
+    return request.url.path.partition("/console")[2]
 
 
 def form_token(cookie: str, page: str | None = None) -> str:
@@ -75,26 +92,39 @@ def form_token(cookie: str, page: str | None = None) -> str:
 
 async def own_form(request: Request) -> tuple[dict[str, str], str]:
     form = await posted_form(request, _MOST_FIELDS)
-    token, cookie = form.pop("token", ""), request.cookies.get(COOKIE)
-    page = token.partition(".")[0]
+    return form, require_own_form(request, form.pop("token", ""))
+
+
+def require_own_form(request: Request, token: str) -> str:
+    """Gives the name of the page that it was on."""
+    cookie, page = request.cookies.get(COOKIE), token.partition(".")[0]
     is_ours = cookie and hmac.compare_digest(token.encode(), form_token(cookie, page).encode())
     if not (is_ours and comes_from_here(request)):
         raise Refused("forbidden", "That form is out of date. Reload the page and try again.")
-    return form, page
+    return page
 
 
-async def _admit(request: Request, services: WithServices) -> Visit:
+async def _admit_to_read(request: Request, services: WithServices) -> Visit:
     cookie = request.cookies.get(COOKIE)
     account = await staff.signed_in(services, cookie) if cookie else None
     if account is None:
-        path = request.url.path.partition("/console")[2]
-        then = f"?{urlencode({'then': path})}" if path and request.method == "GET" else ""
+        query = urlencode(request.query_params.multi_items())
+        wanted = _path_of(request) + (f"?{query}" if query else "")
+        then = f"?{urlencode({'then': wanted})}" if wanted and request.method == "GET" else ""
         raise TurnedAway(see_other(f"{home_of(services)}/sign-in{then}"))
+    return Visit(services, request, account, {}, "")
+
+
+WithReader = Annotated[Visit, Depends(_admit_to_read)]
+"""For a form that changes nothing, which its route then reads and checks."""
+
+
+async def _admit(request: Request, visit: WithReader) -> Visit:
     if request.method == "GET":
-        return Visit(services, request, account, {}, "")
-    if not account.may_change:
+        return visit
+    if not visit.account.may_change:
         raise Refused("forbidden", "A viewer cannot change anything. Ask an operator.")
-    return Visit(services, request, account, *await own_form(request))
+    return Visit(visit.services, request, visit.account, *await own_form(request))
 
 
 WithVisit = Annotated[Visit, Depends(_admit)]
@@ -118,12 +148,16 @@ class _ConsoleRoute(APIRoute):
 
 
 def _problem(request: Request, error: DuelyError) -> Response:
-    message = error.message
-    if error.code == "unavailable":
-        # The cause names addresses, and with the ledger down nobody's session can be checked.
-        log.warning("the console is unavailable", cause=message)
-        message = "Duely is unavailable. Its log has the cause."
+    message = words_for(error)
     return render(request.app.state.services, "problem", status_of(error.code), message=message)
+
+
+def words_for(error: DuelyError) -> str:
+    if error.code != "unavailable":
+        return error.message
+    # The cause names addresses, and with the ledger down nobody's session can be checked.
+    log.warning("the console is unavailable", cause=error.message)
+    return "Duely is unavailable. Its log has the cause."
 
 
 def new_router(*, for_staff: bool = True) -> APIRouter:

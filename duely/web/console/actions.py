@@ -1,97 +1,167 @@
 """What the buttons of a subscription's page do."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from fastapi import Response
 
 from duely.billing import commands
+from duely.billing.command_fields import public_fields
 from duely.billing.errors import DuelyError, InvalidInput, NotFound, Refused, checked
 from duely.billing.orders.cycle import Ticket
-from duely.billing.requests import Grant, PreviewChange, Spend
-from duely.client import Result
+from duely.billing.requests import Grant, Spend
+from duely.billing.subscriptions.subscription import Subscription
+from duely.operations.access.links import Purpose
 from duely.operations.credits.entries import enter_credits
 from duely.operations.subscriptions.apply_event import command_digest, digest_of
-from duely.operations.subscriptions.change_preview import preview_change
+from duely.operations.subscriptions.change_preview import try_out
+from duely.operations.subscriptions.projection import Projection
 from duely.operations.subscriptions.send_command import send_command
 from duely.operations.subscriptions.show import require_subscription
-from duely.operations.support import alert_inbox
+from duely.operations.support import link_mail
+from duely.operations.support.staff_commands import outset_of
+from duely.web.console import outcomes
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.activation import HOW_TO_CHOOSE
-from duely.web.console.buttons import command_button
+from duely.web.console.buttons import Button, command_path
 from duely.web.console.forms import read_form
-from duely.web.console.subscription import subscription_page
+from duely.web.console.line_editor import read_lines
+from duely.web.console.promises import PROMISE_NOTHING
+from duely.web.console.rendering import Message
+from duely.web.console.subscription import promises_for, subscription_page
 from duely.web.plain_commands import PLAIN_COMMANDS
 from duely.web.takeover import Takeover, take_over
 
+_OF_THE_PAGE = ("from", "promised", "refunds_seen")
+"""Fields of a form that are not its command's."""
+_PREVIEWED_BY_ADDRESS = (commands.Pause, commands.Reschedule, commands.Reprice, commands.Change)
+"""Their preview shows all that they were given, so a link cannot hide anything in them."""
+_STALE = "Nothing was done: it would no longer do what that page said. This is what it does now."
+
 router = new_router()
+
+
+@router.get("/subscriptions/{id}/commands/{name}")
+async def preview(visit: WithVisit, id: str, name: str) -> Response:
+    if (kind := PLAIN_COMMANDS.get(name)) is None or kind not in _PREVIEWED_BY_ADDRESS:
+        raise NotFound("There is no such page")
+    subscription = await require_subscription(visit.services, id)
+    form = {name: text for name, text in visit.asked.items() if name not in _OF_THE_PAGE}
+    try:
+        command = _command(visit, kind, form, subscription)
+        page = await _unless_promised(visit, subscription, command, form)
+    except DuelyError as error:
+        return await subscription_page(visit, id, error)
+    assert page, "nothing was promised"
+    return page
 
 
 @router.post("/subscriptions/{id}/commands/{name}")
 async def give_command(visit: WithVisit, id: str, name: str) -> Response:
     if (kind := PLAIN_COMMANDS.get(name)) is None:
         raise NotFound("There is no such page")
-    subscription = await require_subscription(visit.services, id)
-    fields = read_form(kind, visit.form, subscription.timezone)
-    from_inbox, seen = fields.pop("from", None) == "alerts", fields.pop("refunds_seen", None)
+    services, form = visit.services, visit.form
+    subscription = await require_subscription(services, id)
     try:
-        command = checked(kind, fields | {"actor": visit.account.actor})
-        result = await _send(visit, id, command, seen)
+        command = _command(visit, kind, form, subscription)
+        outset = await outset_of(services, id, command)
+        if not (outset.is_repeat or kind in PROMISE_NOTHING):
+            _require_refunds_seen(outset.subscription, command, form)
+            if page := await _unless_promised(visit, outset.subscription, command, form):
+                return page
+        result = await send_command(services, id, command)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
-    if result.decline or not result.finished:
-        return visit.go(f"/subscriptions/{id}", "declined" if result.decline else "unfinished")
-    return visit.go("/alerts" if from_inbox else f"/subscriptions/{id}", "done")
+    message = await outcomes.of_command(services, outset, command, result)
+    if form.get("from") == "alerts" and message.tone == "good":
+        return await visit.tell("/alerts", Message("good", f"{id}: {message.text}"))
+    return await visit.tell(f"/subscriptions/{id}", message)
 
 
-async def _send(
-    visit: Visit, id: str, command: commands.Command, refunds_seen: str | None
-) -> Result:
-    digest = command_digest(command)
-    if not isinstance(command, commands.RefundPayment):
-        keyed = command.model_copy(update={"id": f"console/{visit.key}/{digest}"})
-        return await send_command(visit.services, id, keyed)
-    if command.amount is None:  # A browser takes a space for an answer, and none would mean all.
-        raise InvalidInput("amount: give the amount to refund")
-    subscription = await require_subscription(visit.services, id, command.cycle)
-    cycle = subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
-    if str(len(cycle.refunds)) != refunds_seen:
-        message = f"Not sent: {cycle.label} has had a refund since that page was loaded"
-        raise Refused("stale_page", message)
-    # Not the page's key: two people who refund the same amount at once mean one refund.
-    refund = command.model_copy(update={"id": f"console/{refunds_seen}/{digest}"})
-    return await send_command(visit.services, id, refund)
+def _command(
+    visit: Visit, kind: type[commands.Command], form: Mapping[str, str], subscription: Subscription
+) -> commands.Command:
+    own = {name: text for name, text in form.items() if name not in _OF_THE_PAGE}
+    fields = read_form(kind, own, subscription.timezone)
+    for name in fields.keys() - public_fields(kind).keys():
+        raise InvalidInput(f"{name[:60]}: unknown field")
+    if isinstance(fields.get("lines"), dict):
+        fields["lines"] = read_lines(fields["lines"], subscription.timezone)
+    command, key = checked(kind, fields | {"actor": visit.account.actor}), visit.key
+    if isinstance(command, commands.RefundPayment):
+        if command.amount is None:  # A browser takes a space for an answer, and none means all.
+            raise InvalidInput("amount: give the amount to refund")
+        # Not the page's key: two people who refund the same amount at once mean one refund.
+        key = form.get("refunds_seen", "")[:10]
+    return command.model_copy(update={"id": f"console/{key}/{command_digest(command)}"})
 
 
-@router.get("/subscriptions/{id}/change")
-async def preview(visit: WithVisit, id: str) -> Response:
-    subscription = await require_subscription(visit.services, id)
-    try:
-        fields = read_form(commands.Change, visit.asked, subscription.timezone)
-        change = checked(commands.Change, fields | {"actor": visit.account.actor})
-        quote = await preview_change(visit.services, PreviewChange(subscription=id, change=change))
-    except DuelyError as error:
-        return await subscription_page(visit, id, error)
-    quoted = change.model_copy(update={"prorate_at": quote.prorate_at, "actor": None})
-    confirm = command_button(id, "Confirm the change", quoted, tone="primary")
-    return await visit.page("change", subscription=subscription, quote=quote, confirm=confirm)
+def _require_refunds_seen(
+    subscription: Subscription, command: commands.Command, form: Mapping[str, str]
+) -> None:
+    if isinstance(command, commands.RefundPayment):
+        cycle = subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
+        if str(len(cycle.refunds)) != form.get("refunds_seen"):
+            message = f"Not sent: {cycle.label} has had another refund since that page was loaded"
+            raise Refused("stale_page", message)
+
+
+async def _unless_promised(
+    visit: Visit, subscription: Subscription, command: commands.Command, form: Mapping[str, str]
+) -> Response | None:
+    """The page that says what the command would do, unless the form has said just that."""
+    promises, hidden, bill = await promises_for(visit, subscription), dict(form), None
+    if isinstance(command, commands.Change):
+        offer = await try_out(visit.services, subscription, command)
+        promise = promises.of_change(command, offer)
+        if bill := offer.quote.bill:
+            hidden["prorate_at"] = offer.quote.at.isoformat()
+    else:
+        promise = promises.of(command)
+    if (promised := form.get("promised")) == promise.seal:
+        return None
+    path = command_path(subscription.id, type(command))
+    return await visit.page(
+        "confirm",
+        409 if promised else 200,
+        subscription=subscription,
+        promise=promise,
+        bill=bill,
+        confirm=Button("Confirm", path, hidden | {"promised": promise.seal}, tone="primary"),
+        error=_STALE if promised else None,
+    )
 
 
 @router.post("/subscriptions/{id}/activate")
 async def activate(visit: WithVisit, id: str) -> Response:
-    asked = checked(Takeover, visit.form)
+    services, asked = visit.services, checked(Takeover, visit.form)
     try:
-        is_done = await take_over(visit.services, id, asked, visit.account.actor, HOW_TO_CHOOSE)
+        is_done = await take_over(services, id, asked, visit.account.actor, HOW_TO_CHOOSE)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
-    return visit.go(f"/subscriptions/{id}", "done" if is_done else "unfinished")
+    message = Message("warn", "The activation waits for a worker. Reload in a moment.")
+    if is_done:
+        subscription = await require_subscription(services, id)
+        activated = Message("good", "It is activated, and Duely bills it from now on.")
+        message = await outcomes.with_consequences(services, subscription, activated)
+    return await visit.tell(f"/subscriptions/{id}", message)
 
 
 @router.post("/subscriptions/{id}/links/{purpose}")
-async def send_link(
-    visit: WithVisit, id: str, purpose: Literal["recovery", "checkout", "portal"]
-) -> Response:
-    await alert_inbox.send_link(visit.services, id, purpose, visit.account.actor)
-    return visit.go(f"/subscriptions/{id}", "mailed")
+async def send_link(visit: WithVisit, id: str, purpose: Purpose) -> Response:
+    subscription = await require_subscription(visit.services, id)
+    projection = Projection(visit.services, subscription, visit.account.actor)
+    try:
+        is_queued = await link_mail.send_link(projection, purpose)
+    except DuelyError as error:
+        return await subscription_page(visit, id, error)
+    email = subscription.customer.email
+    message = (
+        Message("good", f"A {purpose} link is on its way to {email}. The timeline shows it go.")
+        if is_queued
+        else Message("warn", f"No new link was sent: {email} got one in the last five minutes.")
+    )
+    return await visit.tell(f"/subscriptions/{id}", message)
 
 
 @router.post("/subscriptions/{id}/credits/{verb}")
@@ -100,9 +170,12 @@ async def change_credits(visit: WithVisit, id: str, verb: Literal["grant", "spen
     kind: type[Grant | Spend] = Grant if verb == "grant" else Spend
     fields = read_form(kind, visit.form, subscription.timezone)
     fields["customer"] = subscription.customer.id
-    fields["key"] = f"console/{visit.key}/{digest_of(fields)}"
+    fields["key"] = f"console/{visit.key}/{digest_of([verb, fields])}"
     try:
-        await enter_credits(visit.services, checked(kind, fields), visit.account.actor)
+        request = checked(kind, fields)
+        entered = await enter_credits(visit.services, request, visit.account.actor)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
-    return visit.go(f"/subscriptions/{id}", "done")
+    done = "granted" if verb == "grant" else "spent"
+    text = f"Credits {done}: {request.credits:,}. The customer now has {entered.balance:,}."
+    return await visit.tell(f"/subscriptions/{id}", Message("good", text))

@@ -23,7 +23,8 @@ def read_form(model: type[BaseModel], form: Mapping[str, str], zone: str) -> dic
         else:
             fields[name] = _read(text, types.get(name), zone)
     for name, parts in groups.items():
-        fields[name] = list(parts.values()) if get_origin(types.get(name)) is tuple else parts
+        is_list = get_origin(types.get(name)) is tuple and all(map(str.isdecimal, parts))
+        fields[name] = list(parts.values()) if is_list else parts
     return fields
 
 

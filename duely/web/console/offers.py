@@ -1,30 +1,40 @@
 """The buttons of a subscription's page. A command is offered if the rules would take it now."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
 
-from duely import real_time
 from duely.billing import commands
 from duely.billing.calendar import local
+from duely.billing.errors import DuelyError
+from duely.billing.orders import coverage
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import MANUAL, Rail
-from duely.operations.subscriptions.projection import Projection
+from duely.operations.access.links import Purpose
+from duely.operations.support.link_mail import obstacle
 from duely.web.console import buttons
 from duely.web.console.activation import activation_button
 from duely.web.console.buttons import Button, Input, command_button, command_path
-from duely.web.console.rendering import day, money
+from duely.web.console.line_editor import WHEN, edit_lines
+from duely.web.console.promises import Promises
+from duely.web.console.rendering import money
 
 
 class Offers:
-    def __init__(self, projection: Projection, plans: Sequence[str]) -> None:
-        self.projection, self.plans = projection, plans
-        self.subscription = projection.subscription
+    def __init__(self, promises: Promises, plans: Sequence[str], cycles: Sequence[Cycle]) -> None:
+        self.promises, self.plans, self.cycles = promises, plans, cycles
+        self.projection = promises.projection
+        self.subscription = self.projection.subscription
         self.id = self.subscription.id
 
     def main(self) -> Iterator[Button]:
         yield from self._collecting()
         yield from self._schedule()
+        if self._is_early:
+            number = self.subscription.next_cycle
+            early = commands.RenewNow(cycle=number)
+            yield from self._if_allowed(f"Charge cycle {number} early", early)
         yield from self._ending()
         if self.subscription.clock.is_test:
             yield from self._if_allowed(
@@ -35,8 +45,11 @@ class Offers:
             )
 
     def terms(self) -> Iterator[Button]:
+        terms = self.subscription.terms
         if self.projection.allows(commands.Change):
             yield self._change_plan()
+            if not terms.rental:
+                yield edit_lines(self.id, terms)
         if self.projection.allows(commands.Reprice):
             yield Button(
                 "Reprice",
@@ -45,8 +58,10 @@ class Offers:
                 "applies.",
                 inputs=tuple(
                     Input(f"unit_prices.{index}", line.name, value=line.unit_price)
-                    for index, line in enumerate(self.subscription.terms.lines)
+                    for index, line in enumerate(terms.lines)
                 ),
+                method="get",
+                previews=True,
             )
 
     def details(self) -> Iterator[Button]:
@@ -63,8 +78,8 @@ class Offers:
             )
         if self.projection.allows(commands.SetMethod):
             yield self._set_method()
-        if not (subscription.has_ended or subscription.dormant):
-            yield self._link("portal")
+        if not subscription.has_ended:
+            yield from self._link("portal")
         yield from self._if_allowed(
             "End all links",
             commands.EndLinks(),
@@ -84,62 +99,53 @@ class Offers:
             yield Button(label, f"/subscriptions/{self.id}/credits/{verb}", {}, explains, inputs)
 
     def of_cycle(self, cycle: Cycle) -> Iterator[Button]:
-        ticket = cycle.ticket()
-        if cycle.is_live or cycle.status is CycleStatus.MISSED:
-            with_cycle = self.subscription.model_copy()
-            if not with_cycle.cycle(*cycle.key):
-                with_cycle.keep(cycle)
-            projection = replace(self.projection, subscription=with_cycle)
-            billing = [buttons.bill_missed] if cycle.status is CycleStatus.MISSED else []
-            for make in (*billing, buttons.mark_paid, buttons.waive):
-                command, button = make(self.id, ticket)
-                if projection.after(command):
-                    yield button
-        yield from buttons.end_dispute(self.id, cycle)
-        yield from buttons.refunds(self.id, cycle)
+        wanted = [buttons.bill_missed(self.id, cycle)] if cycle.status is CycleStatus.MISSED else []
+        if wanted or cycle.is_live:
+            wanted += [buttons.mark_paid(self.id, cycle), buttons.waive(self.id, cycle)]
+        wanted += [*buttons.end_dispute(self.id, cycle), *buttons.refunds(self.id, cycle)]
+        at_hand = coverage.needed(self.cycles, cycle.number)
+        subscription = self.subscription.model_copy(update={"cycles": at_hand})
+        projection = replace(self.projection, subscription=subscription)
+        return _allowed(replace(self.promises, projection=projection), wanted)
+
+    @property
+    def _is_early(self) -> bool:
+        is_due = self.subscription.next_charge_at <= self.projection.forecast.now
+        return not (is_due or self.subscription.overdue_cycle)
 
     def _collecting(self) -> Iterator[Button]:
-        subscription = self.subscription
-        overdue = subscription.overdue_cycle
-        is_disputed = overdue is not None and overdue.is_disputed
-        if cycle := overdue or self.projection.next_payment:
-            total = money(cycle.due.minor, cycle.bill.currency)
-            does = "Orders" if subscription.method.is_manual else "Charges the saved method"
+        subscription, overdue = self.subscription, self.subscription.overdue_cycle
+        if not self._is_early:
+            number = overdue.number if overdue else subscription.next_cycle
             yield from self._if_allowed(
-                f"Charge {cycle.label} now",
-                commands.RenewNow(cycle=cycle.number),
-                explains=f"{does} {total} for {cycle.label}. Later dates stay as they are.",
-                tone="primary" if cycle.is_overdue else "plain",
+                f"Charge {overdue.label if overdue else f'cycle {number}'} now",
+                commands.RenewNow(cycle=number),
+                tone="primary" if overdue else "plain",
             )
-        if subscription.dormant:
-            if not subscription.has_ended:
-                yield activation_button(self.id)
-        elif self.projection.awaits_method:
-            yield self._link("checkout")
-        elif subscription.arrears and self.projection.has_hosted_page and not is_disputed:
-            yield self._link("recovery")
+        if subscription.dormant and not subscription.has_ended:
+            yield activation_button(self.promises)
+        yield from self._link("checkout" if self.projection.awaits_method else "recovery")
 
     def _schedule(self) -> Iterator[Button]:
         subscription = self.subscription
         zone, number = subscription.timezone, subscription.next_cycle
         if subscription.pause:
-            explains = "If the paid period is over, a new one starts and is charged now."
-            yield from self._if_allowed("Resume", commands.Resume(), explains=explains)
+            yield from self._if_allowed("Resume", commands.Resume())
         else:
             yield from self._if_allowed(
                 "Pause",
                 commands.Pause(),
                 explains="Stops billing until the date, or until someone resumes it.",
                 inputs=(Input("until", f"Until ({zone})", "datetime-local", required=False),),
+                method="get",
+                previews=True,
             )
         for skipped in sorted(subscription.skips):
             undo = commands.Skip(cycle=skipped, undo=True)
             yield from self._if_allowed(f"Undo skip of cycle {skipped}", undo)
         if number not in subscription.skips:
-            explains = f"Passes over the renewal of {day(subscription.next_due_at, zone)} unbilled."
-            skip = commands.Skip(cycle=number)
-            yield from self._if_allowed(f"Skip cycle {number}", skip, explains=explains)
-        now = subscription.clock.reading(real_time.now())
+            yield from self._if_allowed(f"Skip cycle {number}", commands.Skip(cycle=number))
+        now = self.projection.forecast.now
         later = subscription.days_after(max(subscription.next_due_at, now), 1)
         due = f"{local(subscription.next_due_at, zone):%Y-%m-%dT%H:%M}"
         yield from self._if_allowed(
@@ -147,40 +153,31 @@ class Offers:
             commands.Reschedule(cycle=number, to=later),
             explains="Moves its due date, and every later one with it.",
             inputs=(Input("to", f"Due ({zone})", "datetime-local", due),),
+            method="get",
+            previews=True,
         )
 
     def _ending(self) -> Iterator[Button]:
         yield from self._if_allowed("Undo cancellation", commands.Cancel(undo=True))
         cancelled = self.projection.after(commands.Cancel())
-        after = cancelled and cancelled.subscription
-        if after and after.cancelling and not self.subscription.cancelling:
-            ends_on = day(after.entitled_until, after.timezone)
-            explains = f"It runs until {ends_on} and is not renewed. This can be undone until then."
-            yield command_button(
-                self.id, "Cancel at period end", commands.Cancel(), explains=explains
-            )
-        yield from self._if_allowed(
-            "Cancel now",
-            commands.Cancel(now=True),
-            explains="Ends it at once and stops all retries. Nothing is refunded, and this "
-            "cannot be undone.",
-            tone="danger",
-        )
+        if cancelled and cancelled.subscription.cancelling and not self.subscription.cancelling:
+            yield from self._if_allowed("Cancel at period end", commands.Cancel())
+        yield from self._if_allowed("Cancel now", commands.Cancel(now=True), tone="danger")
 
     def _change_plan(self) -> Button:
-        plans = {"": "Keep"} | {plan: plan for plan in self.plans}
-        when = {"": "Upgrade now, downgrade later", "now": "Now", "period_end": "At period end"}
+        inputs = [Input("interval", "Interval, such as 3 months", required=False), WHEN]
+        if self.plans or len(self.subscription.terms.lines) == 1:
+            inputs.insert(0, Input("quantity", "Quantity", "number", required=False))
+        if self.plans:
+            plans = {"": "Keep"} | {plan: plan for plan in self.plans}
+            inputs.insert(0, Input("plan", "Plan", required=False, choices=plans))
         return Button(
             "Change plan",
-            f"/subscriptions/{self.id}/change",
-            explains="Fill in what changes. The next page shows what it would cost.",
-            inputs=(
-                *([Input("plan", "Plan", required=False, choices=plans)] if self.plans else []),
-                Input("quantity", "Quantity", "number", required=False),
-                Input("interval", "Interval, such as 3 months", required=False),
-                Input("when", "When", required=False, choices=when),
-            ),
+            command_path(self.id, commands.Change),
+            explains="Fill in what changes.",
+            inputs=tuple(inputs),
             method="get",
+            previews=True,
         )
 
     def _set_method(self) -> Button:
@@ -190,8 +187,7 @@ class Offers:
         return Button(
             "Set payment method",
             command_path(self.id, commands.SetMethod),
-            explains="Give the gateway's token, never a card number. An overdue cycle is "
-            "charged to it at once.",
+            explains="Give the gateway's token, never a card number.",
             inputs=(
                 Input("payment_method.gateway", "Gateway", value=method.gateway, choices=gateways),
                 Input("payment_method.customer", "Customer", value=method.customer, required=False),
@@ -199,13 +195,24 @@ class Offers:
                 Input("payment_method.rail", "Kind", value=method.rail, choices=rails),
                 Input("payment_method.mandate", "Mandate", required=False),
             ),
+            previews=True,
         )
 
-    def _link(self, purpose: str) -> Button:
-        explains = f"Mails it to {self.subscription.customer.email}, at most once in five minutes."
+    def _link(self, purpose: Purpose) -> Iterator[Button]:
+        if obstacle(self.projection, purpose):
+            return
+        cycle = None if purpose == "portal" else self.projection.payable
+        to_pay = f" to pay {money(cycle.due.minor, cycle.bill.currency)}" if cycle else ""
+        email = self.subscription.customer.email
+        explains = f"Mails {email} a link{to_pay}, at most once in five minutes."
         path = f"/subscriptions/{self.id}/links/{purpose}"
-        return Button(f"Send {purpose} link", path, explains=explains)
+        yield Button(f"Send {purpose} link", path, explains=explains)
 
     def _if_allowed(self, label: str, command: commands.Command, **looks: Any) -> Iterator[Button]:
-        if self.projection.after(command):
-            yield command_button(self.id, label, command, **looks)
+        return _allowed(self.promises, [command_button(self.id, label, command, **looks)])
+
+
+def _allowed(promises: Promises, wanted: Iterable[Button]) -> Iterator[Button]:
+    for button in wanted:
+        with suppress(DuelyError):
+            yield promises.on(button)

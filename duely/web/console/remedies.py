@@ -1,16 +1,21 @@
 """The buttons that settle each kind of alert."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import assert_never
 
 from duely.billing.commands import TakeBack
 from duely.billing.effects import AlertKind
-from duely.billing.orders.cycle import Ticket
 from duely.billing.payments.sharing import shared_refund_key
 from duely.operations.outbox.webhooks import channel_of
+from duely.operations.safeguards.charging import Charging
+from duely.operations.subscriptions.projection import Projection
 from duely.operations.support.alert_inbox import Alert
 from duely.web.console import buttons
+from duely.web.console.access import Visit
 from duely.web.console.buttons import Button, Input
+from duely.web.console.consequences import consequences
+from duely.web.console.promises import Promises
 
 STOP_CHARGING = Button(
     "Stop all charging",
@@ -33,8 +38,16 @@ _RETRY_CONFIG = Button(
 )
 
 
-def remedies(alert: Alert) -> list[Button]:
+def remedies(visit: Visit, alert: Alert, charging: Charging) -> list[Button]:
     found = list(_actions(alert))
+    if found and alert.subscription:
+        projection = Projection(visit.services, alert.subscription, visit.account.actor)
+        found = list(map(Promises(projection, charging).on_or_why_not, found))
+        if alert.kind is AlertKind.SUBSCRIPTION_STOPPED:
+            with visit.services.set_aside.if_it_fails(alert.subscription.id):
+                started = charging.model_copy(update={"stopped_alone": []})
+                follows = tuple(consequences(projection.forecast, alert.subscription, started))
+                found = [replace(button, follows=follows) for button in found]
     if alert.can_be_dismissed:
         explains = "Do this once it has been dealt with outside Duely. Nothing else changes."
         found.append(Button("Dismiss", f"/alerts/{alert.row.id}/dismiss", explains=explains))
@@ -43,35 +56,36 @@ def remedies(alert: Alert) -> list[Button]:
 
 def _actions(alert: Alert) -> Iterator[Button]:
     row, cycle, kind = alert.row, alert.cycle, alert.kind
-    id, ticket = row.subscription_id or "", Ticket(cycle=row.cycle or 0, change=row.change or 0)
+    id = row.subscription_id or ""
     match kind:
         case AlertKind.CONFIG_DECLINE | AlertKind.GATEWAY_PAUSED:
             yield _RETRY_CONFIG
         case AlertKind.CHARGING_STOPPED:
             yield START_CHARGING
         case AlertKind.SUBSCRIPTION_STOPPED:
-            explains = "What has fallen due for this subscription is charged now."
+            explains = "Lifts this subscription's own stop, so that what has waited goes out."
             yield Button("Charge it again", "/charging/start", {"id": id}, explains=explains)
         case AlertKind.UNKNOWN_ATTEMPT | AlertKind.STILL_PENDING:
-            if row.attempt:
-                yield from buttons.settle(id, ticket, row.attempt)
+            if cycle and (attempt := cycle.attempt(row.attempt)):
+                yield from buttons.settle(id, cycle, attempt)
         case AlertKind.MISSED_CYCLE:
-            yield from (make(id, ticket)[1] for make in (buttons.bill_missed, buttons.waive))
+            if cycle:
+                yield from (buttons.bill_missed(id, cycle), buttons.waive(id, cycle))
         case AlertKind.MANUAL_OVERDUE | AlertKind.UNPAID_AFTER_END | AlertKind.DISPUTE:
             if cycle:
                 yield from buttons.end_dispute(id, cycle)
-            if not alert.can_be_dismissed:
-                yield from (make(id, ticket)[1] for make in (buttons.mark_paid, buttons.waive))
+            if cycle and not alert.can_be_dismissed:
+                yield from (buttons.mark_paid(id, cycle), buttons.waive(id, cycle))
         case AlertKind.DOUBLE_CHARGE:
             # A second payment that the ledger does not hold is refunded at the gateway.
             if cycle and cycle.owed < 0:
                 yield from buttons.refunds(id, cycle)
         case AlertKind.REFUND_FAILED:
             if cycle:
-                yield from buttons.refunds(id, cycle)
+                yield from buttons.refunds_again(id, cycle)
         case AlertKind.UNKNOWN_REFUND:
-            if refund := alert.pending_refund:
-                yield from buttons.settle_refund(id, ticket, refund.number)
+            if cycle and (refund := alert.pending_refund):
+                yield from buttons.settle_refund(id, cycle, refund)
         case AlertKind.SHARED_REFUND:
             if cycle:
                 refund_id = row.key.removeprefix(shared_refund_key(id, ""))

@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from babel import Locale
 from fastapi.responses import HTMLResponse
@@ -31,6 +31,16 @@ _CLASSES = {
     DeclineClass.CONFIG: "The gateway refused the shop's settings, not the customer",
     DeclineClass.REVOKED: "The customer withdrew permission to charge",
 }
+
+
+Tone = Literal["good", "warn", "bad"]
+
+
+class Message(NamedTuple):
+    """What an action came to."""
+
+    tone: Tone
+    text: str
 
 
 def money(amount: int | Decimal, currency: str) -> str:

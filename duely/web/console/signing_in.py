@@ -20,7 +20,7 @@ FROM_ONE_PLACE = RateLimitItemPerMinute(5, 5)
 FROM_ONE_ADDRESS = RateLimitItemPerMinute(30)
 FOR_ONE_NAME = RateLimitItemPerHour(100)
 
-_OWN_PATH = re.compile(r"(/[A-Za-z0-9][A-Za-z0-9_.:-]*)+")
+_OWN_PAGE = re.compile(r"(/[A-Za-z0-9][\w.:-]*)*(\?[\w.~%+=&-]*)?", re.ASCII)
 
 router = new_router(for_staff=False)
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ async def sign_in(request: Request, services: WithServices) -> Response:
         return await _page(request, services, 401, "The name or the password is wrong.")
     await request.app.state.limiter.clear(FROM_ONE_PLACE, "sign-in", address, name)
     then = request.query_params.get("then", "")
-    response = see_other(home_of(services) + (then if _OWN_PATH.fullmatch(then) else ""))
+    response = see_other(home_of(services) + (then if _OWN_PAGE.fullmatch(then) else ""))
     return _with_cookie(services, response, token)
 
 

@@ -6,7 +6,9 @@ from urllib.parse import quote
 from fastapi import Response
 
 from duely.billing.errors import DuelyError
+from duely.billing.subscriptions.subscription import Subscription
 from duely.messages import subscription_workflow_id
+from duely.operations.safeguards import charging
 from duely.operations.subscriptions.projection import Projection
 from duely.operations.support import alert_inbox
 from duely.operations.support.case_file import case_file
@@ -14,6 +16,7 @@ from duely.operations.support.lists import Paging
 from duely.settings import Settings
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.offers import Offers
+from duely.web.console.promises import Promises
 from duely.web.console.remedies import remedies
 from duely.web.errors import status_of
 
@@ -30,7 +33,7 @@ async def subscription(visit: WithVisit, id: str) -> Response:
 
 async def subscription_page(visit: Visit, id: str, error: DuelyError | None = None) -> Response:
     case = await case_file(visit.services, id)
-    projection = Projection(visit.services, case.subscription, visit.account.actor)
+    promises = await promises_for(visit, case.subscription)
     cycles = case.cycles[::-1]
     timeline = sorted(case.view.timeline, key=lambda entry: entry.at.timestamp())[::-1]
     if "all" not in visit.asked:
@@ -45,14 +48,19 @@ async def subscription_page(visit: Visit, id: str, error: DuelyError | None = No
         case=case,
         subscription=case.subscription,
         view=case.view,
-        next_payment=projection.next_payment,
-        offers=Offers(projection, case.plans),
+        forecast=promises.projection.forecast,
+        offers=Offers(promises, case.plans, case.cycles),
         cycles=cycles,
         timeline=timeline,
-        alerts=[(alert, remedies(alert)) for alert in alerts],
+        alerts=[(alert, remedies(visit, alert, promises.charging)) for alert in alerts],
         temporal_url=_temporal_url(visit.services.settings, id),
         error=error and error.message,
     )
+
+
+async def promises_for(visit: Visit, subscription: Subscription) -> Promises:
+    projection = Projection(visit.services, subscription, visit.account.actor)
+    return Promises(projection, await charging.status(visit.services))
 
 
 def _temporal_url(settings: Settings, id: str) -> str | None:

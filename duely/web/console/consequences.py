@@ -1,0 +1,106 @@
+"""A forecast in words. Every dialog, and every message after one, ends with these sentences."""
+
+from collections.abc import Iterator
+
+from duely.billing.forecast import Forecast, Payment
+from duely.billing.subscriptions.subscription import Subscription
+from duely.notify.formats import every, method_name
+from duely.operations.safeguards.charging import Charging
+from duely.web.console.rendering import day, money
+
+_UNLESS = {"unpaid": ", unless it is paid", "incomplete": ", unless the signup is completed"}
+
+
+def consequences(forecast: Forecast, before: Subscription, charging: Charging) -> Iterator[str]:
+    """`before` tells a charge that is out already from one that the command makes."""
+    yield from _called_off(forecast.subscription)
+    for payment in forecast.at_once:
+        yield _at_once(payment, forecast.subscription, before)
+    if charges_now(forecast) and _is_stopped(forecast.subscription, charging):
+        yield "Charging is stopped, so that waits until it is started again."
+    yield from _left_over(forecast)
+    if later := forecast.later_payment:
+        retry = f", a retry of {later.cycle.label}" if later.cycle.is_overdue else ""
+        yield f"The next payment is {_total(later)} on {day(later.at, before.timezone)}{retry}."
+    if last := forecast.at_rest:
+        yield from _end(forecast, last, before)
+
+
+def charges_now(forecast: Forecast) -> bool:
+    is_manual = forecast.subscription.method.is_manual
+    return not is_manual and any(payment.total.minor for payment in forecast.at_once)
+
+
+def prices(forecast: Forecast) -> Iterator[str]:
+    zone = forecast.subscription.timezone
+    steps = [
+        f"{money(price.total.minor, price.total.currency)} {every(price.terms.interval)} "
+        f"from {day(price.since, zone)}"
+        for price in forecast.prices
+    ]
+    if steps:
+        yield f"With any tax, shipping and coupon, it costs {', then '.join(steps)}."
+
+
+def _total(payment: Payment) -> str:
+    return money(payment.total.minor, payment.total.currency)
+
+
+def _called_off(subscription: Subscription) -> Iterator[str]:
+    for cycle in subscription.cycles:
+        if (attempt := cycle.open_attempt) and attempt.withdrawn and not attempt.on_page:
+            charge = f"{money(attempt.amount, cycle.bill.currency)} for {cycle.label}"
+            yield f"The charge of {charge} is called off, unless it has got through."
+
+
+def _at_once(payment: Payment, after: Subscription, before: Subscription) -> str:
+    total, cycle = _total(payment), payment.cycle
+    if not payment.total.minor:
+        return f"{cycle.label.capitalize()} is billed at once, and leaves nothing to pay."
+    if after.method.is_manual:
+        return f"{total} for {cycle.label} is ordered at once, to be paid by hand."
+    if before.collection and before.collection.ticket == cycle.ticket(cycle.open_attempt):
+        return f"A charge of {total} for {cycle.label} is under way."
+    return f"{total} for {cycle.label} is charged at once to the {method_name(after.method)}."
+
+
+def _is_stopped(subscription: Subscription, charging: Charging) -> bool:
+    return (
+        charging.stopped
+        or subscription.id in charging.stopped_alone
+        or any(each.gateway == subscription.method.gateway for each in charging.paused_gateways)
+    )
+
+
+def _left_over(forecast: Forecast) -> Iterator[str]:
+    subscription, currency = forecast.subscription, forecast.subscription.terms.currency
+    collected = {each.cycle.key for each in (*forecast.at_once, forecast.later_payment) if each}
+    others = (cycle for cycle in subscription.cycles if cycle.key not in collected)
+    if owed := sum(max(cycle.outstanding - cycle.pending, 0) for cycle in others):
+        yield f"{money(owed, currency)} stays owed."
+    if subscription.has_ended and subscription.balance > 0:
+        yield f"{money(subscription.balance, currency)} of the customer's stays on the balance."
+
+
+def _end(forecast: Forecast, last: Subscription, before: Subscription) -> Iterator[str]:
+    ends_at = last.ended_at or (None if last.dormant else last.ends_at)
+    if before.has_ended:
+        yield "It has ended, and is not renewed."
+    elif ends_at and ends_at <= forecast.now:
+        yield "It ends at once, and for good."
+    elif ends_at:
+        unless = _UNLESS.get(last.end_reason or "", "")
+        yield f"No payment follows, and it ends on {day(ends_at, last.timezone)}{unless}."
+    else:
+        yield f"Nothing more is charged until {_awaited(last)}."
+
+
+def _awaited(subscription: Subscription) -> str:
+    overdue = subscription.overdue_cycle
+    if subscription.dormant:
+        return "it is activated"
+    if overdue and overdue.is_disputed:
+        return f"the dispute is won, or {overdue.label} is marked paid or waived"
+    if subscription.bar:
+        return "it has a new payment method"
+    return "what is owed is settled" if subscription.arrears else "it is resumed"
