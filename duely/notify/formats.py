@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import cache
-from typing import Any
+from functools import partial
+from typing import Any, assert_never
 
 from babel import Locale
 from babel.dates import format_date
@@ -14,13 +14,22 @@ from duely.billing.calendar import Interval, local
 from duely.billing.money import to_major
 from duely.billing.orders.lines import Bill, BillLine
 from duely.billing.payments.methods import BANK_DEBITS, PaymentMethod
-from duely.billing.plans.terms import with_options
+from duely.billing.plans.terms import Terms, with_options
 from duely.billing.subscriptions.subscription import Subscription
+from duely.notify.languages import ENGLISH, Language, languages_of, parse_locale, translatable
 from duely.settings.merchant import Merchant
 
 _BRANDS = {"amex": "American Express", "mc": "Mastercard", "jcb": "JCB", "unionpay": "UnionPay"}
 
-_locale = cache(Locale.parse)
+_OUR_OWN_NAMES = {
+    translatable("Shipping"),
+    translatable("Signup fee"),
+    translatable("Added to the balance"),
+    translatable("Charged to the balance"),
+    translatable("Carried from earlier cycles"),
+    translatable("Taken off an unpaid order"),
+}
+"""Bills are stored, and go to shops, with these in English."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +43,10 @@ class Row:
 @dataclass(frozen=True)
 class Formats:
     locale: Locale
+    """For numbers, which are the customer's own in any language."""
     zone: str
     currency: str
+    language: Language = ENGLISH
 
     def money(self, amount: int | str | Decimal) -> str:
         """An int is in minor units. The timeline's amounts are decimal strings in major units."""
@@ -44,49 +55,104 @@ class Formats:
 
     def date(self, moment: datetime | str, width: str = "long") -> str:
         moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-        return format_date(local(moment, self.zone).date(), width, self.locale)
+        return format_date(local(moment, self.zone).date(), width, self.language.locale)
+
+    def every(self, interval: Interval) -> str:
+        return every(interval, self.language)
 
     def rows(self, bill: Bill) -> list[Row]:
         """What adds up to the bill's total."""
-        rows = [Row(_label(line), self.money(line.subtotal)) for line in bill.lines]
+        rows = [Row(self._label(line), self.money(line.subtotal)) for line in bill.lines]
         if discount := sum(line.discount for line in bill.lines):
-            rows.append(Row("Discount", self.money(-discount)))
+            rows.append(Row(self.language.gettext("Discount"), self.money(-discount)))
         rows += self.taxes(bill, inclusive=False)
-        return rows + [Row(name, self.money(amount)) for name, amount in bill.adjustments]
+        return rows + [Row(self._own(name), self.money(minor)) for name, minor in bill.adjustments]
 
     def taxes(self, bill: Bill, *, inclusive: bool) -> list[Row]:
         by_rate: dict[Decimal, int] = {}
         for line in bill.lines:
             if line.tax and line.tax_inclusive is inclusive:
                 by_rate[line.tax_rate] = by_rate.get(line.tax_rate, 0) + line.tax
-        label = "Includes tax at" if inclusive else "Tax at"
         return [
-            Row(f"{label} {format_decimal(rate, locale=self.locale)}%", self.money(tax))
-            for rate, tax in by_rate.items()
+            Row(self._tax_at(rate, inclusive), self.money(tax)) for rate, tax in by_rate.items()
         ]
 
+    def _tax_at(self, percent: Decimal, inclusive: bool) -> str:
+        rate = format_decimal(percent, locale=self.locale)
+        if inclusive:
+            return self.language.gettext("Includes tax at %(rate)s%%", rate=rate)
+        return self.language.gettext("Tax at %(rate)s%%", rate=rate)
 
-def _label(line: BillLine) -> str:
-    times = f" \N{MULTIPLICATION SIGN} {line.quantity}" if line.quantity > 1 else ""
-    return with_options(line.name + times, line.options)
+    def _label(self, line: BillLine) -> str:
+        if line.kind == "unused_time":
+            item = line.name.removeprefix("Unused time: ")
+            name = self.language.gettext("Unused time: %(item)s", item=item)
+        else:
+            name = line.name if line.kind == "item" else self._own(line.name)
+        times = f" \N{MULTIPLICATION SIGN} {line.quantity}" if line.quantity > 1 else ""
+        return with_options(name + times, line.options)
+
+    def _own(self, name: str) -> str:
+        return self.language.gettext(name) if name in _OUR_OWN_NAMES else name
 
 
-def every(interval: Interval) -> str:
-    return f"every {interval.unit if interval.count == 1 else interval}"
+def every(interval: Interval, language: Language = ENGLISH) -> str:
+    """One is no plural form: some languages count 21 as they do 1."""
+    gettext, ngettext, count = language.gettext, language.ngettext, interval.count
+    match interval.unit:
+        case "day":
+            one = gettext("every day")
+            several = ngettext("every %(num)s day", "every %(num)s days", count)
+        case "week":
+            one = gettext("every week")
+            several = ngettext("every %(num)s week", "every %(num)s weeks", count)
+        case "month":
+            one = gettext("every month")
+            several = ngettext("every %(num)s month", "every %(num)s months", count)
+        case "year":
+            one = gettext("every year")
+            several = ngettext("every %(num)s year", "every %(num)s years", count)
+        case unit:
+            assert_never(unit)
+    return one if count == 1 else several
 
 
-def method_name(method: PaymentMethod) -> str:
-    """Reads on from "your": Visa ending in 4242."""
-    card, rail = method.card, "bank account" if method.rail in BANK_DEBITS else method.rail
-    if card is None or card.last4 is None:
-        return f"saved {rail}"
-    brand = card.brand if method.rail == "card" else None
-    return f"{_BRANDS.get(brand, brand.title()) if brand else rail} ending in {card.last4}"
+def method_name(method: PaymentMethod, language: Language = ENGLISH) -> str:
+    """Visa ending in 4242. Its gender varies, so a translated sentence cannot hold it."""
+    gettext, card = language.gettext, method.card
+    last4 = card.last4 if card else None
+    if method.rail in BANK_DEBITS:
+        known = gettext("bank account ending in %(last4)s", last4=last4)
+        unknown = gettext("saved bank account")
+    elif method.rail == "wallet":
+        known, unknown = gettext("wallet ending in %(last4)s", last4=last4), gettext("saved wallet")
+    else:
+        known, unknown = gettext("card ending in %(last4)s", last4=last4), gettext("saved card")
+        if card and card.brand:
+            brand = _BRANDS.get(card.brand, card.brand.title())
+            known = gettext("%(brand)s ending in %(last4)s", brand=brand, last4=last4)
+    return known if last4 else unknown
 
 
-def product_name(subscription: Subscription) -> str:
-    first, *others = subscription.terms.lines
-    return f"{first.name} and {len(others)} more" if others else first.name
+def method_label(method: PaymentMethod | None, language: Language = ENGLISH) -> str | None:
+    """Its name as it stands alone, or None where nothing is saved that Duely charges."""
+    if method is None or method.is_manual:
+        return None
+    name = method_name(method, language)
+    return name[0].upper() + name[1:]
+
+
+def product_name(subscription: Subscription, language: Language = ENGLISH) -> str:
+    return _product(subscription.terms, language)
+
+
+def _product(terms: Terms, language: Language) -> str:
+    name, more = terms.lines[0].name, len(terms.lines) - 1
+    if not more:
+        return name
+    return language.ngettext(
+        "%(name)s and %(num)s more", "%(name)s and %(num)s more", more, name=name
+    )
 
 
 def ink_on(colour: str) -> str:
@@ -98,17 +164,34 @@ def ink_on(colour: str) -> str:
     return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 else "#ffffff"
 
 
-def about(merchant: Merchant, subscription: Subscription) -> dict[str, Any]:
-    """What every template that speaks of a subscription is given."""
-    locale = _locale(subscription.customer.locale or merchant.locale)
-    formats = Formats(locale, subscription.timezone, subscription.terms.currency)
+def about(
+    merchant: Merchant,
+    subscription: Subscription,
+    language: Language | None = None,
+    terms: Terms | None = None,
+) -> dict[str, Any]:
+    """What every template that speaks of a subscription is given.
+
+    Unless told otherwise, it is in the customer's language, and about the terms in force.
+    """
+    customer, terms = subscription.customer, terms or subscription.terms
+    language = language or languages_of(merchant).choose(customer.locale)
+    locale = parse_locale(customer.locale or merchant.locale)
+    formats = Formats(locale, subscription.timezone, terms.currency, language)
+    name = customer.name
+    greeting = (
+        language.gettext("Hello %(name)s,", name=name) if name else language.gettext("Hello,")
+    )
     return {
         "subscription": subscription,
-        "customer": subscription.customer,
-        "product": product_name(subscription),
-        "every": every(subscription.terms.interval),
+        "customer": customer,
+        "language": language,
+        "greeting": greeting,
+        "product": _product(terms, language),
+        "every": every(terms.interval, language),
         "formats": formats,
         "money": formats.money,
         "date": formats.date,
-        "method_name": method_name,
+        "method_name": partial(method_name, language=language),
+        "method_label": partial(method_label, language=language),
     }

@@ -6,6 +6,7 @@ from duely.billing.subscriptions.customer import Email
 from duely.billing.values import Text, Value
 
 MailName = Literal[
+    "welcome",
     "receipt",
     "payment_failed",
     "method_needed",
@@ -18,10 +19,12 @@ MailName = Literal[
     "trial_ending",
     "long_cycle",
     "debit_notice",
+    "pause_ending",
     "billing_resumes",
     "card_expiring",
     "price_rise",
     "refund",
+    "refund_failed",
     "fresh_link",
     "staff_alert",
 ]

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from pydantic import HttpUrl, StringConstraints
+from pydantic import DirectoryPath, HttpUrl, StringConstraints
 
 from duely.billing.subscriptions.customer import Email, LocaleName
 from duely.billing.values import Text, Value
@@ -19,4 +19,6 @@ class Merchant(Value):
     payment_instructions: Annotated[str, StringConstraints(max_length=2000)] | None = None
     """How to make a manual payment, such as bank details. It may have several lines."""
     locale: LocaleName = "en_GB"
-    """For customers who have none of their own."""
+    """For customers who have none of their own, or whose language has no catalogue."""
+    translations: DirectoryPath | None = None
+    """A folder of .po files, which change the built-in words or add a language."""

@@ -50,6 +50,7 @@ def test_the_demo_runs_from_a_wheel_that_shadows_nothing(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         tops = {name.partition("/")[0] for name in archive.namelist()}
+        assert "duely/notify/locales/de.po" in archive.namelist()
     assert {name for name in tops if not name.endswith(".dist-info")} == {"duely"}
     play_the_demo_installed_from(wheel.as_uri(), tmp_path)
 

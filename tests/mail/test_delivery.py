@@ -222,7 +222,11 @@ async def test_the_check_sends_nothing_and_never_falls_back_to_plain_text(server
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-async def test_a_login_goes_only_to_a_server_whose_certificate_is_trusted(tmp_path, monkeypatch):
+@pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+async def test_a_login_goes_only_to_a_server_whose_certificate_is_trusted(
+    tmp_path, monkeypatch, security
+):
     pem = tmp_path / "server.pem"
     make = (
         "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
@@ -234,13 +238,17 @@ async def test_a_login_goes_only_to_a_server_whose_certificate_is_trusted(tmp_pa
     def log_in(server, session, envelope, mechanism, login):
         return AuthResult(success=login.password == b"right", handled=False)
 
-    server = MailServer(
-        tls_context=context, authenticator=log_in, auth_required=True, enable_SMTPUTF8=True
-    )
-    await server.start()
+    options = {"authenticator": log_in, "auth_required": True, "enable_SMTPUTF8": True}
+    if security == "starttls":
+        server = MailServer(tls_context=context, require_starttls=True, **options)
+        await server.start()
+    else:
+        # aiosmtpd counts only STARTTLS as encryption.
+        server = MailServer(auth_require_tls=False, **options)
+        await server.start(ssl=context)
 
     async def send(password):
-        login = {"smtp_security": "starttls", "smtp_username": "shop", "smtp_password": password}
+        login = {"smtp_security": security, "smtp_username": "shop", "smtp_password": password}
         letter = Letter("zoë@example.com", "Hi", "Hi", "<p>Hi</p>")
         await smtp.send(Settings(mail=server.settings | login), letter, "evt_1")
 

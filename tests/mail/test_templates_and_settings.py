@@ -5,7 +5,7 @@ import pytest
 
 from duely.billing.errors import InvalidInput
 from duely.notify.formats import ink_on
-from duely.notify.letters import Stationery, check_templates
+from duely.notify.letters import Draft, Stationery, check_templates
 from duely.operations.startup.requirements import require_sound_settings
 from duely.settings import Settings
 from duely.settings.mail import MailName
@@ -22,7 +22,7 @@ def test_a_merchants_template_wins_and_one_for_the_language_wins_over_that(tmp_p
     paper = Stationery(Merchant(), tmp_path)
 
     english, german = (
-        paper.write("receipt", "ada@example.com", locale, {"who": "<Ada>"})
+        paper.write(Draft("receipt", "ada@example.com", locale, {"who": "<Ada>"}))
         for locale in ("en_GB", "de_AT")
     )
 

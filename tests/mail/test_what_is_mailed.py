@@ -15,10 +15,10 @@ async def test_a_renewal_gets_one_receipt_in_the_customers_locale_and_zone(shop)
     [receipt] = await shop.mails(story)
 
     view = await story.show()
-    assert receipt["subject"] == f"Your receipt for order {view.cycles[1].order_id}"
+    assert receipt["subject"] == f"Ihr Beleg für Bestellung {view.cycles[1].order_id}"
     assert receipt["from"] == "Hillside Coffee <billing@hillside.example>"
     for body in (text_of(receipt), text_of(receipt, "html")):
-        for expected in ("1.290,00\xa0€", "Tax at 7,5%", "1. April 2027", "Visa ending in 4242"):
+        for expected in ("1.290,00\xa0€", "Steuer (7,5\xa0%)", "1. April 2027", "Endziffern 4242"):
             assert expected in body
     [sent] = [entry for entry in view.timeline if entry.kind == "mail.sent"]
     assert receipt["message-id"] == f"<{sent.data['id']}@hillside.example>"
@@ -46,7 +46,9 @@ async def test_a_free_cycle_and_a_config_decline_mail_the_customer_nothing(shop)
 
 async def test_each_soft_decline_names_the_next_try_and_the_last_is_only_the_hold(shop):
     story = await shop.renewed_on_1_march(SOFT, dunning={"retry_days": [1, 3]})
-    await story.advance(days=10)
+    for days in (2, 8):
+        await shop.mails(story)
+        await story.advance(days=days)
 
     mails = await shop.mails(story)
 
@@ -123,8 +125,8 @@ async def test_a_price_rise_gives_both_prices_and_the_day(shop):
 
     [mail] = await shop.mails(story)
 
-    assert mail["subject"] == "Your price changes on 31 March 2027"
-    assert "Now: €20.00 every month" in text_of(mail)
+    assert mail["subject"] == "Your price changes on 1 April 2027"
+    assert "Old price: €20.00 every month" in text_of(mail)
     assert "New price: €22.00 every month" in text_of(mail)
 
 

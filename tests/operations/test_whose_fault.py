@@ -243,7 +243,10 @@ async def test_a_config_decline_becomes_the_customers_while_others_pay(
         if others_pay:
             await shop.renewed_on_1_march()
 
-        await story.advance(to="2027-03-06T09:00:00Z")
+        for day in range(2, 7):
+            await story.advance(to=f"2027-03-0{day}T10:00:00Z")
+            # Or the next decline could overtake this one's mail.
+            await shop.mails(story)
 
         assert classes(await story.show()) == booked
         assert len(await shop.mails(story)) == booked.count("soft")

@@ -34,9 +34,12 @@ class MailServer:
         self.refusals = {}
         """The SMTP reply to give for an address."""
 
-    async def start(self):
+    async def start(self, ssl=None):
         self._server = await asyncio.get_running_loop().create_server(
-            lambda: SMTP(self, hostname="localhost", **self.options), "127.0.0.1", self.port
+            lambda: SMTP(self, hostname="localhost", **self.options),
+            "127.0.0.1",
+            self.port,
+            ssl=ssl,
         )
 
     def stop(self):

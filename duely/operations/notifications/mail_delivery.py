@@ -2,25 +2,27 @@
 
 from dataclasses import asdict
 from datetime import timedelta
-from typing import Any
+from functools import partial
 
 import structlog
 from jinja2 import TemplateError
+from pydantic_core import to_jsonable_python
 
 from duely import real_time
-from duely.billing.answers import DeclineClass
 from duely.billing.effects import AlertKind, Entry, Kind, RaiseAlert
 from duely.billing.errors import Unavailable
-from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.forecast import forecast
+from duely.billing.orders.cycle import Cycle
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import alerts, mailbox, order_history, subscriptions, timeline
 from duely.ledger.outbox import Leased
 from duely.ledger.timeline_entries import mail_was_sent
 from duely.notify import formats, smtp
-from duely.notify.letters import Letter, stationery
+from duely.notify.letters import Draft, Letter, stationery
 from duely.notify.refusals import Refusal
 from duely.operations.access import links
+from duely.operations.notifications.mail_promises import promise_of
 from duely.operations.notifications.shop_mail import the_shop_has_mailed, wait_for_the_shop
 from duely.operations.outbox.announce import SYSTEM, announce
 from duely.operations.outbox.mail import MAIL, Queued, stays_local
@@ -58,22 +60,28 @@ async def _deliver(services: Services, message: Leased) -> None:
         if cycle and await the_shop_has_mailed(services, connection, id, cycle, mail):
             return
         order = cycle and await order_history.of_cycle(connection, id, cycle.number, cycle.change)
-    if subscription.customer.is_erased or not _still_true(mail, subscription, cycle):
+    if subscription.customer.is_erased:
+        return
+    promise = promise_of(mail, forecast(subscription, services.context(), real_time.now()), cycle)
+    if promise is None:
         return
     await _wait_for_the_verdict(services, message, mail, subscription, cycle)
 
     payment = next((a for a in cycle.attempts if a.holds_money), None) if cycle else None
-    facts: dict[str, Any] = formats.about(services.settings.merchant, subscription) | {
+    facts = {
         "at": mail.at,
-        "data": mail.data,
-        "cycle": cycle,
+        "data": mail.data | to_jsonable_python(promise.data),
+        "later_prices": promise.later_prices,
+        "cycle": promise.cycle or cycle,
         "order": order,
         "paid_with": payment and _as_known(payment.method, subscription),
         "link": await _link(services, mail, subscription),
     }
-    recipient, locale = subscription.customer.email, str(facts["formats"].locale)
+    merchant, customer = services.settings.merchant, subscription.customer
+    wording = partial(formats.about, merchant, subscription, terms=promise.terms)
+    draft = Draft(mail.name, customer.email, customer.locale or merchant.locale, facts, wording)
     try:
-        await _send(services, message, mail, recipient, locale, facts)
+        await _send(services, message, mail, draft)
     except smtp.Undeliverable as error:
         await _record_failure(services, subscription, mail, str(error))
     else:
@@ -110,31 +118,6 @@ def _as_known(used: PaymentMethod, subscription: Subscription) -> PaymentMethod:
     return subscription.method if used.same_as(subscription.method) else used
 
 
-def _still_true(mail: Queued, subscription: Subscription, cycle: Cycle | None) -> bool:
-    status = cycle and cycle.status
-    match mail.name:
-        case "payment_failed" | "method_needed" | "action_required":
-            decline = cycle.dunning.decline if cycle and cycle.dunning else None
-            is_excused = decline and decline.decline_class is DeclineClass.CONFIG
-            return status is CycleStatus.UNPAID and not (subscription.has_ended or is_excused)
-        case "manual_payment_due" | "manual_payment_overdue":
-            return status in (CycleStatus.MANUAL, CycleStatus.UNPAID)
-        case "on_hold":
-            return subscription.hold is not None and status in (None, CycleStatus.UNPAID)
-        case "cancel_scheduled":
-            return subscription.cancelling is not None
-        case "trial_ending" | "long_cycle" | "debit_notice" | "billing_resumes":
-            return subscription.is_renewing and subscription.next_cycle == mail.data["next_cycle"]
-        case "card_expiring":
-            card = subscription.method.card
-            same_card = card is not None and card.model_dump() == mail.data["card"]
-            return subscription.is_renewing and same_card
-        case "price_rise":
-            return not subscription.has_ended
-        case _:
-            return True
-
-
 async def _link(services: Services, mail: Queued, subscription: Subscription) -> str:
     match mail.name:
         case "fresh_link":
@@ -142,7 +125,9 @@ async def _link(services: Services, mail: Queued, subscription: Subscription) ->
         case "payment_failed" | "method_needed" | "action_required" | "on_hold":
             link = await links.link_to(services, subscription, "recovery")
         case (
-            "trial_ending"
+            "welcome"
+            | "trial_ending"
+            | "pause_ending"
             | "long_cycle"
             | "card_expiring"
             | "price_rise"
@@ -166,22 +151,16 @@ async def _tell_staff(services: Services, message: Leased, mail: Queued) -> None
     }
     if staff := settings.mail.staff_email:
         try:
-            await _send(services, message, mail, staff, settings.merchant.locale, facts)
+            draft = Draft(mail.name, staff, settings.merchant.locale, facts)
+            await _send(services, message, mail, draft)
         except smtp.Undeliverable as error:
             log.error("an alert could not be mailed to mail.staff_email", cause=str(error))
 
 
-async def _send(
-    services: Services,
-    message: Leased,
-    mail: Queued,
-    recipient: str,
-    locale: str,
-    facts: dict[str, Any],
-) -> None:
+async def _send(services: Services, message: Leased, mail: Queued, draft: Draft) -> None:
     settings = services.settings
     try:
-        letter = _written(services, mail, recipient, locale, facts)
+        letter = _written(services, draft)
         if stays_local(settings):
             async with services.ledger.statement() as connection:
                 await mailbox.keep(connection, **asdict(letter))
@@ -189,23 +168,20 @@ async def _send(
             await smtp.send(settings, letter, mail.id)
     except (Unavailable, NotYet) as error:
         if isinstance(error, smtp.Rejected):
-            await _report_refusal(services, error.refusal, recipient)
+            await _report_refusal(services, error.refusal, draft.recipient)
         if real_time.now() - message.created_at < PATIENCE:
             raise
         raise smtp.Undeliverable(f"given up after {PATIENCE.days} days. {error}") from None
 
 
-def _written(
-    services: Services, mail: Queued, recipient: str, locale: str, facts: dict[str, Any]
-) -> Letter:
+def _written(services: Services, draft: Draft) -> Letter:
     settings = services.settings
     try:
-        paper = stationery(settings.merchant, settings.mail.templates)
-        return paper.write(mail.name, recipient, locale, facts)
+        return stationery(settings.merchant, settings.mail.templates).write(draft)
     except Exception as error:
         # A merchant's template can raise anything, and only Jinja's own words are safe to log.
         cause = error if isinstance(error, TemplateError) else type(error).__name__
-        raise NotYet(f"The template {mail.name}.j2 fails: {cause}") from None
+        raise NotYet(f"The template {draft.name}.j2 fails: {cause}") from None
 
 
 async def _record_sent(services: Services, subscription: Subscription, mail: Queued) -> None:

@@ -26,6 +26,8 @@ _ALWAYS: dict[Kind, MailName] = {
     Kind.CANCEL_SCHEDULED: "cancel_scheduled",
     Kind.CYCLE_MANUAL: "manual_payment_due",
     Kind.REFUND_SUCCEEDED: "refund",
+    Kind.REFUND_FAILED: "refund_failed",
+    Kind.PAUSE_ENDING: "pause_ending",
     Kind.TRIAL_ENDING: "trial_ending",
     Kind.LONG_CYCLE_RENEWING: "long_cycle",
     Kind.BILLING_RESUMES: "billing_resumes",
@@ -91,12 +93,20 @@ async def mail_fresh_link(services: Services, subscription: str, purpose: str) -
     return is_queued
 
 
+def announcement_of(subscription: Subscription) -> list[str] | None:
+    """Tells an announced price from one that has replaced it."""
+    phase = subscription.phase("repriced")
+    return [phase.start.isoformat(), *map(str, phase.terms.unit_prices)] if phase else None
+
+
 def _queued(name: MailName, subscription: Subscription, entry: Recorded) -> Queued:
     cycle, change, data = entry.cycle, entry.change, entry.data
     if name == "on_hold" and (owed := subscription.overdue_cycle):
         cycle, change = owed.number, owed.change
     if name == "card_expiring":
         data = data | {"card": subscription.method.card}
+    if name == "price_rise":
+        data = data | {"announcement": announcement_of(subscription)}
     return Queued(id=entry.uid, name=name, at=entry.at, cycle=cycle, change=change, data=data)
 
 
@@ -120,6 +130,12 @@ def _mail_for(
         case Kind.CANCELLED:
             # An abandoned checkout never became a subscription in the customer's eyes.
             return None if entry.data["reason"] == "incomplete" else "cancelled"
+        case Kind.METHOD_CHANGED if entry.data.get("first") and not subscription.imported_from:
+            # A signup that comes with its method was made in a shop, which confirms it itself.
+            return "welcome"
+        case Kind.UPDATED if entry.data.get("undone") and subscription.phase("repriced"):
+            # The rise may have reached no renewal until now, and then nobody was told of it.
+            return "price_rise"
         case kind:
             return _ALWAYS.get(kind)
 

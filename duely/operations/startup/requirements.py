@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from duely.billing.errors import InvalidInput
+from duely.notify.languages import languages_of
 from duely.notify.letters import check_templates
 from duely.operations.services import Services
 from duely.settings import Settings
@@ -13,6 +14,7 @@ async def require_sound_settings(services: Services) -> None:
     settings = services.settings
     if settings.mode == "live" and (missing := list(_missing_for_live(settings))):
         raise InvalidInput(f"Live mode needs {'; '.join(missing)}")
+    languages_of(settings.merchant)
     if settings.mail.templates:
         check_templates(settings.merchant, settings.mail.templates)
 

@@ -1,0 +1,207 @@
+"""What a mail may promise as it is sent. One that events have overtaken promises nothing."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from duely.billing.answers import DeclineClass, Outcome, RefundStatus
+from duely.billing.commands import Command, MarkPaid, RenewNow, Resume
+from duely.billing.errors import DuelyError
+from duely.billing.forecast import Forecast, Price, forecast
+from duely.billing.orders.cycle import Cycle, CycleStatus
+from duely.billing.payments.methods import BANK_DEBITS
+from duely.billing.plans.terms import Terms
+from duely.operations.outbox.mail import Queued, announcement_of
+
+
+@dataclass(frozen=True)
+class Promise:
+    data: dict[str, Any] = field(default_factory=dict)
+    """Takes the place of what was known when the mail was queued."""
+    terms: Terms | None = None
+    """Those of the renewal that it speaks of."""
+    later_prices: Sequence[Price] = ()
+    cycle: Cycle | None = None
+    """The mail's own, as it would be billed now."""
+
+
+def promise_of(mail: Queued, ahead: Forecast, cycle: Cycle | None) -> Promise | None:
+    """None if the mail is no longer true."""
+    subscription, status = ahead.subscription, cycle and cycle.status
+    match mail.name:
+        case "receipt":
+            return None if status is CycleStatus.UNPAID else _receipt(ahead)
+        case "payment_failed" | "method_needed" | "action_required":
+            return _decline(mail, ahead, cycle) if cycle else None
+        case "on_hold":
+            return _hold(ahead, cycle)
+        case "manual_payment_due":
+            is_awaited = cycle and status is CycleStatus.MANUAL and cycle.chase_at
+            return Promise() if is_awaited else None
+        case "manual_payment_overdue":
+            return Promise() if status in (CycleStatus.MANUAL, CycleStatus.UNPAID) else None
+        case "cancel_scheduled":
+            # Whether there is one more period depends on how the charge in flight ends.
+            ends_at = None if subscription.collection else subscription.ends_at
+            is_to_come = subscription.cancelling == mail.data["reason"]
+            return Promise({"ends_at": ends_at}) if is_to_come else None
+        case "cancelled":
+            return Promise() if subscription.has_ended else None
+        case "trial_ending" | "long_cycle" | "debit_notice" | "pause_ending":
+            return _reminder(mail, ahead)
+        case "billing_resumes":
+            is_to_come = subscription.next_cycle == mail.data["next_cycle"]
+            return _next_renewal(ahead) if is_to_come else None
+        case "welcome":
+            is_first = not any(each.bill.total.minor for each in subscription.cycles)
+            return _next_renewal(ahead) if is_first else None
+        case "card_expiring":
+            card = subscription.method.card
+            return _next_renewal(ahead) if card and card.model_dump() == mail.data["card"] else None
+        case "price_rise":
+            return _price_rise(mail, ahead)
+        case "refund" | "refund_failed":
+            return Promise() if cycle and _is_news_of_the_refund(mail, cycle) else None
+        case "fresh_link" | "staff_alert":
+            return Promise()
+
+
+def _receipt(ahead: Forecast) -> Promise:
+    payment = None if ahead.subscription.arrears or ahead.at_once else ahead.next_payment
+    return Promise(
+        {"next_at": payment and payment.at, "next_total": payment and payment.total.major}
+    )
+
+
+def _reminder(mail: Queued, ahead: Forecast) -> Promise | None:
+    """A renewal that has moved gets a reminder of its own."""
+    promise = _next_renewal(ahead)
+    if promise is None or promise.data["due_at"] != datetime.fromisoformat(mail.data["due_at"]):
+        return None
+    is_debited = ahead.subscription.method.rail in BANK_DEBITS and promise.data["total"]
+    return promise if is_debited or mail.name != "debit_notice" else None
+
+
+def _next_renewal(ahead: Forecast) -> Promise | None:
+    """None once it is being charged. A free period that is just beginning does not count."""
+    renewals = (
+        payment
+        for payment in ahead.payments()
+        if payment.renews_on and (payment.total.minor or payment.at > ahead.now)
+    )
+    first, second = next(renewals, None), next(renewals, None)
+    if first is None or first.at <= ahead.now or ahead.subscription.arrears:
+        return None
+    data = {"due_at": first.at, "total": first.total.major}
+    return Promise(data, first.renews_on, _prices_from(ahead, second.at) if second else ())
+
+
+def _prices_from(ahead: Forecast, moment: datetime) -> list[Price]:
+    in_force = [price._replace(since=moment) for price in ahead.prices if price.since <= moment]
+    return in_force[-1:] + [price for price in ahead.prices if price.since > moment]
+
+
+def _price_rise(mail: Queued, ahead: Forecast) -> Promise | None:
+    announced, current = ahead.subscription.phase("repriced"), announcement_of(ahead.subscription)
+    if announced is None or mail.data.get("announcement", current) != current:
+        return None
+    # The notice is running, so someone whose billing only stands still has to be told now too.
+    billed = ahead if ahead.price_change else _carried_on(ahead)
+    if billed.price_change is None:
+        return None
+    old, new = billed.price_change
+    later = [price for price in billed.prices if price.since > new.since]
+    # A coupon can hide the rise at first.
+    if not (new.total.minor > old.total.minor or (new.total == old.total and later)):
+        return None
+    data = {"total": new.total.major, "previous_total": old.total.major}
+    if billed is ahead:
+        return Promise(data | {"from_at": new.since}, new.terms, later)
+    return Promise(data | {"from_at": announced.start}, new.terms)
+
+
+def _decline(mail: Queued, ahead: Forecast, cycle: Cycle) -> Promise | None:
+    subscription, dunning, hold = ahead.subscription, cycle.dunning, ahead.subscription.hold
+    declines = (each.at for each in cycle.attempts if each.outcome is Outcome.DECLINED)
+    last_news_at = max([*declines, *([hold.since] if hold else [])], default=None)
+    is_overtaken = (
+        cycle.status is not CycleStatus.UNPAID
+        or cycle.is_disputed
+        or subscription.has_ended
+        or (subscription.collection and subscription.collection.ticket.cycle == cycle.number)
+        or (dunning and dunning.decline.decline_class is DeclineClass.CONFIG)
+        or (mail.at and last_news_at and last_news_at > mail.at)
+    )
+    if is_overtaken:
+        return None
+    if mail.name != "payment_failed":
+        return _to_pay(ahead, cycle, final_at=dunning.final_at if dunning and not hold else None)
+    retry = ahead.next_payment
+    if retry is None or retry.cycle.key != cycle.key:
+        return None
+    data = {"amount": cycle.due.major, "total": retry.total.major, "retry_at": retry.at}
+    return Promise(data, cycle=retry.cycle)
+
+
+def _hold(ahead: Forecast, cycle: Cycle | None) -> Promise | None:
+    hold = ahead.subscription.hold
+    if hold is None or (cycle and cycle.status is not CycleStatus.UNPAID):
+        return None
+    if cycle is None:
+        return Promise({"cancel_at": hold.cancel_at})
+    return _to_pay(ahead, cycle, cancel_at=hold.cancel_at)
+
+
+def _to_pay(ahead: Forecast, cycle: Cycle, **dates: datetime | None) -> Promise:
+    """What paying an overdue cycle now would take, and what else would then fall due at once."""
+    is_manual = ahead.subscription.method.is_manual
+    pay = _mark_paid(cycle) if is_manual else RenewNow(cycle=cycle.number)
+    payments = _after(_with_a_good_method(ahead), pay).at_once
+    billed = next((each.cycle for each in payments if each.cycle.key == cycle.key), cycle)
+    further = sum(each.total.minor for each in payments if each.cycle.key != cycle.key)
+    data = {
+        "amount": cycle.due.major,
+        "total": billed.due.major,
+        "further_total": ahead.subscription.money(further).major if further else None,
+    }
+    return Promise(data | dates, cycle=billed)
+
+
+def _is_news_of_the_refund(mail: Queued, cycle: Cycle) -> bool:
+    refund, *later = cycle.refunds[mail.data["refund"] - 1 :]
+    if mail.name == "refund":
+        return refund.status is RefundStatus.SUCCEEDED
+    payment = cycle.attempt(refund.attempt)
+    has_gone_back_otherwise = (payment and payment.reversal) or any(
+        other.instead_of == refund.number
+        or (other.stands and other.amount == refund.amount and mail.at and other.at >= mail.at)
+        for other in later
+    )
+    return not has_gone_back_otherwise
+
+
+def _carried_on(ahead: Forecast) -> Forecast:
+    """As if what is overdue were paid today, and a pause with no end were ended."""
+    ahead = _with_a_good_method(ahead)
+    for cycle in [each for each in ahead.subscription.cycles if each.is_overdue]:
+        ahead = _after(ahead, _mark_paid(cycle))
+    pause = ahead.subscription.pause
+    return _after(ahead, Resume()) if pause and not pause.until else ahead
+
+
+def _with_a_good_method(ahead: Forecast) -> Forecast:
+    mended = {"barred": {}, "method": ahead.subscription.method.as_if_saved()}
+    return replace(ahead, subscription=ahead.subscription.model_copy(update=mended))
+
+
+def _mark_paid(cycle: Cycle) -> MarkPaid:
+    return MarkPaid(cycle=cycle.number, change=cycle.change)
+
+
+def _after(ahead: Forecast, command: Command) -> Forecast:
+    """A command that the rules refuse changes nothing."""
+    with suppress(DuelyError):
+        return forecast(ahead.subscription, ahead.context, ahead.real_now, after=command)
+    return ahead
