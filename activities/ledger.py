@@ -1,17 +1,23 @@
 """Short ledger steps. They run as local activities, so each may run twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from pydantic import TypeAdapter
 from temporalio import activity
+from temporalio.common import RawValue
 
 from activities.errors import as_temporal_errors
 from duely import messages
+from duely.billing.errors import Problem
 from duely.messages import Booking, BookingCall, Call, CommandCall, EventCall, LedgerReply
 from duely.operations.payments.book_attempt import book_attempt
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import Envelope, apply_event
 from duely.operations.subscriptions.receive import read_ledger, receive_command
+
+_Step = EventCall | CommandCall | Call | Problem
+_STEP = TypeAdapter[_Step](_Step)
 
 
 class LedgerActivities:
@@ -20,12 +26,27 @@ class LedgerActivities:
 
     def all(self) -> list[Callable[..., Any]]:
         return [
+            self.labelled_step,
             self.apply_command,
             self.apply_event,
             self.read_ledger,
             self.place_order,
             self.record_decline,
         ]
+
+    @activity.defn(dynamic=True)
+    async def labelled_step(self, given: Sequence[RawValue]) -> LedgerReply | Problem:
+        """Goes by any name, since the name is all that the UI's timeline shows of it."""
+        match step := _STEP.validate_json(given[0].payload.data):
+            case EventCall():
+                return await self.apply_event(step)
+            case CommandCall():
+                return await self.apply_command(step)
+            case Call():
+                return await self.read_ledger(step)
+            case Problem():
+                # A refusal has nothing to do but be seen.
+                return step
 
     @activity.defn(name=messages.APPLY_COMMAND)
     async def apply_command(self, call: CommandCall) -> LedgerReply:

@@ -26,8 +26,10 @@ MARK_SIGNAL = "mark"
 COMMAND_UPDATE = "command"
 WAKE_SIGNAL = "wake"
 STANDING_QUERY = "standing"
-SEEN_REVISION, STANDING = "seen_revision", "standing"
+SEEN_REVISION, HANDOVER = "seen_revision", "handover"
 """The fields of a run's input after a continue-as-new."""
+STANDING = "standing"
+"""What 0.1.0 has in place of the handover. Its workers fail without it, and so leave the run be."""
 
 APPLY_COMMAND = "apply_command"
 APPLY_EVENT = "apply_event"
@@ -183,6 +185,31 @@ class Reply(Value):
     def is_final(self) -> bool:
         awaits_work = self.receipt.collects or self.receipt.moves_on
         return not (awaits_work and self.standing and self.standing.working)
+
+
+class LastCommand(Value):
+    """For the run's details. It is handed from run to run, so it holds no actor and no input."""
+
+    name: str
+    way: str
+    at: datetime
+    """On the subscription's clock."""
+    refusal: Problem | None = None
+    is_charging: bool = False
+    decline_code: str | None = None
+
+    def as_of(self, standing: Standing) -> "LastCommand":
+        if standing.working or not self.is_charging:
+            return self
+        code = standing.last_decline.code if standing.last_decline else None
+        return self.model_copy(update={"is_charging": False, "decline_code": code})
+
+
+class Handover(Value):
+    """What a run tells the one that continues it."""
+
+    standing: Standing
+    last_command: LastCommand | None = None
 
 
 class LedgerReply(Reply):

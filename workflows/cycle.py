@@ -6,12 +6,17 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from duely import messages
 from duely.billing.answers import Outcome
 from duely.messages import Booking, BookingCall, CycleRun
+from workflows import cancellation
 from workflows.calls import call_gateway, call_ledger
 
 CHARGE_TRIES = 8
 """After these the run fails, and its parent starts it again later for the same attempt."""
 
 COVERING = (Outcome.PAID, Outcome.PENDING, None)
+DETAILS = (
+    "Neither *Request Cancellation* nor *Terminate* stops a charge here. "
+    "Cancel or pause the subscription, which is this workflow's parent."
+)
 
 
 @workflow.defn(name="Cycle")
@@ -20,6 +25,10 @@ class Cycle:
 
     @workflow.run
     async def run(self, run: CycleRun) -> Booking:
+        workflow.set_current_details(DETAILS)
+        return await cancellation.uninterrupted(self._collect(run))
+
+    async def _collect(self, run: CycleRun) -> Booking:
         collect, label = run.collect, run.collect.ticket.label
         outcome = None
         if collect.ticket.attempt:

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import assert_never
+from typing import NoReturn, assert_never
 
 from temporalio import workflow
 from temporalio.common import Priority, RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import (
     ActivityError,
     ApplicationError,
+    CancelledError,
     ChildWorkflowError,
     WorkflowAlreadyStartedError,
 )
@@ -17,10 +18,11 @@ from temporalio.exceptions import (
 from duely import messages
 from duely.billing import events
 from duely.billing.errors import InvalidInput
+from duely.billing.subscriptions.status import Status
 from duely.billing.timers import steps
 from duely.billing.timers.steps import Standing
-from duely.messages import CheckCall, CycleRun, LedgerReply, Reply
-from workflows import inputs, labels
+from duely.messages import CheckCall, CycleRun, Handover, LedgerReply, Reply
+from workflows import cancellation, inputs, labels, search_attributes
 from workflows.calls import call_gateway
 from workflows.command_queue import CommandQueue
 from workflows.cycle import Cycle
@@ -41,7 +43,9 @@ class Subscription:
         match start := inputs.glance_at(input):
             case {messages.SEEN_REVISION: int(revision)}:
                 self._commands = CommandQueue(id, revision)
-                if workflow.info().continued_run_id:
+                if workflow.info().continued_run_id and messages.HANDOVER in start:
+                    self._commands.take_over(Handover.model_validate(start[messages.HANDOVER]))
+                elif workflow.info().continued_run_id:
                     self._commands.learn(Standing.model_validate(start[messages.STANDING]))
             case _:
                 self._commands = CommandQueue(id, revision=0)
@@ -50,6 +54,14 @@ class Subscription:
 
     @workflow.run
     async def run(self, input: RawValue = inputs.NONE) -> str:
+        # A run that was handed over needs no marker, which would add to every third renewal.
+        self._commands.is_labelled = self._commands.is_labelled or workflow.patched("labels")
+        status = await cancellation.uninterrupted(self._live())
+        if status is Status.CANCELLED and cancellation.is_requested():
+            raise CancelledError("The subscription is cancelled")
+        return status
+
+    async def _live(self) -> Status:
         await self._find_subscription()
         while True:
             await self._serve_and_roll_over()
@@ -207,6 +219,7 @@ class Subscription:
     async def _find_subscription(self) -> None:
         if not workflow.info().workflow_id.startswith(messages.SUBSCRIPTION_PREFIX):
             raise ApplicationError("The workflow ID must be subscription/<id>", non_retryable=True)
+        self._commands.show_details()
         await self._commands.serve()
         if self._commands.standing is None:
             self._commands.wake()
@@ -215,27 +228,40 @@ class Subscription:
 
     async def _serve_and_roll_over(self) -> None:
         await self._commands.serve()
-        while workflow.info().get_current_history_length() > EVENTS_PER_RUN:
+        self._commands.show_details()
+        while self._needs_new_run():
             if await self._is_quiet():
-                standing, revision = self._standing, self._commands.revision
-                workflow.continue_as_new(
-                    {messages.SEEN_REVISION: revision, messages.STANDING: standing},
-                    search_attributes=labels.search_attributes_for_next_run(standing),
-                )
+                self._continue_as_new()
             await self._commands.serve()
-        labels.show_details(self._standing)
+
+    def _needs_new_run(self) -> bool:
+        if workflow.info().get_current_history_length() > EVENTS_PER_RUN:
+            return True
+        # Temporal cannot take a request to cancel back, and shows it for as long as the run lasts.
+        may_end = self._standing.working or isinstance(self._standing.step, steps.Ended)
+        return cancellation.is_requested() and not may_end
+
+    def _continue_as_new(self) -> NoReturn:
+        standing, last_command = self._standing, self._commands.last_command
+        handover = Handover(standing=standing, last_command=last_command)
+        labels.show_continued(standing, last_command)
+        search_attributes.withdraw(standing)
+        workflow.continue_as_new(
+            {messages.SEEN_REVISION: self._commands.revision, messages.HANDOVER: handover},
+            search_attributes=search_attributes.for_next_run(standing),
+        )
 
     async def _is_quiet(self) -> bool:
         """Answers everyone. Nothing may be awaited between a True and the end of the run."""
         self._commands.answer_held()
-        await workflow.wait_condition(
+        await cancellation.wait_until(
             lambda: self._commands.has_waiting or workflow.all_handlers_finished()
         )
         return not self._commands.has_waiting
 
     def _publish(self) -> None:
         self._commands.answer_held()
-        labels.update_search_attributes(self._standing)
+        search_attributes.update(self._standing)
 
     @workflow.query(name=messages.STANDING_QUERY, description="What it last read from the ledger")
     def standing(self) -> Standing | None:

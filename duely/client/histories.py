@@ -41,8 +41,8 @@ class Memory:
 async def memory_of(temporal: Client, subscription: str, since: int = 0) -> Memory:
     """Reads back from the latest run, as far as revision `since`."""
     id, memory = messages.subscription_workflow_id(subscription), Memory()
-    listed = [run async for run in _listed(temporal, f"WorkflowId = '{id}'")]
-    closed_at = {run.run_id: run.close_time for run in sorted(listed, key=_start, reverse=True)}
+    runs = [run async for run in listed(temporal, f"WorkflowId = '{id}'")]
+    closed_at = {run.run_id: run.close_time for run in sorted(runs, key=_start, reverse=True)}
     # The index lags, so the latest run and those that it continues are asked for by name.
     waiting, read = [None, *closed_at], set()
     while waiting:
@@ -59,7 +59,7 @@ async def memory_of(temporal: Client, subscription: str, since: int = 0) -> Memo
                 memory.take(result)
         if start.continued_execution_run_id:
             [handed_over] = _values(start.input)
-            memory.take(handed_over)
+            memory.take(handed_over.get(messages.HANDOVER, handed_over))
             if handed_over[messages.SEEN_REVISION] > since:
                 waiting.insert(0, start.continued_execution_run_id)
             else:
@@ -70,7 +70,7 @@ async def memory_of(temporal: Client, subscription: str, since: int = 0) -> Memo
 
 
 async def subscriptions_seen(temporal: Client) -> set[str]:
-    runs = _listed(temporal, f"WorkflowType = '{messages.SUBSCRIPTION_WORKFLOW}'")
+    runs = listed(temporal, f"WorkflowType = '{messages.SUBSCRIPTION_WORKFLOW}'")
     prefix = messages.SUBSCRIPTION_PREFIX
     return {run.id.removeprefix(prefix) async for run in runs if run.id.startswith(prefix)}
 
@@ -104,7 +104,7 @@ def _start(run: WorkflowExecution) -> datetime:
     return run.start_time
 
 
-async def _listed(temporal: Client, query: str) -> AsyncIterator[WorkflowExecution]:
+async def listed(temporal: Client, query: str) -> AsyncIterator[WorkflowExecution]:
     try:
         async for run in temporal.list_workflows(query):
             yield run

@@ -48,6 +48,13 @@ async def trial_pause_signals_and_end(stack):
     await story.advance(days=40)
 
 
+async def refusal_and_request_to_cancel(stack):
+    story = await stack.subscribe(id="request")
+    await story.workflow.signal("resume")
+    await story.workflow.cancel()
+    await story.advance(days=40)
+
+
 async def manual_payment_chased(stack):
     story = await stack.subscribe(id="manual", payment_method=MANUAL)
     await story.advance(days=15)
@@ -84,6 +91,7 @@ BRANCHES = [
     hard_decline_then_new_card,
     action_required,
     trial_pause_signals_and_end,
+    refusal_and_request_to_cancel,
     manual_payment_chased,
     pending_payment_polled,
     attempt_voided,

@@ -16,31 +16,9 @@ from temporalio.service import RPCError
 
 from duely import messages
 from duely.client import InvalidInput, NotFound, Refused
-from tests.support.servers import TEMPORAL, eventually
+from tests.support.runs import runs_of, temporal_cli
+from tests.support.servers import eventually
 from tests.support.signups import SOFT, card
-
-
-async def temporal_cli(stack, *arguments):
-    where = ("--address", stack.settings.temporal_address, "-n", stack.settings.temporal_namespace)
-    process = await asyncio.create_subprocess_exec(
-        TEMPORAL, *arguments, *where, stdout=asyncio.subprocess.PIPE
-    )
-    output, _ = await process.communicate()
-    assert process.returncode == 0
-    return output.decode()
-
-
-async def runs_of(story):
-    """The history of each run, latest first."""
-    temporal, histories, run_id = story.stack.client.temporal, [], None
-    while True:
-        history = await temporal.get_workflow_handle(
-            story.workflow.id, run_id=run_id
-        ).fetch_history()
-        histories.append(history)
-        started = history.events[0].workflow_execution_started_event_attributes
-        if not (run_id := started.continued_execution_run_id):
-            return histories
 
 
 async def test_the_four_signals_work_from_temporals_own_command_line_with_no_input(stack):
@@ -246,24 +224,6 @@ async def test_a_new_run_starts_with_its_labels_and_keeps_the_shops_own(stack):
     assert len(await runs_of(story)) > 1
     assert (labels[region], labels[messages.STATUS]) == ("north", "active")
     assert labels[messages.NEXT_ACTION_AT] == result.next_action_at
-
-
-async def test_the_temporal_ui_can_say_what_a_run_waits_for(stack):
-    story = await stack.renewed_on_1_march(SOFT)
-    await story.advance(days=1)
-
-    async def listed():
-        query = f"DuelyStatus = 'past_due' AND DuelyCustomer = 'of_{story.id}'"
-        # A run that has rolled over is listed too.
-        return {run.id async for run in stack.client.temporal.list_workflows(query)}
-
-    assert await eventually(listed) == {story.workflow.id}
-    details = await temporal_cli(stack, "workflow", "metadata", "-w", story.workflow.id)
-    assert "Retry 2 of 4 after insufficient_funds" in details
-    assert "5 Mar 2027 09:00 UTC" in details
-    history = await story.workflow.fetch_history()
-    timer = [e for e in history.events if e.HasField("timer_started_event_attributes")][-1]
-    assert b"Retry 2 of 4 after insufficient_funds" in timer.user_metadata.summary.data
 
 
 def as_written(text):

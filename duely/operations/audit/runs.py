@@ -1,6 +1,7 @@
 """Asking Temporal about workflows, and ending or deleting them."""
 
 from collections.abc import AsyncIterator
+from datetime import datetime
 
 from temporalio.api.common.v1 import WorkflowExecution as WorkflowExecutionId
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
@@ -14,17 +15,19 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from duely import messages
 from duely.billing.errors import Unavailable
+from duely.client.histories import listed
 from duely.operations.batches import for_each
 
 
-async def listed_as_running(temporal: Client, kind: str) -> AsyncIterator[WorkflowExecution]:
+def listed_as_running(temporal: Client, kind: str) -> AsyncIterator[WorkflowExecution]:
     """From Temporal's index, which lags. It only picks out the workflows to look at closely."""
-    query = f"WorkflowType = '{kind}' AND ExecutionStatus = 'Running'"
-    try:
-        async for run in temporal.list_workflows(query):
-            yield run
-    except RPCError as error:
-        raise Unavailable(f"Temporal cannot list its workflows: {error.message}") from None
+    return listed(temporal, f"WorkflowType = '{kind}' AND ExecutionStatus = 'Running'")
+
+
+def listed_as_terminated(temporal: Client, since: datetime) -> AsyncIterator[WorkflowExecution]:
+    """Subscriptions' runs."""
+    closed = f"ExecutionStatus = 'Terminated' AND CloseTime > '{since.isoformat()}'"
+    return listed(temporal, f"WorkflowType = '{messages.SUBSCRIPTION_WORKFLOW}' AND {closed}")
 
 
 async def described(temporal: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
@@ -62,9 +65,9 @@ async def delete_all(temporal: Client, subscription: str) -> None:
         found = {(id, latest.run_id), (id, latest.raw_info.first_run_id)}
     try:
         query = f"WorkflowId = '{id}' OR WorkflowId STARTS_WITH '{id}/'"
-        listed = {(run.id, run.run_id) async for run in temporal.list_workflows(query)}
+        indexed = {(run.id, run.run_id) async for run in temporal.list_workflows(query)}
         # SQL's LIKE can take `_` for any character, and ignore case.
-        found |= {run for run in listed if f"{run[0]}/".startswith(f"{id}/")}
+        found |= {run for run in indexed if f"{run[0]}/".startswith(f"{id}/")}
         await for_each(found, lambda run: _delete(temporal, *run))
     except RPCError as error:
         raise Unavailable(f"Temporal cannot delete the runs of {id}: {error.message}") from None

@@ -10,7 +10,7 @@ from duely import real_time
 from duely.billing.errors import SetAside, Unavailable
 from duely.billing.events import RemindersDue
 from duely.ledger import overdue, pruning
-from duely.operations.background import probes, watch
+from duely.operations.background import probes, restarts, watch
 from duely.operations.credits import allowances
 from duely.operations.safeguards.guards import require_own_namespace
 from duely.operations.services import Services
@@ -23,13 +23,14 @@ log = structlog.get_logger()
 
 
 async def run_sweeper(services: Services) -> None:
-    prune_at = 0.0
+    prune_at, terminated = 0.0, set[str]()
     while True:
         try:
             await sweep(services)
             if time.monotonic() >= prune_at:
                 await pruning.prune(services.ledger)
                 prune_at = time.monotonic() + PRUNE_SECONDS
+            terminated = await restarts.wake_terminated(services, terminated)
         except Unavailable as error:
             log.warning("the sweeper cannot work", cause=error.message)
         await asyncio.sleep(services.settings.worker.sweep_seconds)
