@@ -1,6 +1,7 @@
 """Dates on a subscription's own wall clock. Everything returned is in UTC."""
 
 import re
+from calendar import monthrange
 from datetime import UTC, datetime, time, timedelta
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -198,12 +199,17 @@ def _units_on(
     start: datetime, day: int | None, at: time | None, unit: Unit, units: int, zone: str
 ) -> datetime:
     """Cached, as one event asks for the same few dates many times."""
-    step = Interval(count=1, unit=unit).times(units)
+    # As `shifted` does, without the relativedelta that would take a third of a forecast's time.
+    there = local(start, zone)
     if unit in ("month", "year"):
-        step.day = day
+        years, month = divmod(there.month - 1 + units * (12 if unit == "year" else 1), 12)
+        year, month = there.year + years, month + 1
+        there = there.replace(year, month, min(day or there.day, monthrange(year, month)[1]))
+    else:
+        there += timedelta(days=units * (7 if unit == "week" else 1))
     if at:
-        step += relativedelta(hour=at.hour, minute=at.minute)
-    return shifted(start, step, zone)
+        there = there.replace(hour=at.hour, minute=at.minute)
+    return there.replace(fold=0).astimezone(UTC)
 
 
 def days_after(moment: datetime, days: int, zone: str) -> datetime:

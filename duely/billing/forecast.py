@@ -220,7 +220,9 @@ def _plain_renewals(subscription: Subscription, rates: list[_Rate]) -> Iterator[
         subscription.next_cycle += 1
         end = subscription.next_due_at
         dates = {"due_at": start, "period_start": start, "period_end": end}
-        cycle = Cycle(number=number, status=CycleStatus.OPEN, bill=rate.bill, **dates)
+        # Pydantic would deep-copy these defaults, which takes as long as all the rest.
+        fields = {"bill": rate.bill, "attempts": [], "refunds": []}
+        cycle = Cycle(number=number, status=CycleStatus.OPEN, **fields, **dates)
         yield Payment(start, total, cycle, terms, repeats=is_last)
         start = end
 

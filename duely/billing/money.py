@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any
 
 from babel.numbers import get_currency_precision, is_currency
@@ -27,6 +27,7 @@ def decimals(currency: str) -> int:
     return _ISO_DECIMALS.get(currency, get_currency_precision(currency))
 
 
+@lru_cache(maxsize=512)
 def _currency(code: str) -> str:
     code = code.strip().upper()
     if code in _NOT_MONEY or not is_currency(code):
