@@ -4,6 +4,8 @@ import json
 from decimal import Decimal
 from typing import Any
 
+from duely.billing.errors import InvalidInput
+
 _MOST_DIGITS = 100
 
 
@@ -17,6 +19,17 @@ def loads(text: str | bytes) -> Any:
         raise ValueError(f"a number has more than {_MOST_DIGITS} digits") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def object_in(raw: bytes, name: str) -> dict[str, Any]:
+    """`name` stands for the text in an error."""
+    try:
+        found = loads(raw)
+    except ValueError as error:
+        raise InvalidInput(f"{name} is not valid JSON: {error}") from None
+    if not isinstance(found, dict):
+        raise InvalidInput(f"{name} must hold one JSON object")
+    return found
 
 
 def _exact(text: str) -> Decimal:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from duely.billing.allowances.standalone import NewAllowance, checked_period, grant_key
+from duely.billing.book_requests import Compared, ListUpcoming, TryCatalogue
 from duely.billing.calendar import Interval
 from duely.billing.commands import Change
 from duely.billing.errors import InvalidInput, Problem, checked
@@ -32,7 +33,7 @@ class ApplyCatalogue(Value):
 
 
 class NewPrice(Value):
-    """One subscription's totals for a whole period, with tax and before any coupon."""
+    """The first renewal that it reaches, without and with it: with tax, shipping and coupon."""
 
     subscription: str
     customer: str
@@ -40,10 +41,12 @@ class NewPrice(Value):
     previous_total: Decimal
     total: Decimal
     first_renewal_at: datetime | None
-    """None if it is to end, or to change plan, before then."""
+    """None if no renewal at it is in sight. Then the totals are before any coupon."""
 
 
-class Repriced(Value):
+class Repriced(Compared):
+    """With what those who get a new price are charged in the next 12 months."""
+
     count: int = 0
     """The subscriptions that get a new price."""
     unchanged: int = 0
@@ -285,6 +288,8 @@ Request = (
     ShowCatalogue
     | ApplyCatalogue
     | RaisePrices
+    | TryCatalogue
+    | ListUpcoming
     | PreviewChange
     | DateRange
     | Booking

@@ -115,12 +115,6 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-@contextmanager
-def counting_subscriptions() -> Iterator[Callable[[int], None]]:
-    with progress("Looking at subscriptions") as say:
-        yield lambda count: say(f"Looked at {count:,} subscriptions")
-
-
 def print_error(code: str, message: str) -> None:
     if wants_json.get():
         print(json.dumps({"error": {"code": code, "message": message}}), flush=True)

@@ -1,10 +1,8 @@
 """Reading the files and times that a command is given."""
 
 import sys
-import tomllib
 from contextlib import nullcontext
 from datetime import datetime
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,7 +10,8 @@ from zoneinfo import ZoneInfo
 from duely.billing import exact_json
 from duely.billing.command_fields import public_fields
 from duely.billing.commands import BaseCommand
-from duely.billing.errors import InvalidInput, checked
+from duely.billing.errors import InvalidInput
+from duely.billing.plans import catalogue_file
 from duely.billing.plans.catalogue import Catalogue
 
 MAX_FILE_BYTES = 256 * 1024
@@ -21,14 +20,7 @@ MAX_CATALOGUE_BYTES = 4 * 1024 * 1024
 
 def read_object(file: str, limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
     """JSON from a file, or from standard input for `-`. Fractions come as `Decimal`."""
-    raw = _read_bytes(file, limit)
-    try:
-        found = exact_json.loads(raw)
-    except ValueError as error:
-        raise InvalidInput(f"{_name(file)} is not valid JSON: {error}") from None
-    if not isinstance(found, dict):
-        raise InvalidInput(f"{_name(file)} must hold one JSON object")
-    return found
+    return exact_json.object_in(_read_bytes(file, limit), _name(file))
 
 
 def read_fields(file: str, kind: type[BaseCommand]) -> dict[str, Any]:
@@ -40,8 +32,8 @@ def read_fields(file: str, kind: type[BaseCommand]) -> dict[str, Any]:
 
 
 def read_catalogue(file: str) -> Catalogue:
-    read = _read_toml if file.lower().endswith(".toml") else read_object
-    return checked(Catalogue, read(file, MAX_CATALOGUE_BYTES))
+    raw = _read_bytes(file, MAX_CATALOGUE_BYTES)
+    return catalogue_file.read(raw, _name(file), is_toml=file.lower().endswith(".toml"))
 
 
 def read_time(field: str, text: str | None, zone: str) -> datetime | None:
@@ -54,14 +46,6 @@ def read_time(field: str, text: str | None, zone: str) -> datetime | None:
         examples = "2027-03-01, 2027-03-01T09:00 or 2027-03-01T09:00+01:00"
         raise InvalidInput(f"{field}: must be a time such as {examples}") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
-
-
-def _read_toml(file: str, limit: int) -> dict[str, Any]:
-    raw = _read_bytes(file, limit)
-    try:
-        return tomllib.loads(raw.decode("utf-8-sig"), parse_float=Decimal)
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        raise InvalidInput(f"{file} is not valid TOML: {error}") from None
 
 
 def _read_bytes(file: str, limit: int) -> bytes:

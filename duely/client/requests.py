@@ -15,6 +15,14 @@ from temporalio.service import RPCError
 from duely import messages
 from duely.billing import requests
 from duely.billing.allowances.standalone import AllowanceView, NewAllowance
+from duely.billing.book_requests import (
+    MONTHS,
+    MOST_LISTED,
+    ListUpcoming,
+    TryCatalogue,
+    Upcoming,
+    WhatIf,
+)
 from duely.billing.errors import DuelyError, Unavailable, checked
 from duely.billing.plans.catalogue import Catalogue
 from duely.billing.requests import RequestCall, RequestReply
@@ -57,6 +65,31 @@ class Requests:
         rise = checked(requests.PriceRise, given)
         return await self._request(
             requests.RaisePrices, requests.Repriced, actor, rise=rise, preview=preview
+        )
+
+    async def what_if(
+        self,
+        catalogue: Catalogue | Mapping[str, Any],
+        months: int = MONTHS,
+        *,
+        apply_only: bool = False,
+    ) -> WhatIf:
+        """Stores nothing. A large book needs a longer `wait_seconds`."""
+        fields = {"catalogue": checked(Catalogue, catalogue), "months": months}
+        return await self._request(TryCatalogue, WhatIf, ACTOR, apply_only=apply_only, **fields)
+
+    async def upcoming(
+        self,
+        days: int | None = None,
+        *,
+        since: Day | None = None,
+        until: Day | None = None,
+        limit: int = MOST_LISTED,
+        cursor: str | None = None,
+    ) -> Upcoming:
+        span = {"days": days, "since": since, "until": until}
+        return await self._request(
+            ListUpcoming, Upcoming, ACTOR, limit=limit, cursor=cursor, **span
         )
 
     async def preview_change(self, id: str, change: Mapping[str, Any]) -> requests.ChangePreview:

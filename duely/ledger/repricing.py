@@ -1,5 +1,6 @@
 """The subscriptions that a new price is for, and the prices already on their way to them."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
@@ -7,10 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from duely.billing.commands import Reprice
-from duely.billing.plans.price_rises import Prices
 from duely.billing.subscriptions.status import ENDED
-from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import subscriptions as stored
+from duely.ledger.engine import Ledger
+from duely.ledger.paging import Scan
 from duely.ledger.tables.subscriptions import subscriptions
 from duely.ledger.tables.timeline import inbox
 
@@ -25,10 +25,8 @@ class Cohort(NamedTuple):
     """None for any."""
 
 
-async def page(
-    connection: AsyncConnection, cohort: Cohort, after: str, limit: int
-) -> list[Subscription]:
-    """The next open ones by ID, without their cycles."""
+def members(ledger: Ledger, cohort: Cohort) -> Scan[str]:
+    """Those that have not ended."""
     table = subscriptions.c
     chosen = _RENEWAL_PRICE == cohort.renewal_price  # noqa: SIM300
     if cohort.plan:
@@ -36,16 +34,18 @@ async def page(
     elif cohort.renewal_price == "current":
         # Only a plan has a current price.
         chosen &= table.plan.is_not(None)
-    query = stored.EVERY.where(chosen, table.status.not_in(ENDED), table.id > after)
-    found = await stored.page(connection, query.order_by(table.id), limit)
-    return [each.subscription for each in found]
+    query = select(table.id).where(chosen, table.status.not_in(ENDED))
+    return Scan(ledger, query, table.id, lambda row: row.id)
 
 
-async def posted_prices(connection: AsyncConnection, ids: Collection[str]) -> dict[str, Prices]:
-    """What earlier runs have posted and no workflow has applied yet."""
+async def posted(connection: AsyncConnection, ids: Collection[str]) -> dict[str, list[Reprice]]:
+    """What earlier runs have posted and no workflow has applied yet, in order."""
     rows = await connection.execute(
         select(inbox.c.subscription_id, inbox.c.event)
         .where(inbox.c.subscription_id.in_(ids), inbox.c.event_id.startswith(EVENT_PREFIX))
         .order_by(inbox.c.id)
     )
-    return {id: Reprice.model_validate(event).unit_prices for id, event in rows}
+    commands = defaultdict(list)
+    for id, event in rows:
+        commands[id].append(Reprice.model_validate(event))
+    return commands

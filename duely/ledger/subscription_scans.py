@@ -6,13 +6,15 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, bindparam, false, func, select
 
 from duely.billing.answers import DeclineClass, Outcome
-from duely.billing.subscriptions.status import RUNNING, Status
+from duely.billing.subscriptions.status import ENDED, RUNNING, Status
 from duely.ledger.engine import Ledger
 from duely.ledger.paging import Scan
 from duely.ledger.tables.subscriptions import attempts, subscriptions
 
-WILL_RENEW = subscriptions.c.status.in_(sorted(RUNNING | {Status.SCHEDULED}))
-
+# One that has ended can still have a charge under way.
+_BILLABLE = select(subscriptions.c.id).where(
+    subscriptions.c.status.not_in(ENDED) | subscriptions.c.wake_at.is_not(None)
+)
 _SCHEDULES = select(
     subscriptions.c.id,
     func.coalesce(subscriptions.c.state["dormant"].as_boolean(), false()),
@@ -53,13 +55,19 @@ async def current_revision(ledger: Ledger, id: str) -> int:
         return await connection.scalar(_REVISION, {"id": id}) or 0
 
 
-def renewing(ledger: Ledger) -> Scan[str]:
-    query = select(subscriptions.c.id).where(WILL_RENEW)
-    return Scan(ledger, query, subscriptions.c.id, lambda row: row.id)
+def billable(
+    ledger: Ledger, *, due_by: datetime | None = None, woken_by: datetime | None = None
+) -> Scan[str]:
+    """Less those in good standing that sleep past `due_by` on their clock, or past `woken_by`."""
+    row, query = subscriptions.c, _BILLABLE
+    for moment, column in ((due_by, row.next_action_at), (woken_by, row.wake_at)):
+        if moment:
+            query = query.where(row.status.not_in(RUNNING) | column.is_(None) | (column <= moment))
+    return Scan(ledger, query, row.id, lambda found: found.id)
 
 
-async def count_renewing(ledger: Ledger, up_to: int) -> int:
-    some = select(subscriptions.c.id).where(WILL_RENEW).limit(up_to).subquery()
+async def count_billable(ledger: Ledger, up_to: int) -> int:
+    some = _BILLABLE.limit(up_to).subquery()
     async with ledger.reading() as connection:
         return await connection.scalar(select(func.count()).select_from(some)) or 0
 

@@ -6,11 +6,13 @@ from pydantic_core import to_jsonable_python
 
 from duely.billing import requests
 from duely.billing.allowances.standalone import NewAllowance
+from duely.billing.book_requests import ListUpcoming, TryCatalogue
 from duely.billing.errors import InvalidInput, NotFound, Refused
 from duely.billing.requests import Request, RequestCall, RequestReply
 from duely.operations import rentals
-from duely.operations.catalogue import apply, price_rises
+from duely.operations.catalogue import apply, price_rises, what_if
 from duely.operations.credits import allowances, entries
+from duely.operations.reports import upcoming
 from duely.operations.services import Services
 from duely.operations.subscriptions import change_preview
 
@@ -31,6 +33,10 @@ async def _answer(services: Services, request: Request, actor: str) -> object:
             return await apply.apply_catalogue(services, request, actor)
         case requests.RaisePrices():
             return await price_rises.raise_prices(services, request, actor)
+        case TryCatalogue():
+            return await what_if.what_if(services, request)
+        case ListUpcoming():
+            return await upcoming.list_upcoming(services, request)
         case requests.PreviewChange():
             return await change_preview.preview_change(services, request)
         case requests.Booking():

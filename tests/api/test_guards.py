@@ -61,7 +61,8 @@ async def test_a_read_only_key_changes_nothing_and_gets_no_link(stack, api):
     headers = bearing(await create_key(stack.services, "reports", read_only=True))
     for method, path in await operations(api):
         answer = await api.request(method, path, headers=headers)
-        assert (answer.status_code == 403) == (method != "GET" and "/preview" not in path), path
+        only_asks = method == "GET" or path.endswith(("/preview", "/what-if"))
+        assert (answer.status_code == 403) != only_asks, path
     assert (await api.post("/v1/preview", json=signup(), headers=headers)).status_code == 200
 
 

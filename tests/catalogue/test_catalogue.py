@@ -103,7 +103,7 @@ async def test_a_new_price_on_10_april_reaches_a_current_plan_on_1_june_and_no_l
 async def test_a_bulk_rise_is_previewed_posted_once_and_can_be_corrected_while_workers_are_down(
     own_stack, monkeypatch
 ):
-    monkeypatch.setattr("duely.operations.catalogue.price_rises.BATCH", 2)
+    monkeypatch.setattr("duely.ledger.paging.PAGE", 2)
     async with own_stack(with_worker=False) as stack:
         async with stack.worker():
             await stack.client.apply_catalogue({"plans": [plan("club", "10.00")]})

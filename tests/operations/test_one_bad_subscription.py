@@ -138,6 +138,8 @@ async def test_a_command_whose_rule_fails_is_refused_and_billing_goes_on(own_sta
 async def test_a_rule_that_fails_in_a_loop_leaves_out_only_its_subscription(own_stack, monkeypatch):
     async with own_stack() as stack:
         bad, _ = await stack.subscribe(), await stack.subscribe()
+        # Or its forecast would need only the calendar, and no rule.
+        await bad.skip(cycle=3)
         for module, name in ((reminders, "send_due"), (rules.starting, "start_if_reached")):
             monkeypatch.setattr(module, name, failing_for(bad.id, getattr(module, name)))
         await edit(stack, bad.id, remind_at=LONG_AGO)
@@ -146,6 +148,8 @@ async def test_a_rule_that_fails_in_a_loop_leaves_out_only_its_subscription(own_
         [alert] = await alerts_once(stack, "set_aside")
         assert alert.subscription_id == bad.id
         assert (await forecasts.current(stack.services)).currencies["EUR"].cycles == 2
+        tried = await stack.client.what_if({})
+        assert (tried.subscriptions, tried.warnings[0][:27]) == (1, "Set aside, with an alert: 1")
 
 
 async def test_repair_does_not_claim_to_have_mended_one_that_stays_overdue(own_stack, monkeypatch):

@@ -1,79 +1,153 @@
-"""Which prices a subscription should move to, and what that would mean for it."""
+"""The steps that bring a catalogue's prices and tax rates to running subscriptions."""
 
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cache
+from typing import NamedTuple, Protocol
 
 from duely.billing.calendar import Interval, local
-from duely.billing.commands import Reprice
-from duely.billing.orders.pricing import recurring_total
-from duely.billing.plans import phases, repricing
-from duely.billing.plans.catalogue import Catalogue
+from duely.billing.commands import Reprice, Update
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.forecast import Forecast, forecast
+from duely.billing.orders.pricing import period_total
+from duely.billing.plans.catalogue import Catalogue, Plan
 from duely.billing.requests import NewPrice, PriceRise
-from duely.billing.subscriptions.subscription import Phase, Subscription
-from duely.billing.unit_of_work import UnitOfWork
+from duely.billing.subscriptions.subscription import Subscription
 
 Prices = tuple[Decimal, ...]
-PriceRule = Callable[[Subscription], Prices | None]
-"""The unit prices that a subscription should have, or None if the rule is not about it."""
 
 
-def current_prices(catalogue: Catalogue) -> PriceRule:
-    @cache
-    def offered(plan: str, currency: str, group: str | None, interval: Interval) -> Prices:
-        terms = catalogue.terms(plan, currency=currency, group=group, interval=interval)
-        return terms.unit_prices
+class Step(Protocol):
+    @property
+    def command_line(self) -> str: ...
 
-    def rule(subscription: Subscription) -> Prices | None:
+    def command_for(self, subscription: Subscription) -> Reprice | Update | None:
+        """None if the step is not about it."""
+
+
+@dataclass(frozen=True)
+class PriceList:
+    catalogue: Catalogue
+    _known: dict[tuple[str, str, str | None, Interval], Prices] = field(default_factory=dict)
+
+    def of(self, subscription: Subscription, plan: str) -> Prices:
         terms, group = subscription.terms, subscription.customer.group
-        return offered(terms.plan, terms.currency, group, terms.interval) if terms.plan else None
+        if (key := (plan, terms.currency, group, terms.interval)) not in self._known:
+            self._known[key] = self.catalogue.terms(
+                plan, currency=terms.currency, group=group, interval=terms.interval
+            ).unit_prices
+        return self._known[key]
 
-    return rule
 
+@dataclass(frozen=True)
+class FollowCatalogue:
+    """Brings those whose renewal price is current in line with the catalogue."""
 
-def raised_prices(rise: PriceRise, catalogue: Catalogue) -> PriceRule:
-    """Targets are amounts and never percentages, so a second run raises nothing further."""
-    current = current_prices(catalogue)
+    prices: PriceList
+    command_line = "duely catalogue apply FILE"
 
-    def rule(subscription: Subscription) -> Prices | None:
+    def command_for(self, subscription: Subscription) -> Reprice | None:
         terms = subscription.terms
-        chosen = [rise.sku in (None, line.sku) for line in terms.lines]
-        if rise.currency not in (None, terms.currency) or not any(chosen):
+        if terms.plan is None or terms.renewal_price != "current":
             return None
-        targets = current(subscription) if rise.to is None else (rise.to,) * len(chosen)
-        return targets and tuple(
+        return Reprice(unit_prices=self.prices.of(subscription, terms.plan), plan=terms.plan)
+
+
+@dataclass(frozen=True)
+class RaiseLocked:
+    """Targets are amounts and never percentages, so a second run raises nothing further."""
+
+    rise: PriceRise
+    prices: PriceList
+
+    @property
+    def command_line(self) -> str:
+        options = (f"--{name} {value}" for name, value in self.rise if value is not None)
+        return f"duely reprice {' '.join(options)}"
+
+    def command_for(self, subscription: Subscription) -> Reprice | None:
+        rise, terms = self.rise, subscription.terms
+        chosen = [rise.sku in (None, line.sku) for line in terms.lines]
+        is_meant = rise.plan in (None, terms.plan) and rise.currency in (None, terms.currency)
+        if not (is_meant and terms.renewal_price == "locked" and any(chosen)):
+            return None
+        if rise.to is None:
+            targets = self.prices.of(subscription, terms.plan or "")
+        else:
+            targets = (rise.to,) * len(chosen)
+        unit_prices = tuple(
             max(line.unit_price, target) if is_chosen else line.unit_price
             for line, target, is_chosen in zip(terms.lines, targets, chosen, strict=True)
         )
+        return Reprice(unit_prices=unit_prices, plan=terms.plan)
 
-    return rule
+
+@dataclass(frozen=True)
+class Retax:
+    """Gives a plan's tax rate to those on it who have none of their own."""
+
+    plan: Plan
+
+    @property
+    def command_line(self) -> str:
+        fields = f'{{"tax_rates": ["{self.plan.tax_rate:f}"]}}'
+        return f"echo '{fields}' | duely update ID -  # for each on plan {self.plan.id}"
+
+    def command_for(self, subscription: Subscription) -> Update | None:
+        terms, rate = subscription.terms, self.plan.tax_rate
+        has_the_plans = terms.plan == self.plan.id and subscription.own_tax_rate is None
+        if not has_the_plans or terms.tax_rate == rate:
+            return None
+        return Update(tax_rates=(rate,) * len(terms.lines))
 
 
-def heading_for(subscription: Subscription) -> Prices:
+class Moved(NamedTuple):
+    forecast: Forecast
+    commands: dict[str, Reprice | Update]
+    """Those that it took, by their step's command line."""
+    refusals: set[str]
+    has_the_price: bool
+    """A step was about it, and had nothing to do."""
+
+
+def move(before: Forecast, steps: Iterable[Step]) -> Moved:
+    """Takes the steps in turn, on a copy."""
+    after, commands, refusals, has_the_price = before, {}, set(), False
+    for step in () if before.subscription.has_ended else steps:
+        subscription = after.subscription
+        try:
+            if (command := step.command_for(subscription)) is None:
+                continue
+            if isinstance(command, Reprice) and command.unit_prices == _heading_for(subscription):
+                has_the_price = True
+                continue
+            if subscription.dormant:
+                raise Refused("dormant", "Imported and not activated")
+            after = forecast(subscription, before.context, before.real_now, command)
+            commands[step.command_line] = command
+        except (InvalidInput, Refused) as error:
+            refusals.add(error.message)
+    return Moved(after, commands, refusals, has_the_price)
+
+
+def _heading_for(subscription: Subscription) -> Prices:
     return (subscription.phase("repriced") or subscription.phases[0]).terms.unit_prices
 
 
-def foresee(work: UnitOfWork, command: Reprice) -> NewPrice:
-    """Changes `work`, so give it one that will not be stored."""
-    subscription, terms = work.subscription, work.subscription.terms
-    repricing.reprice(work, command)
-    phase = subscription.phase("repriced") or Phase(terms=terms, start=work.now)
-    scheduled = subscription.next_terms
-    leaves = scheduled and not phases.repriced_under(subscription, scheduled)
+def new_price(after: Forecast) -> NewPrice:
+    """Of a subscription that has just been repriced."""
+    subscription, announced = after.subscription, after.subscription.phase("repriced")
+    if change := after.price_change if announced else after.prices[:1] * 2:
+        was, will_be = change
+        previous, total, at = was.total, will_be.total, local(will_be.since, subscription.timezone)
+    else:
+        new_terms = (announced or subscription).terms
+        previous, total, at = period_total(subscription.terms), period_total(new_terms), None
     return NewPrice(
         subscription=subscription.id,
         customer=subscription.customer.id,
-        currency=terms.currency,
-        previous_total=recurring_total(terms).major,
-        total=recurring_total(phase.terms).major,
-        first_renewal_at=None if leaves else _first_renewal_from(subscription, phase.start),
+        currency=total.currency,
+        previous_total=previous.major,
+        total=total.major,
+        first_renewal_at=at,
     )
-
-
-def _first_renewal_from(subscription: Subscription, moment: datetime) -> datetime | None:
-    while subscription.next_due_at < moment or subscription.next_cycle in subscription.skips:
-        subscription.next_cycle += 1
-    if subscription.cancelling or not subscription.has_next_cycle:
-        return None
-    return local(subscription.next_due_at, subscription.timezone)

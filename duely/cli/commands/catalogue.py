@@ -28,7 +28,7 @@ def apply(
     from duely.operations.catalogue.apply import apply_catalogue
 
     request = ApplyCatalogue(catalogue=read_catalogue(file), preview=preview)
-    with output.counting_subscriptions() as count:
+    with output.progress_bar("Pricing") as count:
         applied = shell.run(
             lambda services: apply_catalogue(services, request, shell.actor(), count)
         )

@@ -1,4 +1,4 @@
-"""Price rises."""
+"""Price rises, and trying them first."""
 
 from typing import Annotated
 
@@ -29,9 +29,39 @@ def reprice(
 
     rise = checked(PriceRise, {"plan": plan, "sku": sku, "to": to, "currency": currency})
     request = RaisePrices(rise=rise, preview=preview)
-    with output.counting_subscriptions() as count:
+    with output.progress_bar("Pricing") as count:
         repriced = shell.run(lambda services: raise_prices(services, request, shell.actor(), count))
     output.emit(repriced, lambda: describe_repriced(repriced, preview))
+
+
+@app.command("what-if")
+def try_catalogue(
+    catalogue: Annotated[
+        str, typer.Option(metavar="FILE", help="A .toml file, JSON, or - for JSON on input.")
+    ],
+    months: Annotated[int, typer.Option(help="How far ahead. At most 60.")] = 12,
+    apply_only: Annotated[
+        bool, typer.Option("--apply-only", help="Leave locked prices and tax rates as they are.")
+    ] = False,
+) -> None:
+    """Show what every subscription would pay under a catalogue. Stores nothing."""
+    from duely.billing.book_requests import TryCatalogue
+    from duely.billing.errors import checked
+    from duely.cli.describe.what_if import describe_what_if
+    from duely.cli.reading import read_catalogue
+    from duely.cli.spool import spooling
+    from duely.operations.catalogue.what_if import what_if
+
+    fields = {"catalogue": read_catalogue(catalogue), "months": months, "apply_only": apply_only}
+    request, as_json = checked(TryCatalogue, fields), output.wants_json.get()
+    with spooling() as affected:
+        keep = affected.add if as_json else None
+        with output.progress_bar("Forecasting") as progress:
+            found = shell.run(lambda services: what_if(services, request, progress, keep))
+        if as_json:
+            affected.emit_as("changed", found)
+        else:
+            output.console().print(describe_what_if(found, months))
 
 
 add_command(app, "reprice", "Set one subscription's prices for later renewals.", name="set-prices")

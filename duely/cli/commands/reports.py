@@ -25,7 +25,7 @@ def report(
     until: Until = None,
     refresh: Annotated[
         bool,
-        typer.Option("--refresh-forecast", help="Work it out now. A large book takes minutes."),
+        typer.Option("--refresh-forecast", help="Work it out now, however large the book."),
     ] = False,
 ) -> None:
     """Show recurring revenue, churn, recovery, declines and the next 90 days."""
@@ -37,12 +37,33 @@ def report(
 
     async def read(services: "Services") -> "Report":
         if refresh:
-            with output.progress("Forecasting") as progress:
+            with output.progress_bar("Forecasting") as progress:
                 await forecasts.refresh(services, progress)
         return await figures.report(services, dates)
 
     found = shell.run(read)
     output.emit(found, lambda: describe_report(found))
+
+
+@app.command("upcoming")
+def list_upcoming(
+    days: Annotated[
+        int | None, typer.Option(help="How far ahead, in place of dates. Default: 30.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """List the payments to come, with their totals."""
+    from duely.billing.book_requests import Span
+    from duely.billing.errors import checked
+    from duely.cli.describe.reports import describe_upcoming
+    from duely.operations.reports.upcoming import upcoming
+
+    span = checked(Span, {"days": days, "since": since, "until": until})
+    limit = None if output.wants_json.get() else output.MOST_ROWS
+    with output.progress_bar("Forecasting") as progress:
+        found = shell.run(lambda services: upcoming(services, span, limit, progress=progress))
+    output.emit(found, lambda: describe_upcoming(found))
 
 
 @app.command("month-end")

@@ -1,11 +1,13 @@
-"""The report as a person reads it."""
+"""The report and the payments to come, as a person reads them."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType, group
 from rich.text import Text
 
+from duely.billing.book_requests import Upcoming
 from duely.cli import output
+from duely.cli.describe.subscriptions import minute
 from duely.operations.reports.figures import CurrencyReport, Report
 
 
@@ -22,7 +24,31 @@ def describe_report(found: Report) -> Iterator[RenderableType]:
     elif found.forecast.currencies:
         yield Text(f"\nNext 90 days, as of {found.forecast.computed_at:%Y-%m-%d %H:%M} UTC", "bold")
         for currency, expected in found.forecast.currencies.items():
-            yield f"{expected.amount} {currency} in {output.counted(expected.cycles, 'cycle')}"
+            yield f"{expected.amount} {currency} in {output.counted(expected.cycles, 'payment')}"
+
+
+@group()
+def describe_upcoming(found: Upcoming) -> Iterator[RenderableType]:
+    if not found.payments:
+        yield "No payment is coming up in this time."
+        return
+    rows = (
+        (
+            "now" if each.at_once else minute(each.at),
+            each.subscription,
+            f"{each.kind.replace('_', ' ')}, cycle {each.cycle}",
+            each.gateway,
+            f"{each.total} {each.currency}",
+        )
+        for each in found.payments
+    )
+    table = output.table(["When", "Subscription", "For", "Pays by", ">Total"], rows)
+    if more := sum(found.counts.values()) - len(found.payments):
+        table.caption = f"And {more:,} more, which --json lists"
+    yield from (table, "")
+    for currency, total in found.totals.items():
+        count = output.counted(found.counts[currency], "payment")
+        yield Text(f"{total} {currency} in {count}", "bold")
 
 
 def _tables(figures: CurrencyReport) -> Iterator[RenderableType]:

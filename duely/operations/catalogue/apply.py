@@ -5,10 +5,13 @@ from datetime import date
 from duely import real_time
 from duely.billing.errors import Refused
 from duely.billing.plans.catalogue import Catalogue, Item, entry_name
+from duely.billing.plans.proposal import Proposal
 from duely.billing.requests import ApplyCatalogue, CatalogueApplied
 from duely.ledger import catalogue, reservations
 from duely.ledger.engine import AsyncConnection
-from duely.operations.catalogue.price_rises import Progress, follow_catalogue
+from duely.ledger.repricing import Cohort
+from duely.operations.catalogue.price_rises import take_step
+from duely.operations.reports.walk import Progress
 from duely.operations.services import Services
 
 
@@ -18,34 +21,46 @@ async def show_catalogue(services: Services) -> Catalogue:
 
 
 async def apply_catalogue(
-    services: Services, request: ApplyCatalogue, actor: str, on_progress: Progress | None = None
+    services: Services, request: ApplyCatalogue, actor: str, progress: Progress | None = None
 ) -> CatalogueApplied:
-    given = request.catalogue.entries()
-    async with services.ledger.transaction() as connection:
-        before = await catalogue.lock_whole(connection)
-        after, stored = before.updated_by(request.catalogue), before.entries()
-        added = {key: entry for key, entry in given.items() if key not in stored}
-        changed = {key: entry for key, entry in given.items() if stored.get(key, entry) != entry}
-        for entry in changed.values():
-            if isinstance(entry, Item):
-                await _require_stock_for_reservations(connection, entry)
-        if not request.preview:
-            await catalogue.store(connection, added, changed)
+    proposal = await (review if request.preview else _store)(services, request.catalogue)
     return CatalogueApplied(
-        added=[entry_name(*key) for key in added],
-        changed=[entry_name(*key) for key in changed],
-        unchanged=len(given) - len(added) - len(changed),
-        kept=[entry_name(*key) for key in stored if key not in given],
-        warnings=list(after.unsellable()),
-        repriced=await follow_catalogue(services, after, actor, request.preview, on_progress),
+        added=[entry_name(*key) for key in proposal.added],
+        changed=[entry_name(*key) for key in proposal.changed],
+        unchanged=proposal.unchanged,
+        kept=[entry_name(*key) for key in proposal.kept],
+        warnings=list(proposal.catalogue.unsellable()),
+        repriced=await take_step(
+            services, Cohort("current"), proposal.applying, actor, request.preview, progress
+        ),
     )
 
 
-async def _require_stock_for_reservations(connection: AsyncConnection, item: Item) -> None:
-    if item.stock >= (await catalogue.item(connection, item.id, lock=True)).stock:
-        return
-    taken = await reservations.taken_by_day(connection, item.id, real_time.now().date(), date.max)
-    day, most = max(taken, key=lambda step: step[1])
-    if most > item.stock:
-        message = f"item {item.id}: stock: cannot drop to {item.stock}, with {most} reserved"
-        raise Refused("stock_reserved", f"{message} on {day}")
+async def review(services: Services, given: Catalogue) -> Proposal:
+    """Refuses what applying it would refuse, and neither writes nor locks."""
+    async with services.ledger.snapshot() as connection:
+        proposal = Proposal(await catalogue.whole(connection), given)
+        await _require_stock_for_reservations(connection, proposal, lock=False)
+    return proposal
+
+
+async def _store(services: Services, given: Catalogue) -> Proposal:
+    async with services.ledger.transaction() as connection:
+        proposal = Proposal(await catalogue.lock_whole(connection), given)
+        await _require_stock_for_reservations(connection, proposal, lock=True)
+        await catalogue.store(connection, proposal.added, proposal.changed)
+    return proposal
+
+
+async def _require_stock_for_reservations(
+    connection: AsyncConnection, proposal: Proposal, *, lock: bool
+) -> None:
+    today = real_time.now().date()
+    for item in (entry for entry in proposal.changed.values() if isinstance(entry, Item)):
+        if item.stock >= (await catalogue.item(connection, item.id, lock=lock)).stock:
+            continue
+        taken = await reservations.taken_by_day(connection, item.id, today, date.max)
+        day, most = max(taken, key=lambda step: step[1])
+        if most > item.stock:
+            message = f"item {item.id}: stock: cannot drop to {item.stock}, with {most} reserved"
+            raise Refused("stock_reserved", f"{message} on {day}")

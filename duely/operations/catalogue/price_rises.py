@@ -1,108 +1,93 @@
 """Moving many subscriptions to new prices. A run that is cut short is finished by the next."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import NamedTuple
 from uuid import uuid4
 
-from duely import real_time
-from duely.billing.commands import Reprice
-from duely.billing.errors import InvalidInput, Refused, SetAside
+from duely.billing.book_requests import MONTHS, MOST_LISTED
+from duely.billing.commands import Command
+from duely.billing.forecast import Forecast
 from duely.billing.plans import price_rises
-from duely.billing.plans.catalogue import Catalogue
-from duely.billing.plans.price_rises import PriceRule, Prices
+from duely.billing.plans.comparison import Comparison, Tally, compare
+from duely.billing.plans.price_rises import PriceList, RaiseLocked, Step
 from duely.billing.requests import NewPrice, RaisePrices, Repriced
-from duely.billing.subscriptions.subscription import Subscription
-from duely.billing.unit_of_work import UnitOfWork
 from duely.ledger import catalogue, inbox, repricing
 from duely.ledger.repricing import Cohort
+from duely.operations.reports.walk import Progress, walk
 from duely.operations.services import Services
 
-BATCH = 200
-MOST_LISTED = 1000
+SET_ASIDE = "Set aside, with an alert"
 
-Progress = Callable[[int], None]
-"""Is told how many subscriptions have been looked at."""
+
+class _Move(NamedTuple):
+    command: Command
+    price: NewPrice
+    comparison: Comparison
+
+
+class _Finding(NamedTuple):
+    move: _Move | None
+    refusals: set[str]
+    has_the_price: bool
 
 
 async def raise_prices(
-    services: Services, request: RaisePrices, actor: str, on_progress: Progress | None = None
+    services: Services, request: RaisePrices, actor: str, progress: Progress | None = None
 ) -> Repriced:
     rise = request.rise
     async with services.ledger.reading() as connection:
         offered = await catalogue.excerpt(connection, [rise.plan])
     cohort = Cohort("locked", offered.plan(rise.plan).id if rise.plan else None)
-    rule = price_rises.raised_prices(rise, offered)
-    return await _reprice(services, cohort, rule, actor, request.preview, on_progress)
+    step = RaiseLocked(rise, PriceList(offered))
+    return await take_step(services, cohort, step, actor, request.preview, progress)
 
 
-async def follow_catalogue(
-    services: Services, offered: Catalogue, actor: str, preview: bool, on_progress: Progress | None
-) -> Repriced:
-    """Brings those whose renewal price is current in line with the catalogue."""
-    cohort = Cohort("current")
-    rule = price_rises.current_prices(offered)
-    return await _reprice(services, cohort, rule, actor, preview, on_progress)
-
-
-async def _reprice(
+async def take_step(
     services: Services,
     cohort: Cohort,
-    rule: PriceRule,
+    step: Step,
     actor: str,
     preview: bool,
-    on_progress: Progress | None,
+    progress: Progress | None,
 ) -> Repriced:
     listed: list[NewPrice] = []
-    passed_over: Counter[str] = Counter()
-    seen = count = unchanged = 0
-    async for batch in _batches(services, cohort):
-        commands: dict[str, Reprice] = {}
-        for subscription, posted in batch:
-            try:
-                with services.set_aside.running_rules(subscription.id):
-                    if (prices := rule(subscription)) is None:
-                        continue
-                    if prices == (posted or price_rises.heading_for(subscription)):
-                        unchanged += 1
-                        continue
-                    if subscription.dormant:
-                        raise Refused("dormant", "Imported and not activated")
-                    command = Reprice(unit_prices=prices, plan=subscription.terms.plan)
-                    work = UnitOfWork(subscription, services.context(), real_time.now())
-                    foreseen = price_rises.foresee(work, command)
-            except (InvalidInput, Refused, SetAside) as error:
-                passed_over[error.message] += 1
-                continue
-            commands[subscription.id] = command
-            if len(listed) < MOST_LISTED:
-                listed.append(foreseen)
-        if commands and not preview:
-            await _post(services, commands, actor)
-        seen, count = seen + len(batch), count + len(commands)
-        if on_progress:
-            on_progress(seen)
-    warnings = [f"{why}: {many} left at the old price" for why, many in passed_over.items()]
-    return Repriced(count=count, unchanged=unchanged, changes=listed, warnings=warnings)
+    tally, refusals, count, unchanged = Tally(), Counter[str](), 0, 0
+    book = repricing.members(services.ledger, cohort)
+    async for page, set_aside in walk(services, book, partial(_try, step), progress):
+        moves = [finding.move for finding in page if finding.move]
+        if moves and not preview:
+            await _post(services, moves, actor)
+        for move in moves:
+            tally.add(move.comparison)
+        listed += [move.price for move in moves[: MOST_LISTED - len(listed)]]
+        refusals.update(why for finding in page for why in finding.refusals)
+        refusals[SET_ASIDE] += set_aside
+        count += len(moves)
+        unchanged += sum(finding.has_the_price for finding in page)
+    return Repriced(
+        **dict(tally.result()),
+        count=count,
+        unchanged=unchanged,
+        changes=listed,
+        warnings=left_alone(refusals),
+    )
 
 
-async def _batches(
-    services: Services, cohort: Cohort
-) -> AsyncIterator[list[tuple[Subscription, Prices | None]]]:
-    """Open subscriptions, each with any prices that are on their way to it."""
-    after = ""
-    while True:
-        async with services.ledger.snapshot() as connection:
-            found = await repricing.page(connection, cohort, after, BATCH)
-            posted = await repricing.posted_prices(connection, [each.id for each in found])
-        if not found:
-            return
-        after = found[-1].id
-        yield [(each, posted.get(each.id)) for each in found]
+def left_alone(refusals: Counter[str]) -> list[str]:
+    return [f"{why}: {many} left at the old price" for why, many in refusals.items() if many]
 
 
-async def _post(services: Services, commands: dict[str, Reprice], actor: str) -> None:
+def _try(step: Step, before: Forecast) -> _Finding:
+    moved, move = price_rises.move(before, [step]), None
+    if command := moved.commands.get(step.command_line):
+        move = _Move(command, price_rises.new_price(moved.forecast), compare(before, moved, MONTHS))
+    return _Finding(move, moved.refusals, moved.has_the_price)
+
+
+async def _post(services: Services, moves: list[_Move], actor: str) -> None:
     event_id = repricing.EVENT_PREFIX + uuid4().hex
-    events = {id: inbox.Posted(event_id, command, actor) for id, command in commands.items()}
+    events = {m.price.subscription: inbox.Posted(event_id, m.command, actor) for m in moves}
     async with services.ledger.transaction() as connection:
         await inbox.post_each(connection, events)
     services.outbox_filled.set()

@@ -53,7 +53,8 @@ async def _refusal(request: Request) -> Response | None:
 async def permitted_key(request: Request) -> ApiKey:
     key: ApiKey = request.state.api_key
     # The route's template, where the request's own path could end in an ID that spells "preview".
-    reads = request.method in ("GET", "HEAD") or request.scope["route"].path.endswith("/preview")
+    only_asks = request.scope["route"].path.endswith(("/preview", "/what-if"))
+    reads = request.method in ("GET", "HEAD") or only_asks
     if key.read_only and not reads:
         raise Refused("forbidden", "This API key is read-only")
     return key

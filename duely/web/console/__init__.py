@@ -2,8 +2,18 @@
 
 from fastapi import APIRouter
 
-from duely.web.console import actions, alerts, lists, reports, shadow, signing_in, subscription
+from duely.web.console import (
+    actions,
+    alerts,
+    lists,
+    reports,
+    shadow,
+    signing_in,
+    subscription,
+    upcoming,
+    what_if,
+)
 
 router = APIRouter(include_in_schema=False)
-for part in (signing_in, lists, subscription, actions, alerts, reports, shadow):
+for part in (signing_in, lists, subscription, actions, alerts, reports, shadow, upcoming, what_if):
     router.include_router(part.router)

@@ -1,5 +1,6 @@
 """The catalogue, price rises and the preview of a plan change."""
 
+from duely.billing.book_requests import TryCatalogue, WhatIf
 from duely.billing.commands import Change
 from duely.billing.plans.catalogue import Catalogue
 from duely.billing.requests import (
@@ -12,7 +13,7 @@ from duely.billing.requests import (
     Repriced,
 )
 from duely.billing.values import Id
-from duely.operations.catalogue import apply, price_rises
+from duely.operations.catalogue import apply, price_rises, what_if
 from duely.operations.subscriptions import change_preview
 from duely.web.api.access import Caller
 from duely.web.api.reading import new_router
@@ -40,6 +41,12 @@ async def preview_catalogue(
     """What applying this would do. Nothing is stored."""
     request = ApplyCatalogue(catalogue=body, preview=True)
     return await apply.apply_catalogue(services, request, key.name)
+
+
+@router.post("/what-if")
+async def try_catalogue(services: WithServices, body: TryCatalogue) -> WhatIf:
+    """What every subscription would pay under a catalogue, and by which steps. Stores nothing."""
+    return await what_if.what_if(services, body)
 
 
 @router.post("/reprice")

@@ -2,7 +2,8 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from duely.operations.reports import figures
+from duely.billing.book_requests import ListUpcoming, Upcoming
+from duely.operations.reports import figures, upcoming
 from duely.operations.reports.month_end import Sheet
 from duely.operations.reports.periods import Period
 from duely.web.api.reading import new_router
@@ -18,6 +19,14 @@ async def show_report(
 ) -> figures.Report:
     """Recurring revenue, churn, recovery, declines and the forecast, for each currency."""
     return await figures.report(services, dates)
+
+
+@router.get("/upcoming")
+async def list_upcoming(
+    services: WithServices, request: Annotated[ListUpcoming, Query()]
+) -> Upcoming:
+    """The payments to come, the soonest first, with the totals of all of them."""
+    return await upcoming.list_upcoming(services, request)
 
 
 @router.get(

@@ -1,0 +1,76 @@
+"""A catalogue that is given against the one that is stored, and the steps that would adopt it."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from duely.billing.plans.catalogue import Catalogue, Entry, Item, OfferedCoupon, Plan, entry_name
+from duely.billing.plans.price_rises import FollowCatalogue, PriceList, RaiseLocked, Retax, Step
+from duely.billing.requests import PriceRise
+
+Entries = dict[tuple[str, str], Entry]
+
+_NOT_KEPT_FROM_SIGNUP = {"prices", "rental", "tax_rate", "switch_to", "retired"}
+
+
+class Proposal:
+    """Raises InvalidInput if the two do not make a sound catalogue together."""
+
+    def __init__(self, stored: Catalogue, given: Catalogue) -> None:
+        self.catalogue = stored.updated_by(given)
+        self._old, self._new = stored.entries(), self.catalogue.entries()
+        entries = given.entries()
+        self.added = {key: entry for key, entry in entries.items() if key not in self._old}
+        self.changed = {key: e for key, e in entries.items() if self._old.get(key, e) != e}
+        self.unchanged = len(entries) - len(self.added) - len(self.changed)
+        self.kept = [key for key in self._old if key not in entries]
+        self.applying = FollowCatalogue(PriceList(self.catalogue))
+
+    def further_steps(self) -> dict[str, list[Step]]:
+        """By plan: what moves those whom applying it leaves alone."""
+        return {new.id: steps for old, new in self._plans() if (steps := self._steps(old, new))}
+
+    def limits(self) -> Iterator[str]:
+        """What is new in it, and reaches no running subscription by any step."""
+        for old, new in self._plans():
+            were, are = _prices(old, self._old), _prices(new, self._new)
+            is_cut = any(amount < were.get(key, amount) for key, amount in are.items())
+            if is_cut and "locked" in (old.renewal_price, new.renewal_price):
+                yield f"plan {new.id}: a locked price is lowered only by `duely set-prices ID`"
+            fields = (name for name, value in new if value != getattr(old, name))
+            if kept := [name for name in fields if name not in _NOT_KEPT_FROM_SIGNUP]:
+                yield f"plan {new.id}: only new subscribers get its new {', '.join(kept)}"
+            if new.retired and not old.retired:
+                yield f"plan {new.id}: it is retired, and those on it renew as before"
+        for key, entry in self.changed.items():
+            if isinstance(entry, OfferedCoupon):
+                yield f"{entry_name(*key)}: those who have it keep it as it was"
+
+    def _plans(self) -> Iterator[tuple[Plan, Plan]]:
+        for new in self.catalogue.plans:
+            if isinstance(old := self._old.get(("plans", new.id)), Plan):
+                yield old, new
+
+    def _steps(self, old: Plan, new: Plan) -> list[Step]:
+        differences = _prices(old, self._old).items() ^ _prices(new, self._new).items()
+        steps: list[Step] = [
+            RaiseLocked(PriceRise(plan=new.id, currency=currency), self.applying.prices)
+            for currency in sorted({currency for (currency, _), _ in differences})
+        ]
+        return [*steps, Retax(new)] if new.tax_rate != old.tax_rate else steps
+
+
+def _prices(plan: Plan, entries: Entries) -> dict[tuple[str, object], Decimal]:
+    """All that its renewals are priced from, by currency and by group or interval."""
+    rental = plan.rental
+    prices: dict[tuple[str, object], Decimal] = {
+        (price.currency, price.group): price.amount
+        for price in (rental.fixed if rental else plan.prices)
+    }
+    if rental and isinstance(item := entries["items", rental.item], Item):
+        fixed = {currency for currency, group in prices if group is None}
+        prices |= {
+            (rate.currency, rate.interval.simplest): rate.amount * (100 - rental.percent_off) / 100
+            for rate in item.rates
+            if rate.currency not in fixed
+        }
+    return prices

@@ -1,0 +1,126 @@
+"""Every payment that is forecast within some days or dates."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from decimal import Decimal
+from functools import partial
+from itertools import chain
+from typing import Literal
+
+from duely import real_time
+from duely.billing.book_requests import DAYS, ComingPayment, ListUpcoming, Span, Upcoming
+from duely.billing.calendar import local
+from duely.billing.errors import InvalidInput
+from duely.billing.forecast import Forecast, Payment
+from duely.billing.values import EARLIEST
+from duely.ledger import subscription_scans
+from duely.ledger.paging import Scan
+from duely.operations.reports.periods import midnight
+from duely.operations.reports.walk import Progress, walk
+from duely.operations.services import Services
+
+MOST_YEARS = 10
+
+_DAY = timedelta(days=1)
+_Place = tuple[int, str, int, str]
+
+
+async def list_upcoming(services: Services, request: ListUpcoming) -> Upcoming:
+    return await upcoming(services, request, request.limit, request.cursor)
+
+
+async def upcoming(
+    services: Services,
+    span: Span,
+    limit: int | None = None,
+    cursor: str | None = None,
+    progress: Progress | None = None,
+) -> Upcoming:
+    """The totals are always of the whole span."""
+    require_within_reach(span)
+    after = _read_cursor(cursor) if cursor else None
+    totals: dict[str, Decimal] = {}
+    counts, listed = Counter[str](), list[ComingPayment]()
+    async for page in walk(services, book_for(services, span), partial(_listed, span), progress):
+        for payment in chain(*page.findings):
+            totals[payment.currency] = totals.get(payment.currency, 0) + payment.total
+            counts[payment.currency] += 1
+            if after is None or _place(payment) > after:
+                listed.append(payment)
+        if limit and len(listed) > 2 * limit:
+            listed = sorted(listed, key=_place)[: limit + 1]
+    listed.sort(key=_place)
+    has_more = limit and len(listed) > limit
+    listed = listed[:limit]
+    return Upcoming(
+        totals=dict(sorted(totals.items())),
+        counts=counts,
+        payments=listed,
+        next_cursor="/".join(map(str, _place(listed[-1]))) if has_more else None,
+    )
+
+
+def require_within_reach(span: Span) -> None:
+    last_year = real_time.now().year + MOST_YEARS
+    if span.until and span.until.year > last_year:
+        raise InvalidInput(f"until: must be in {last_year} or earlier")
+
+
+def book_for(services: Services, span: Span) -> Scan[str]:
+    """With a day to spare, for zones and their clock changes."""
+    if span.until:
+        return subscription_scans.billable(services.ledger, due_by=midnight(span.until + 2 * _DAY))
+    end = real_time.now() + ((span.days or DAYS) + 1) * _DAY
+    return subscription_scans.billable(services.ledger, woken_by=end)
+
+
+def payments_within(span: Span, forecast: Forecast) -> Iterator[Payment]:
+    """Less those that come to nothing. The days end where `duely advance --days` would stop."""
+    subscription, zone = forecast.subscription, forecast.subscription.timezone
+    start = midnight(span.since, zone) if span.since else EARLIEST
+    if span.until:
+        end = midnight(span.until + _DAY, zone)
+    else:
+        end = subscription.days_after(forecast.now, span.days or DAYS) + timedelta(seconds=1)
+    return (each for each in forecast.payments(end) if each.total.minor and each.at >= start)
+
+
+def _listed(span: Span, forecast: Forecast) -> list[ComingPayment]:
+    subscription, now = forecast.subscription, forecast.now
+    return [
+        ComingPayment(
+            subscription=subscription.id,
+            customer=subscription.customer.id,
+            at=local(payment.at, subscription.timezone),
+            total=payment.total.major,
+            currency=payment.total.currency,
+            kind=_kind_of(payment),
+            cycle=payment.cycle.number,
+            gateway=subscription.method.gateway,
+            at_once=payment.at <= now,
+        )
+        for payment in payments_within(span, forecast)
+    ]
+
+
+def _kind_of(payment: Payment) -> Literal["renewal", "retry", "plan_change", "missed_cycle"]:
+    if payment.cycle.is_overdue:
+        return "retry"
+    if payment.cycle.change:
+        return "plan_change"
+    return "renewal" if payment.cycle.bill.in_turn else "missed_cycle"
+
+
+def _place(payment: ComingPayment) -> _Place:
+    # What is due at once is dated now, which has moved on by the time that the next page is read.
+    at = EARLIEST if payment.at_once else payment.at
+    return int(at.timestamp()), payment.subscription, payment.cycle, payment.kind
+
+
+def _read_cursor(cursor: str) -> _Place:
+    try:
+        at, subscription, cycle, kind = cursor.split("/")
+        return int(at), subscription, int(cycle), kind
+    except ValueError:
+        raise InvalidInput("cursor: must be the next_cursor of an earlier answer") from None
