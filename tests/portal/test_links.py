@@ -75,13 +75,12 @@ async def test_an_expired_link_shows_and_changes_nothing_and_mails_one_fresh_one
         assert reply.status_code == 410
         assert "Membership" not in reply.text
         assert "example.com" not in reply.text
-    for _ in range(5):
-        assert "Check your inbox" in (await shop.press(link, "fresh")).text
+    replies = [(await shop.press(link, "fresh")).text for _ in range(3)]
 
-    # Two only if the clicks straddled the end of a five-minute window.
-    mails = await shop.mails(story)
-    assert len(mails) in (1, 2)
-    assert "Membership" in (await shop.http.get(link_in(mails[0]))).text
+    assert ["is on its way" in reply for reply in replies] == [True, False, False]
+    assert "at most one link in five minutes" in replies[-1]
+    [mail] = await shop.mails(story)
+    assert "Membership" in (await shop.http.get(link_in(mail))).text
     assert (await story.show()).cancel_at is None
 
 
@@ -141,8 +140,9 @@ async def test_a_link_is_traded_for_a_cookie_without_which_its_pages_show_nothin
     story = await shop.subscribe()
     link = await shop.link(story, "portal")
 
-    page = await shop.http.get(f"{link}?notice=pause")
-    assert (page.status_code, page.url.query) == (200, b"notice=pause")
+    page = await shop.http.get(f"{link}?up_to=1&notice=cancel")
+    assert (page.status_code, page.url.query) == (200, b"up_to=1&notice=cancel")
+    assert 'role="status"' not in page.text
     assert token_of(link) not in str(page.url) + page.text
 
     async with httpx2.AsyncClient() as stranger:

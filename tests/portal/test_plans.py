@@ -6,8 +6,9 @@ import pytest
 from playwright.async_api import expect
 
 from duely.web.customer import portal_plans
+from tests.portal.reading import NOTHING_DONE, notice_after, words_of
 from tests.support.catalogue import OFFER, on_plan, plan, unique
-from tests.support.signups import SOFT
+from tests.support.signups import NEEDS_3DS, SOFT
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -21,10 +22,6 @@ async def half_way(shop, plan, **changes):
     return story, await shop.link(story, "portal")
 
 
-def notice_of(response):
-    return response.headers["location"].partition("notice=")[2]
-
-
 async def test_an_upgrade_is_previewed_and_paid_and_a_downgrade_scheduled_and_withdrawn(shop, page):
     story, link = await half_way(shop, "ten")
     await page.goto(link)
@@ -32,7 +29,10 @@ async def test_an_upgrade_is_previewed_and_paid_and_a_downgrade_scheduled_and_wi
     await page.get_by_role("link", name="Switch to Twenty").click()
     await expect(page.get_by_role("row", name="Unused time: Ten")).to_contain_text("-US$5.00")
     await page.get_by_role("button", name="Pay US$5.00 and switch").click()
-    await expect(page.get_by_role("status")).to_have_text("Your plan is changed.")
+    await expect(page.get_by_role("status")).to_have_text(
+        "Your plan is changed. We have received your payment of US$5.00. "
+        "Your next payment will be US$20.00 on 1 May 2027."
+    )
 
     await page.get_by_role("link", name="Switch to Ten").click()
     await expect(page.get_by_text("You keep Twenty until 1 May 2027")).to_be_visible()
@@ -47,12 +47,17 @@ async def test_an_upgrade_is_previewed_and_paid_and_a_downgrade_scheduled_and_wi
 async def test_a_double_click_charges_once_and_a_decline_is_told(shop):
     story, link = await half_way(shop, "ten")
     address, form = await shop.form(f"{link}/plan?to=twenty", "plan")
-    assert [notice_of(await shop.http.post(address, data=form)) for _ in range(2)] == ["plan"] * 2
+    for _ in range(2):
+        told = await notice_after(shop, await shop.http.post(address, data=form))
+        assert "changed. We have received your payment of US$5.00" in told
     assert await story.charges() == [(1, "paid")] * 2
 
-    story, link = await half_way(shop, "ten", token=SOFT, first_cycle="paid")
-    assert notice_of(await shop.press(f"{link}/plan?to=twenty", "plan")) == "declined"
-    assert (await story.show()).plan == "ten"
+    for token, cause in ((SOFT, "not enough funds"), (NEEDS_3DS, "wants you to confirm")):
+        story, link = await half_way(shop, "ten", token=token, first_cycle="paid")
+        told = await notice_after(shop, await shop.press(f"{link}/plan?to=twenty", "plan"))
+        assert "has not been changed. The payment of US$5.00 did not go through" in told
+        assert cause in told
+        assert (await story.show()).plan == "ten"
 
 
 async def test_neither_a_price_that_was_not_shown_nor_a_plan_not_on_offer_is_charged(shop):
@@ -62,9 +67,10 @@ async def test_neither_a_price_that_was_not_shown_nor_a_plan_not_on_offer_is_cha
     story, link = await half_way(shop, small)
     address, form = await shop.form(f"{link}/plan?to={large}", "plan")
 
-    assert notice_of(await shop.http.post(address, data=form | {"plan": "twenty"})) == "changed"
+    forged = await shop.http.post(address, data=form | {"plan": "twenty"})
+    assert NOTHING_DONE in await notice_after(shop, forged)
     await shop.client.apply_catalogue({"plans": [plan(large, "25.00")]})
-    assert notice_of(await shop.http.post(address, data=form)) == "changed"
+    assert NOTHING_DONE in await notice_after(shop, await shop.http.post(address, data=form))
 
     assert ((await story.show()).plan, await story.charges()) == (small, [(1, "paid")])
 
@@ -89,10 +95,27 @@ async def test_credits_are_shown_with_their_entries_page_by_page(shop, monkeypat
     assert ("+50" in oldest, "Older" in oldest) == (True, False)
 
 
-async def test_a_scheduled_change_is_dated_after_a_skipped_renewal(shop):
+async def test_a_scheduled_change_is_dated_after_a_skipped_renewal_or_a_pause(shop):
     story, link = await half_way(shop, "twenty")
     await story.skip()
 
     assert "From 1 June 2027 the price" in (await shop.http.get(f"{link}/plan?to=ten")).text
     await story.change({"plan": "ten"})
     assert "Changes to Ten on 1 June 2027" in (await shop.http.get(link)).text
+    await story.pause(until="2027-07-10T09:00:00Z")
+    assert "Changes to Ten on 10 July 2027" in (await shop.http.get(link)).text
+    await story.pause()
+    assert "Once you resume, the price is US$10.00 every month" in await words_of(shop, link)
+
+
+async def test_a_preview_says_what_the_change_takes_away(shop):
+    yearly, monthly = unique("yearly"), unique("monthly")
+    plans = [plan(monthly, "10.00", switch_to=[yearly]), plan(yearly, "90.00", interval="1 year")]
+    await shop.client.apply_catalogue({"plans": plans})
+    story, link = await half_way(shop, monthly, coupon_code="TWICE")
+    await story.skip()
+
+    preview = await words_of(shop, f"{link}/plan?to={yearly}")
+
+    assert "Your coupon TWICE ends. The renewals that you chose to skip are no longer" in preview
+    assert "From 16 April 2028 the price is US$90.00 every year" in preview

@@ -5,6 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from duely.web.customer import portal
+from tests.portal.reading import NOTHING_DONE, notice_after, words_of
 from tests.support.signups import GOODS, SOFT
 
 
@@ -37,13 +38,14 @@ async def test_skip_pause_cancel_and_their_undoing_by_keyboard_on_a_phone(shop, 
 
     await press(page, "Pause")
     await page.get_by_label("Pause until").fill("2027-06-10")
+    await press(page, "Continue")
     await press(page, "Pause subscription")
     assert f"{(await story.show()).paused_until:%d %b %H:%M}" == "10 Jun 09:00"
     await press(page, "Resume now")
 
     await press(page, "Cancel")
     await press(page, "Cancel subscription")
-    await expect(page.get_by_text("ends on 1 April 2027")).to_be_visible()
+    await expect(page.get_by_role("status")).to_contain_text("ends on 1 April 2027")
     await press(page, "Keep my subscription")
 
     view = await story.show()
@@ -61,8 +63,11 @@ async def test_an_address_is_saved_and_stays_text_and_fits_a_phone(shop, page):
     await page.get_by_label("Town or city").fill("Köln")
     await page.get_by_label("Country").select_option(label="Germany")
     await page.get_by_role("button", name="Save address").click()
+    await expect(page.get_by_role("alert")).to_have_text("Please give the postcode.")
+    await page.get_by_label("Postcode").fill("50667")
+    await page.get_by_role("button", name="Save address").click()
 
-    await expect(page.get_by_text(f"{street}, Köln, Germany")).to_be_visible()
+    await expect(page.get_by_text(f"Ada Example, {street}, 50667 Köln, Germany")).to_be_visible()
     await expect(page.get_by_role("heading", level=1)).to_have_text("<i>Beans</i>")
     assert await page.evaluate("document.documentElement.scrollWidth") == 375
     view = await story.show()
@@ -75,16 +80,22 @@ async def test_an_address_is_saved_and_stays_text_and_fits_a_phone(shop, page):
         ("pause", {"day": "2027-02-01"}, "from tomorrow on"),
         ("pause", {"day": "soon"}, "Please give a date"),
         ("address", {"line1": "1 Road", "country": "DE"}, "Please give the town or city"),
-        ("address", {"line1": "1\nRoad", "city": "Bonn", "country": "DE"}, "must be one line"),
+        (
+            "address",
+            {"line1": "1\nRoad", "city": "Bonn", "country": "DE"},
+            "The street and number must",
+        ),
+        ("address", {"which": "shipping", "line1": "1", "city": "Dubai", "country": "AE"}, "name"),
     ],
 )
 async def test_a_bad_form_comes_back_with_the_cause(shop, action, fields, complaint):
     story = await shop.subscribe(first_cycle="paid")
 
-    reply = await shop.press(f"{await shop.link(story, 'portal')}/{action}", action, **fields)
+    reply = await shop.press(f"{await shop.link(story, 'portal')}/{action}?day=", action, **fields)
 
     assert reply.status_code == 400
-    assert complaint in reply.text
+    [alert] = re.findall(r'role="alert">(.*?)<', reply.text)
+    assert (complaint in alert, alert.count(".")) == (True, 1)
     assert "customer" not in [entry.actor for entry in (await story.show()).timeline]
 
 
@@ -108,14 +119,27 @@ async def test_the_merchant_chooses_the_commands_and_renew_now_charges_once(own_
         story = await shop.subscribe()
         link = await shop.link(story, "portal")
         assert await actions(shop, story) == {"renew", "reschedule"}
+        assert (
+            "not due until 1 April 2027. We charge €20.00 today. "
+            "Your next payment will be €20.00 on 1 May 2027. Renew early"
+        ) in await words_of(shop, link)
         (address, tab), (_, other_tab) = [await shop.form(link, "renew") for _ in range(2)]
         for forbidden in ("cancel", "method"):
             refusal = await shop.http.post(f"{link}/{forbidden}", data=tab)
-            assert refusal.headers["location"].endswith("?notice=changed")
+            assert NOTHING_DONE in await notice_after(shop, refusal)
 
         await asyncio.gather(*(shop.http.post(address, data=f) for f in (tab, tab, other_tab)))
-        await shop.http.post(address, data=other_tab)
-        await shop.press(f"{link}/reschedule", "reschedule", day="2027-05-20")
+        replies = [await shop.http.post(address, data=form) for form in (tab, other_tab)]
+        done, refused = sorted([await notice_after(shop, reply) for reply in replies])[::-1]
+        assert done == (
+            "Your subscription is renewed. We have received your payment of €20.00. "
+            "Your next payment will be €20.00 on 1 May 2027."
+        )
+        assert NOTHING_DONE in refused or "being processed" in refused
+        too_soon, moving = (f"{link}/reschedule?day=2027-{day}" for day in ("03-20", "05-20"))
+        assert "That day is not possible" in await words_of(shop, too_soon)
+        assert "will be €20.00 on 20 May 2027" in await words_of(shop, moving)
+        await shop.press(moving, "reschedule")
 
         assert await story.charges() == [(1, "paid"), (2, "paid")]
         assert f"{(await story.show()).next_action_at:%d %b}" == "20 May"
@@ -124,12 +148,12 @@ async def test_the_merchant_chooses_the_commands_and_renew_now_charges_once(own_
 async def test_a_button_from_before_a_renewal_does_nothing(shop):
     story = await shop.subscribe(lines=GOODS)
     link = await shop.link(story, "portal")
-    forms = [await shop.form(link, "skip"), await shop.form(f"{link}/pause", "pause")]
+    forms = [await shop.form(link, "skip"), await shop.form(f"{link}/pause?day=", "pause")]
     await story.advance(days=32)
 
     for address, fields in forms:
         reply = await shop.http.post(address, data=fields)
-        assert reply.headers["location"].endswith("?notice=changed")
+        assert NOTHING_DONE in await notice_after(shop, reply)
     view = await story.show()
     assert (view.status, view.cycles_to_skip) == ("active", [])
 
@@ -146,6 +170,7 @@ async def test_every_order_can_be_reached_and_its_receipt_shows_a_refund(shop, p
 
     await page.get_by_role("link", name="Older orders").click()
     await expect(orders).to_have_count(1)
+    await expect(page.get_by_role("row", name="Part refunded")).to_contain_text("€5.00 refunded")
     await orders.click()
 
     await expect(page.get_by_role("row", name="Total")).to_contain_text("€20.00")
@@ -164,7 +189,7 @@ async def test_the_balance_is_shown(shop, page):
     await downgraded_on_2_march(shop, page)
 
     await expect(page.locator(".panel", has_text="Your balance")).to_contain_text("€14.51")
-    await expect(page.get_by_text("to pay")).to_have_count(0)
+    await expect(page.get_by_text("Still to pay")).to_have_count(0)
 
 
 async def test_an_order_that_was_partly_credited_asks_only_for_what_is_left(shop, page):

@@ -104,16 +104,26 @@ async def test_a_get_opens_no_page_and_a_double_click_opens_one(shop):
     assert len((await story.show()).cycles[1].attempts) == 2
 
 
-async def test_a_return_without_paying_is_not_believed(shop, page):
-    story, link = await declined(shop)
+@pytest.mark.parametrize(
+    ("gateway", "told"),
+    [
+        ("stripe", "The payment was not completed."),
+        ("adyen", "The payment was not completed."),
+        ("paypal", "No payment method was saved."),
+    ],
+)
+async def test_leaving_the_gateway_after_a_decline_is_told_as_that(shop, page, gateway, told):
+    story, link = await declined(shop, payment_method=card("sandbox_hard", gateway))
     await page.goto(link)
     await page.get_by_role("button", name="Pay €20.00").click()
+    await page.get_by_label("Card that is declined").check()
+    await page.get_by_role("button").click()
 
     await page.get_by_role("link", name="Back to the shop").click()
-    await page.get_by_role("link", name="I did not finish").click()
 
-    await expect(page.get_by_role("heading")).to_have_text("Your payment is due")
-    assert (await story.show()).status == "past_due"
+    await expect(page.get_by_role("status")).to_have_text(told)
+    await expect(page.get_by_role("button", name="Pay €20.00")).to_be_visible()
+    assert ((await story.show()).status, await story.amounts_paid()) == ("past_due", [])
 
 
 @pytest.mark.parametrize("first", ["customer", "retry", "neither"])

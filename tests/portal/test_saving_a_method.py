@@ -6,6 +6,7 @@ from sqlalchemy import update
 from duely.ledger import outbox as outbox_queries
 from duely.ledger.tables.timeline import outbox
 from duely.operations.payments import setup_pages
+from tests.portal.reading import notice_after
 from tests.support.signups import PAYS, card
 
 NO_METHOD = {"gateway": "stripe"}
@@ -34,7 +35,7 @@ async def test_a_signup_with_no_method_pays_on_the_hosted_page_and_renews_unatte
     await page.get_by_role("button", name="Pay €20.00").click()
     await page.get_by_role("button", name="Pay 20.00").click()
 
-    await expect(page.get_by_text("next payment is €20.00 on 1 April 2027")).to_be_visible()
+    await expect(page.get_by_text("next payment will be €20.00 on 1 April 2027")).to_be_visible()
     await story.advance(days=32)
     assert await story.charges() == [(1, "paid"), (2, "paid")]
 
@@ -74,10 +75,11 @@ async def test_a_return_that_comes_many_times_changes_the_method_once(shop):
     back = await save_card(shop, story)
 
     replies = await asyncio.gather(*(shop.http.get(back) for _ in range(3)))
+    for reply in replies:
+        assert "method is saved" in await notice_after(shop, reply)
     await story.set_method(card("sandbox_paid_later"))
-    await shop.http.get(back)
 
-    assert all(reply.headers["location"].endswith("?notice=saved") for reply in replies)
+    assert "since been replaced" in await notice_after(shop, await shop.http.get(back))
     assert await changes_of_method(story) == ["customer", "client"]
     assert await token_of(story) == "sandbox_paid_later"
 
@@ -89,7 +91,7 @@ async def test_a_page_that_is_heard_of_late_does_not_undo_a_later_change(shop):
 
     reply = await shop.http.get(back)
 
-    assert reply.headers["location"].endswith("?notice=unsaved")
+    assert await notice_after(shop, reply) == "No payment method was saved."
     assert await token_of(story) == "sandbox_paid_later"
 
 
@@ -107,7 +109,7 @@ async def test_a_page_that_waits_in_the_inbox_does_not_undo_a_later_change(shop,
     monkeypatch.setattr(outbox_queries, "wake_up", lambda id: outbox_queries.Outgoing("held", id))
     reply = await shop.http.get(back)
 
-    assert reply.headers["location"].endswith("?notice=unsaved")
+    assert await notice_after(shop, reply) == "No payment method was saved."
     assert await token_of(story) == "sandbox_paid_later"
 
 
@@ -118,7 +120,7 @@ async def test_of_two_pages_the_later_one_wins_in_whichever_order_they_are_heard
 
         replies = {index: await shop.http.get(returns[index]) for index in order}
 
-        assert replies[1].headers["location"].endswith("?notice=saved")
+        assert "method is saved" in await notice_after(shop, replies[1])
         assert len(await changes_of_method(story)) == changes
 
 
@@ -160,7 +162,7 @@ async def test_where_a_page_cannot_take_money_the_saved_method_pays_what_is_owed
 
     assert "This payment has been made" in await pay(await shop.link(overdue, "recovery"))
     await new.sandbox("/_script", tokens=["sandbox_soft"])
-    assert "saved, but your bank declined" in await pay(checkout)
+    assert "The payment of €20.00 did not go through" in await pay(checkout)
     assert "You are signed up" in await pay(checkout)
     assert await overdue.charges() == [(2, "declined"), (2, "paid")]
     assert await new.charges() == [(1, "declined"), (1, "paid")]

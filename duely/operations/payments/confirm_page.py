@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from duely.billing.answers import Unknown
+from duely.billing.answers import Answer, Unknown
 from duely.billing.commands import Sync
 from duely.billing.errors import Unavailable
 from duely.billing.subscriptions.subscription import Subscription
@@ -13,14 +13,14 @@ from duely.operations.services import Services
 from duely.operations.subscriptions.send_command import send_command
 
 
-async def confirm_page(services: Services, subscription: Subscription) -> bool:
-    """Books the gateway's word on the open page. False if there is no page, or no word yet."""
+async def confirm_page(services: Services, subscription: Subscription) -> Answer | None:
+    """The gateway's word on the open page, if there is one. It is booked unless it is Unknown."""
     sending = await open_page_of(services, subscription)
     answer = sending and await ask_gateway(services, sending)
     if not (sending and answer) or isinstance(answer, Unknown):
-        return False
+        return answer
     await report_answer(services, sending, answer)
     # The answer is safe in the inbox, so with no worker up the customer only waits longer.
     with suppress(Unavailable):
         await send_command(services, subscription.id, Sync())
-    return True
+    return answer

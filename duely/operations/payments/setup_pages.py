@@ -85,15 +85,21 @@ async def check(services: Services, page: SetupPage) -> SetupPage:
     is_over = real_time.now() >= page.opened_at + PAGE_LIFE
     if page.handle is None:
         return await _settle(services, page, None) if is_over else page
-    gateway = gateway_named(services, page.gateway)
-    try:
-        ask = gateway.close_page if is_over else gateway.read_page
-        answer = await ask(await _hosted(services, page), page.handle)
-    except TryLater:
-        return page
+    answer = await read(services, page, close=is_over)
     if isinstance(answer, Unknown):
         return page
     return await _settle(services, page, _method_in(answer))
+
+
+async def read(services: Services, page: SetupPage, *, close: bool = False) -> Answer:
+    if page.handle is None:
+        return Unknown(reason="the page is being opened")
+    gateway = gateway_named(services, page.gateway)
+    try:
+        ask = gateway.close_page if close else gateway.read_page
+        return await ask(await _hosted(services, page), page.handle)
+    except TryLater as error:
+        return Unknown(reason=str(error))
 
 
 async def applied(services: Services, page: SetupPage) -> Result:

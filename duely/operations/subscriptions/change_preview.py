@@ -9,7 +9,6 @@ from duely.billing.errors import InvalidInput, Refused
 from duely.billing.money import to_major
 from duely.billing.orders.pricing import period_total
 from duely.billing.plans.change_offer import Offer, try_change
-from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ChangePreview, PreviewChange, PreviewedLine
 from duely.billing.subscriptions.subscription import Subscription
 from duely.ledger import catalogue
@@ -19,10 +18,6 @@ from duely.operations.subscriptions.show import require_subscription
 from duely.operations.subscriptions.views import payment_view, price_view
 
 
-async def quote_change(services: Services, subscription: Subscription, command: Change) -> Quote:
-    return (await try_out(services, subscription, command)).quote
-
-
 async def try_out(services: Services, subscription: Subscription, command: Change) -> Offer:
     now = real_time.now()
     async with services.ledger.reading() as connection:
@@ -30,18 +25,18 @@ async def try_out(services: Services, subscription: Subscription, command: Chang
     return try_change(subscription, command, context, now)
 
 
-async def plans_on_offer(services: Services, subscription: Subscription) -> dict[str, Quote]:
-    """The other plans that the customer could change to now, unaided."""
+async def plans_on_offer(services: Services, subscription: Subscription) -> dict[str, Offer]:
+    """The plans that the customer could change to now, unaided: their own too, to stay on it."""
     if (current := subscription.terms.plan) is None:
         return {}
     async with services.ledger.reading() as connection:
         others = (await catalogue.excerpt(connection, [current])).plan(current).switch_to
+    staying = [current] if subscription.next_terms else []
     offers = {}
-    for plan in others:
+    for plan in [*(other for other in others if other != current), *staying]:
         with suppress(InvalidInput, Refused):
             command = Change(plan=plan, actor=CUSTOMER)
-            offers[plan] = await quote_change(services, subscription, command)
-    offers.pop(current, None)
+            offers[plan] = await try_out(services, subscription, command)
     return offers
 
 

@@ -2,8 +2,16 @@
 
 from fastapi import APIRouter
 
-from duely.web.customer import mailbox, paying, portal, portal_actions, portal_plans, returning
+from duely.web.customer import (
+    mailbox,
+    paying,
+    portal,
+    portal_actions,
+    portal_method,
+    portal_plans,
+    returning,
+)
 
 router = APIRouter(include_in_schema=False)
-for part in (paying, returning, portal, portal_plans, portal_actions, mailbox):
+for part in (paying, returning, portal, portal_method, portal_plans, portal_actions, mailbox):
     router.include_router(part.router)

@@ -19,8 +19,11 @@ from duely.operations.access.links import Grant, Purpose
 from duely.operations.services import Services
 from duely.operations.subscriptions.projection import Projection
 from duely.operations.subscriptions.show import require_subscription
+from duely.web import notices
+from duely.web.customer.outlook import Outlook, debts
 from duely.web.customer.pages import page
 from duely.web.dependencies import WithServices
+from duely.web.notices import Notice
 from duely.web.pages import (
     TurnedAway,
     comes_from_here,
@@ -47,13 +50,20 @@ class Pass:
     """What was posted, without the empty fields."""
     key: str
     """Names the page that was posted from, so that a double click counts once."""
+    notice: Notice | None
+    """What the action before this page came to."""
 
     async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
         key = await links.sign(self.services, "form", self.grant.subscription, secrets.token_hex(8))
-        return page(self.services, template, status, home=self.home, form_key=key, **facts)
+        can_mail = self.services.settings.mail.sends("fresh_link")
+        facts |= {"home": self.home, "form_key": key, "notice": self.notice, "can_mail": can_mail}
+        response = page(self.services, template, status, **facts)
+        if self.notice:
+            notices.forget(response, self.home)
+        return response
 
-    def back(self, notice: str | None = None) -> Response:
-        return see_other(f"{self.home}?notice={notice}" if notice else self.home)
+    async def back(self, notice: Notice) -> Response:
+        return await go_home(self.services, self.home, notice)
 
 
 @dataclass(frozen=True)
@@ -67,8 +77,18 @@ class Visit(Pass):
         return Projection(self.services, self.subscription)
 
     async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
-        known = about(self.services.settings.merchant, self.subscription)
-        return await super().page(template, status, projection=self.projection, **known | facts)
+        known = about(self.services.settings.merchant, self.subscription) | {
+            "projection": self.projection,
+            "outlook": Outlook(self.projection.forecast),
+            "debts": debts,
+        }
+        return await super().page(template, status, **known | facts)
+
+
+async def go_home(services: Services, home: str, notice: Notice) -> Response:
+    response = see_other(home)
+    await notices.leave(response, services, home, notice)
+    return response
 
 
 def pass_for(purpose: Purpose) -> Any:
@@ -84,7 +104,8 @@ def pass_for(purpose: Purpose) -> Any:
         if not is_traded:
             raise TurnedAway(_traded_for_a_cookie(request, services, purpose, token))
         form, key = await _posted(request, services, grant)
-        return Pass(services, grant, f"{root_of(services)}/{purpose}/{token}", form, key)
+        home = f"{root_of(services)}/{purpose}/{token}"
+        return Pass(services, grant, home, form, key, await notices.left_for(request, services))
 
     return Depends(check)
 
@@ -109,9 +130,8 @@ def visit_for(purpose: Purpose) -> Any:
             subscription = await require_subscription(services, grant.subscription, grant.cycle)
             if subscription.links_ended == grant.links_ended:
                 return Visit(**vars(link), subscription=subscription)
-        can_mail = services.settings.mail.sends("fresh_link")
         status = 410 if grant.expires else 200
-        raise TurnedAway(await link.page("expired", status, grant=grant, can_mail=can_mail))
+        raise TurnedAway(await link.page("expired", status, grant=grant))
 
     return Depends(admit)
 

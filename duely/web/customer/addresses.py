@@ -2,39 +2,60 @@
 
 import unicodedata
 from collections.abc import Mapping
+from functools import cache
 
 from babel import Locale
+from pydantic import ValidationError
 
-from duely.billing.errors import InvalidInput, checked
 from duely.billing.subscriptions.customer import Address
+from duely.web.customer.forms import BadForm
 
 _NO_COUNTRY = {"EU", "EZ", "QO", "UN", "XA", "XB", "ZZ"}
 _POSTCODE_LAST = {"AU", "CA", "GB", "IE", "IN", "NZ", "SG", "US", "ZA"}
-_REQUIRED = {"line1": "street", "city": "town or city", "country": "country"}
-
-COUNTRIES = {
-    code: name
-    for code, name in sorted(
-        Locale("en").territories.items(), key=lambda pair: unicodedata.normalize("NFD", pair[1])
-    )
-    if code.isalpha() and code not in _NO_COUNTRY
-}
+_DELIVERS_WITHOUT_POSTCODE = """
+    AE AG AO AW BF BI BJ BO BQ BS BW BZ CD CF CG CI CK CM CW DJ DM ER FJ GA GD GH GM GQ GY HK IE
+    JM KI KM KN KP LY ML MO MR MW NR NU PA QA RW SB SC SL SO SR SS ST SX SY TD TF TG TK TL TO TV
+    UG VU YE ZW
+"""
 
 
-def read_address(form: Mapping[str, str]) -> Address:
-    for field, words in _REQUIRED.items():
-        if field not in form:
-            raise InvalidInput(f"Please give the {words}.")
-    if form["country"] not in COUNTRIES:
-        raise InvalidInput("Please choose a country from the list.")
-    return checked(Address, {name: form.get(name) for name in Address.model_fields})
+@cache
+def countries(locale: Locale) -> dict[str, str]:
+    """Their names by code, in the order of a list."""
+    names = dict(Locale("en").territories) | dict(locale.territories)
+    return {
+        code: names[code]
+        for code in sorted(names, key=lambda code: unicodedata.normalize("NFD", names[code]))
+        if code.isalpha() and code not in _NO_COUNTRY
+    }
 
 
-def address_lines(address: Address) -> list[str]:
+def read_address(form: Mapping[str, str], *, is_for_delivery: bool) -> Address:
+    country = form.get("country", "")
+    is_known = country in countries(Locale("en"))
+    has_postcodes = is_known and country not in _DELIVERS_WITHOUT_POSTCODE.split()
+    needed = {
+        "name": is_for_delivery,
+        "line1": True,
+        "postcode": is_for_delivery and has_postcodes,
+        "city": True,
+    }
+    faults = [f"no_{field}" for field in needed if needed[field] and field not in form]
+    if not is_known:
+        faults.append("no_country")
+    if faults:
+        raise BadForm(*faults)
+    try:
+        return Address.model_validate({name: form.get(name) for name in Address.model_fields})
+    except ValidationError as error:
+        raise BadForm(*(f"bad_{fault['loc'][0]}" for fault in error.errors())) from None
+
+
+def address_lines(address: Address, locale: Locale) -> list[str]:
     if address.country in _POSTCODE_LAST:
         place = [" ".join(filter(None, (address.city, address.region, address.postcode)))]
     else:
         place = [" ".join(filter(None, (address.postcode, address.city))), address.region or ""]
-    country = COUNTRIES.get(address.country, address.country)
+    country = countries(locale).get(address.country, address.country)
     lines = (address.name, address.company, address.line1, address.line2, *place, country)
     return [line for line in lines if line]

@@ -1,21 +1,48 @@
-"""What the portal's overview says of a subscription's plan, rental and credits."""
+"""What the portal says of a subscription's plan, rental and credits."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-from duely.billing.orders.pricing import recurring_total
+from duely.billing.plans.change_offer import Offer
+from duely.billing.plans.phases import drops_skips
+from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ListEntries
-from duely.notify.formats import every
+from duely.billing.subscriptions.subscription import Subscription
 from duely.operations.credits.entries import list_entries
 from duely.operations.subscriptions.change_preview import plans_on_offer
 from duely.web.customer.access import Visit
+from duely.web.customer.outlook import Outlook
 
-PRICE_WORDS = {"recurring_total": recurring_total, "how_often": every}
+
+class Switch(NamedTuple):
+    """A change of plan that is open to the customer."""
+
+    quote: Quote
+    outlook: Outlook
+    ends_skips: bool
+
+    @classmethod
+    def of(cls, subscription: Subscription, offer: Offer) -> Self:
+        quote = offer.quote
+        first = 0 if quote.applies_now else subscription.next_billed_cycle
+        has_skips = any(number >= first for number in subscription.skips)
+        ends_skips = has_skips and drops_skips(subscription.terms, quote.terms)
+        return cls(quote, Outlook(offer.forecast), ends_skips)
+
+    @property
+    def gist(self) -> str:
+        quote = self.quote
+        return self.outlook.gist_with_prices(quote.terms, quote.applies_now, quote.notes)
+
+
+async def switches(visit: Visit) -> dict[str, Switch]:
+    offers = await plans_on_offer(visit.services, visit.subscription)
+    return {plan: Switch.of(visit.subscription, offer) for plan, offer in offers.items()}
 
 
 async def holdings(visit: Visit) -> dict[str, Any]:
     services, subscription = visit.services, visit.subscription
     latest = await list_entries(services, ListEntries(customer=subscription.customer.id, limit=1))
-    return PRICE_WORDS | {
-        "plans": await plans_on_offer(services, subscription),
+    return {
+        "switches": await switches(visit),
         "credits": latest[0].balance if latest else 0 if subscription.terms.allowance else None,
     }

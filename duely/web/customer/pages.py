@@ -11,8 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from markupsafe import Markup
+from starlette.exceptions import HTTPException
 
-from duely.billing.errors import NotFound, SetAside, Unavailable
+from duely.billing.errors import DuelyError, InvalidInput, NotFound
 from duely.notify.formats import ink_on
 from duely.operations.services import Services
 from duely.web.pages import TurnedAway, policy_allowing, root_of, templates_in
@@ -37,7 +38,9 @@ class CustomerRoute(APIRoute):
                 return refusal.response
             except (NotFound, RequestValidationError):
                 return page(services, "problem", 404, problem="missing")
-            except (Unavailable, SetAside) as error:
+            except (InvalidInput, HTTPException):
+                return page(services, "problem", 400, problem="wrong_form")
+            except DuelyError as error:
                 log.warning("a customer's page is unavailable", cause=error.message)
                 return page(services, "problem", 503, problem="unavailable")
 

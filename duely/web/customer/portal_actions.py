@@ -1,25 +1,26 @@
 """The portal's forms and buttons. Each becomes a command from the actor `customer`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from duely import real_time
 from duely.billing import commands
-from duely.billing.calendar import local
-from duely.billing.commands import CUSTOMER
-from duely.billing.errors import InvalidInput, NotFound, Refused, checked
-from duely.billing.values import LATEST
-from duely.ledger.setup_pages import siblings
-from duely.operations.subscriptions.send_command import send_command
+from duely.billing.answers import Decline
+from duely.billing.errors import NotFound, checked
+from duely.billing.subscriptions.subscription import Subscription
 from duely.web.customer.access import Visit
-from duely.web.customer.addresses import COUNTRIES, read_address
+from duely.web.customer.addresses import countries, read_address
+from duely.web.customer.forms import BadForm, read_day, tomorrow
+from duely.web.customer.offers import offers, outlook_after
+from duely.web.customer.outcomes import CHANGED, attempts_from, carry_out, charges, stands
+from duely.web.customer.outlook import Outlook
 from duely.web.customer.pages import CustomerRoute
-from duely.web.customer.portal import InPortal, offers
-from duely.web.customer.returning import leave_to_save
+from duely.web.customer.portal import InPortal
+from duely.web.notices import Notice
+
+Form = Mapping[str, str]
 
 router = APIRouter(prefix="/portal/{token}", route_class=CustomerRoute)
 
@@ -27,119 +28,111 @@ router = APIRouter(prefix="/portal/{token}", route_class=CustomerRoute)
 @dataclass(frozen=True)
 class Action:
     kind: type[commands.Command]
-    fields: Callable[[Visit], dict[str, Any]] = lambda visit: {}
+    fields: Callable[[Form, Subscription], dict[str, Any]] = lambda form, subscription: {}
     has_page: bool = False
+
+    def command(self, form: Form, subscription: Subscription, cycle: int) -> commands.Command:
+        named = {"cycle": cycle} if "cycle" in self.kind.model_fields else {}
+        return checked(self.kind, self.fields(form, subscription) | named)
+
+
+def _undo(form: Form, subscription: Subscription) -> dict[str, Any]:
+    return {"undo": True}
+
+
+def _until(form: Form, subscription: Subscription) -> dict[str, Any]:
+    return {"until": read_day(form, subscription)} if form.get("day") else {}
+
+
+def _to(form: Form, subscription: Subscription) -> dict[str, Any]:
+    return {"to": read_day(form, subscription)}
+
+
+def _address(form: Form, subscription: Subscription) -> dict[str, Any]:
+    is_for_delivery = form.get("which") == "shipping"
+    field = "shipping_address" if is_for_delivery else "billing_address"
+    return {field: read_address(form, is_for_delivery=is_for_delivery)}
 
 
 ACTIONS = {
-    "pause": Action(
-        commands.Pause, lambda visit: {"until": _day(visit, required=False)}, has_page=True
-    ),
+    "pause": Action(commands.Pause, _until, has_page=True),
     "resume": Action(commands.Resume),
     "cancel": Action(commands.Cancel, has_page=True),
-    "keep": Action(commands.Cancel, lambda visit: {"undo": True}),
+    "keep": Action(commands.Cancel, _undo),
     "skip": Action(commands.Skip),
-    "unskip": Action(commands.Skip, lambda visit: {"undo": True}),
+    "unskip": Action(commands.Skip, _undo),
     "renew": Action(commands.RenewNow),
-    "reschedule": Action(
-        commands.Reschedule, lambda visit: {"to": _day(visit, required=True)}, has_page=True
-    ),
-    "address": Action(
-        commands.Update,
-        lambda visit: {_which_address(visit): read_address(visit.form)},
-        has_page=True,
-    ),
+    "reschedule": Action(commands.Reschedule, _to, has_page=True),
+    "address": Action(commands.Update, _address, has_page=True),
 }
 
 
-@router.get("/method")
-async def method_form(visit: InPortal) -> Response:
-    if not visit.projection.may_change_method:
-        return visit.back("changed")
-    async with visit.services.ledger.reading() as connection:
-        others = len(await siblings(connection, visit.subscription))
-    return await visit.page("portal/method", others=others)
-
-
-@router.post("/method")
-async def change_method(visit: InPortal) -> Response:
-    if not visit.projection.may_change_method:
-        return visit.back("changed")
-    return await leave_to_save(visit, actor=CUSTOMER, for_all="all" in visit.form)
+@router.get("/address")
+async def address_form(
+    visit: InPortal, which: Literal["billing", "shipping"] = "billing"
+) -> Response:
+    address = getattr(visit.subscription, f"{which}_address")
+    values = dict(address or {"name": visit.subscription.customer.name})
+    return await _form(visit, "address", values | {"which": which})
 
 
 @router.get("/{action}")
-async def ask(
-    visit: InPortal, action: str, which: Literal["billing", "shipping"] = "billing"
-) -> Response:
+async def ask(visit: InPortal, action: str, day: str | None = None) -> Response:
+    """A page that asks for a day comes twice: the second time with what that day comes to."""
     if not (action in ACTIONS and ACTIONS[action].has_page):
         raise NotFound("There is no such page")
-    address = getattr(visit.subscription, f"{which}_address")
-    values = dict(address or {"name": visit.subscription.customer.name})
-    return await _form(visit, action, values | {"which": which})
+    if day is None:
+        return await _form(visit, action, {})
+    subscription, values = visit.subscription, {"day": day}
+    try:
+        command = ACTIONS[action].command(values, subscription, subscription.next_cycle)
+    except BadForm as bad:
+        return await _form(visit, action, values, *bad.faults)
+    if after := outlook_after(visit.projection, command):
+        return await _form(visit, action, values, chosen=after)
+    return await _form(visit, action, values, "impossible_day")
 
 
 @router.post("/{action}")
 async def act(visit: InPortal, action: str) -> Response:
-    seen, subscription = visit.form.get("cycle", ""), visit.subscription
-    if action not in ACTIONS or not (seen.isdecimal() and len(seen) < 10):
+    seen = visit.form.get("cycle", ""), visit.form.get("change", "0")
+    if action not in ACTIONS or not all(part.isdecimal() and len(part) < 10 for part in seen):
         raise NotFound("There is no such form")
+    cycle, change = map(int, seen)
     try:
-        kind, fields = ACTIONS[action].kind, ACTIONS[action].fields(visit)
-        if "cycle" in kind.model_fields:
-            fields["cycle"] = int(seen)
-        elif kind is not commands.Update and int(seen) != subscription.next_cycle:
-            # A renewal came in between, so the dates and amounts on the page no longer hold.
-            return visit.back("changed")
-        sender = {"id": f"portal/{visit.key}/{action}", "actor": CUSTOMER}
-        result = await send_command(visit.services, subscription.id, checked(kind, fields | sender))
-    except InvalidInput as error:
-        if not ACTIONS[action].has_page:
-            return visit.back("changed")
-        return await _form(visit, action, visit.form, error.message)
-    except Refused as error:
-        return visit.back("processing" if error.code == "already_processing" else "changed")
-    if not result.finished:
-        return visit.back("processing")
-    return visit.back("declined" if result.decline and action in ("renew", "resume") else action)
+        command = ACTIONS[action].command(visit.form, visit.subscription, cycle)
+    except BadForm as bad:
+        return await _form(visit, action, visit.form, *bad.faults)
+
+    def tell(subscription: Subscription, decline: Decline | None) -> Notice:
+        if not (decline or stands(command, subscription)):
+            return CHANGED
+        attempts = attempts_from(subscription, (cycle, change))
+        may_charge = isinstance(command, commands.RenewNow | commands.Resume)
+        return Notice(action, charges(attempts, decline) if may_charge else {})
+
+    # An address changes no amount and no date, so its form promises nothing.
+    after = None if action == "address" else outlook_after(visit.projection, command)
+    return await carry_out(visit, command, after.gist() if after else None, tell)
 
 
 async def _form(
-    visit: Visit, action: str, values: dict[str, Any], error: str | None = None
+    visit: Visit,
+    action: str,
+    values: Mapping[str, Any],
+    *faults: str,
+    chosen: Outlook | None = None,
 ) -> Response:
     after = offers(visit.projection).get(action)
     if after is None:
-        return visit.back("changed")
+        return await visit.back(CHANGED)
     return await visit.page(
         f"portal/{action}",
-        400 if error else 200,
+        400 if faults else 200,
         after=after,
+        chosen=chosen,
         values=values,
-        error=error,
-        tomorrow=_tomorrow(visit),
-        countries=COUNTRIES,
+        faults=faults,
+        tomorrow=tomorrow(visit.subscription),
+        countries=countries,
     )
-
-
-def _which_address(visit: Visit) -> str:
-    return "shipping_address" if visit.form.get("which") == "shipping" else "billing_address"
-
-
-def _day(visit: Visit, *, required: bool) -> datetime | None:
-    """The chosen day, at the time of day at which the subscription renews."""
-    if "day" not in visit.form and not required:
-        return None
-    try:
-        day = date.fromisoformat(visit.form.get("day", ""))
-    except ValueError:
-        raise InvalidInput("Please give a date.") from None
-    if not _tomorrow(visit) <= day < LATEST.date():
-        raise InvalidInput("Please choose a day from tomorrow on.")
-    anchor = local(visit.subscription.anchor.at, visit.subscription.timezone)
-    return datetime.combine(day, anchor.timetz())
-
-
-def _tomorrow(visit: Visit) -> date:
-    subscription = visit.subscription
-    now = subscription.clock.reading(real_time.now())
-    return local(now, subscription.timezone).date() + timedelta(days=1)

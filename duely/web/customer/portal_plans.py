@@ -1,20 +1,22 @@
 """The portal's plan change, which charges only what it showed, and its credit entries."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from duely.billing.answers import Decline
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.errors import InvalidInput, Refused, checked
-from duely.billing.orders.pricing import recurring_total
-from duely.billing.plans.plan_change import Quote
 from duely.billing.requests import ListEntries, Serial
+from duely.billing.subscriptions.subscription import Subscription
 from duely.operations.credits.entries import list_entries
-from duely.operations.subscriptions.change_preview import plans_on_offer, quote_change
-from duely.operations.subscriptions.send_command import send_command
-from duely.web.customer.holdings import PRICE_WORDS
+from duely.operations.subscriptions.change_preview import try_out
+from duely.web.customer.holdings import Switch, switches
+from duely.web.customer.outcomes import CHANGED, carry_out, charges
 from duely.web.customer.pages import CustomerRoute
 from duely.web.customer.portal import InPortal
+from duely.web.notices import Notice
 
 ENTRIES_SHOWN = 50
 
@@ -23,39 +25,34 @@ router = APIRouter(prefix="/portal/{token}", route_class=CustomerRoute)
 
 @router.get("/plan")
 async def preview_plan(visit: InPortal, to: str) -> Response:
-    offer = (await plans_on_offer(visit.services, visit.subscription)).get(to)
-    if offer is None:
-        return visit.back("changed")
-    return await visit.page("portal/plan", offer=offer, shown=_gist(offer), **PRICE_WORDS)
+    switch = (await switches(visit)).get(to)
+    if switch is None or to == visit.subscription.terms.plan:
+        return await visit.back(CHANGED)
+    return await visit.page("portal/plan", switch=switch)
 
 
 @router.post("/plan")
 async def change_plan(visit: InPortal) -> Response:
-    services, subscription, form = visit.services, visit.subscription, visit.form
-    asked = {"plan": form.get("plan"), "prorate_at": form.get("prorate_at")}
-    try:
-        command = checked(Change, asked | {"id": f"portal/{visit.key}/plan", "actor": CUSTOMER})
-        offer = await quote_change(services, subscription, command)
-        is_staying = command.plan == subscription.terms.plan
-        if not is_staying and form.get("shown") != _gist(offer):
-            return visit.back("changed")
-        result = await send_command(services, subscription.id, command)
-    except (InvalidInput, Refused) as error:
-        return visit.back("processing" if error.code == "already_processing" else "changed")
-    if not result.finished:
-        return visit.back("processing")
-    if result.decline:
-        return visit.back("declined")
-    if is_staying and "shown" not in form:
-        return visit.back("plan_kept")
-    return visit.back("plan" if offer.applies_now else "plan_scheduled")
+    form, gist = visit.form, None
+    asked = {"plan": form.get("plan"), "prorate_at": form.get("prorate_at"), "actor": CUSTOMER}
+    command = checked(Change, asked)
+    with suppress(InvalidInput, Refused):
+        offer = await try_out(visit.services, visit.subscription, command)
+        gist = Switch.of(visit.subscription, offer).gist
 
+    def tell(subscription: Subscription, decline: Decline | None) -> Notice:
+        latest = (c for c in subscription.cycles if c.change and c.change == subscription.changes)
+        attempts = [each for cycle in latest for each in cycle.attempts if command.prorate_at]
+        scheduled = subscription.next_terms
+        if scheduled and scheduled.plan == command.plan != subscription.terms.plan:
+            return Notice("plan_scheduled", {})
+        if subscription.terms.plan != command.plan:
+            return Notice("plan_declined", charges(attempts, decline)) if decline else CHANGED
+        if "stay" in form:
+            return CHANGED if scheduled else Notice("plan_kept", {})
+        return Notice("plan", charges(attempts))
 
-def _gist(offer: Quote) -> str:
-    """What the customer agrees to. A new price or a renewal meanwhile alters it."""
-    now = offer.bill.total if offer.bill else "nothing"
-    since = "now" if offer.applies_now else offer.at.date()
-    return f"{now}, and {recurring_total(offer.terms)} every {offer.terms.interval} from {since}"
+    return await carry_out(visit, command, gist, tell)
 
 
 @router.get("/credits")

@@ -5,7 +5,7 @@ ended, and a cookie remembers the way back.
 """
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Cookie, Query, Request, Response
 
@@ -13,6 +13,7 @@ from duely.billing.answers import Outcome
 from duely.billing.errors import Refused, Unavailable
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.pages import PAGE_LIFE
+from duely.gateways.protocol import Unfinished
 from duely.ledger.setup_pages import find as find_setup_page
 from duely.operations.access import links
 from duely.operations.payments import setup_pages
@@ -20,15 +21,17 @@ from duely.operations.payments.confirm_page import confirm_page
 from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
-from duely.web.customer.access import Visit, wrong_link
+from duely.web.customer.access import Visit, go_home, wrong_link
+from duely.web.customer.outcomes import charges, with_recent_cycles
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
+from duely.web.notices import Notice
 from duely.web.pages import root_of, see_other, set_private_cookie
-
-Ending = Literal["waiting", "paid", "pending", "unpaid", "saved", "unsaved", "saved_declined"]
 
 REFRESH_SECONDS = (2, 2, 3, 3, 5, 5, 10, 10, 20, 30, 30)
 """After these the page stops reloading itself."""
+
+_WAITING, _UNPAID, _UNSAVED = (Notice(name, {}) for name in ("waiting", "unpaid", "unsaved"))
 
 router = APIRouter(route_class=CustomerRoute)
 
@@ -69,7 +72,6 @@ async def come_back(
     duely_home: Annotated[str, Cookie()] = "",
     waited: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
-    ending: Ending
     match await links.verified(services, "return", token):
         case [reference]:
             ending = await _setup_ending(services, reference)
@@ -79,37 +81,42 @@ async def come_back(
             raise await wrong_link(request, services)
     ours = rf"{re.escape(root_of(services))}/(checkout|portal|recovery)/[\w.-]+"
     home = duely_home if re.fullmatch(ours, duely_home, re.ASCII) else None
-    if home and ending != "waiting":
-        return see_other(f"{home}?notice={ending}")
+    if home and ending != _WAITING:
+        return await go_home(services, home, ending)
     refresh = REFRESH_SECONDS[waited] if waited < len(REFRESH_SECONDS) else None
     return page(services, "returned", ending=ending, home=home, refresh=refresh, waited=waited)
 
 
-async def _payment_ending(services: Services, id: str, number: int, change: int) -> Ending:
-    subscription = await require_subscription(services, id, number)
-    if await confirm_page(services, subscription):
-        subscription = await require_subscription(services, id, number)
-    cycle = subscription.cycle(number, change)
+async def _payment_ending(services: Services, id: str, number: int, change: int) -> Notice:
+    answer = await confirm_page(services, await require_subscription(services, id, number))
+    cycle = (await require_subscription(services, id, number)).cycle(number, change)
     if cycle is None:
-        return "unpaid"
-    if cycle.status is CycleStatus.PAID:
-        return "paid"
-    if attempt := cycle.open_attempt:
-        return "pending" if attempt.outcome is Outcome.PENDING else "waiting"
-    return "unpaid"
+        return _UNPAID
+    attempt = cycle.open_attempt
+    if cycle.status is CycleStatus.PAID or (attempt and attempt.outcome is Outcome.PENDING):
+        return Notice("paid", charges(cycle.attempts))
+    return _WAITING if attempt and not isinstance(answer, Unfinished) else _UNPAID
 
 
-async def _setup_ending(services: Services, reference: str) -> Ending:
+async def _setup_ending(services: Services, reference: str) -> Notice:
     setup = await find_setup_page(services.ledger, reference)
     setup = setup and await setup_pages.check(services, setup)
     if setup and setup.outcome is None:
-        return "waiting"
+        is_unfinished = isinstance(await setup_pages.read(services, setup), Unfinished)
+        return _UNSAVED if is_unfinished else _WAITING
     if setup is None or setup.outcome != "saved":
-        return "unsaved"
+        return _UNSAVED
     try:
         result = await setup_pages.applied(services, setup)
     except Refused:
-        return "unsaved"
+        return _UNSAVED
     except Unavailable:
-        return "waiting"
-    return "saved_declined" if result.decline else "saved"
+        return _WAITING
+    if not result.finished:
+        return _WAITING
+    subscription = await with_recent_cycles(services, setup.subscription_id)
+    if subscription.method.token != setup.token:
+        return Notice("replaced", {})
+    attempts = (attempt for cycle in subscription.cycles for attempt in cycle.attempts)
+    tried = (a for a in attempts if a.trigger == "request" and a.method.token == setup.token)
+    return Notice("saved", charges(tried, result.decline))

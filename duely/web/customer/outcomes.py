@@ -1,0 +1,106 @@
+"""Carries out what a form promised, or nothing, and says from the ledger what came of it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fastapi import Response
+
+from duely.billing import commands
+from duely.billing.answers import Decline, Outcome
+from duely.billing.books.journal import OrderKey
+from duely.billing.errors import InvalidInput, Refused
+from duely.billing.orders.cycle import COVERED, Attempt
+from duely.billing.subscriptions.subscription import Subscription
+from duely.billing.values import EARLIEST
+from duely.ledger import subscriptions, timeline
+from duely.operations.services import Services
+from duely.operations.subscriptions.apply_event import command_event_id, digest_of
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import found
+from duely.web.customer.access import Visit
+from duely.web.notices import Notice
+
+RECENT_CYCLES = 24
+CHANGED, PROCESSING = Notice("changed", {}), Notice("processing", {})
+
+_REFUSALS = {"already_processing": PROCESSING, "retry_cap": Notice("retry_later", {})}
+
+Telling = Callable[[Subscription, Decline | None], Notice]
+"""Reads the outcome off the subscription, given the decline that the command met."""
+
+
+async def carry_out(
+    visit: Visit, command: commands.Command, gist: str | None, tell: Telling
+) -> Response:
+    """`gist` is what the command would come to now. The form has what it came to when shown."""
+    services, id = visit.services, visit.subscription.id
+    key = f"portal/{command.type}/{digest_of([visit.key, visit.form])}"
+    if await _was_received(services, id, key):
+        # A second click finds the subscription changed by the first, and gets that one's answer.
+        command = commands.Sync()
+    elif gist != visit.form.get("promised"):
+        return await visit.back(CHANGED)
+    sent = command.model_copy(update={"id": key, "actor": commands.CUSTOMER})
+    try:
+        result = await send_command(services, id, sent)
+    except (InvalidInput, Refused) as error:
+        return await visit.back(_REFUSALS.get(error.code, CHANGED))
+    if not result.finished:
+        return await visit.back(PROCESSING)
+    return await visit.back(tell(await with_recent_cycles(services, id), result.decline))
+
+
+def stands(command: commands.Command, subscription: Subscription) -> bool:
+    """A form that is sent again can find that what it did has since been undone."""
+    match command:
+        case commands.Cancel(undo=undo):
+            return undo == (subscription.ending is None)
+        case commands.Pause(until=until):
+            return subscription.pause is not None and subscription.pause.until == until
+        case commands.Resume():
+            return not (subscription.pause or subscription.has_ended)
+        case commands.RenewNow(cycle=number):
+            return any(c.number == number and c.status in COVERED for c in subscription.cycles)
+        case commands.Skip(cycle=cycle, undo=undo):
+            return undo != (cycle in subscription.skips)
+        case commands.Reschedule(to=to):
+            return subscription.anchor.at == to
+        case commands.Update(billing_address=billing, shipping_address=shipping):
+            return billing in (None, subscription.billing_address) and (
+                shipping in (None, subscription.shipping_address)
+            )
+        case _:
+            return True
+
+
+def attempts_from(subscription: Subscription, key: OrderKey) -> list[Attempt]:
+    """The latest try at that order, and those at later orders that followed it."""
+    cycle = subscription.cycle(*key)
+    since = cycle.attempts[-1].at if cycle and cycle.attempts else EARLIEST
+    later = (each for each in subscription.cycles if each.key >= key)
+    return [attempt for each in later for attempt in each.attempts if attempt.at >= since]
+
+
+def charges(attempts: Iterable[Attempt], decline: Decline | None = None) -> dict[str, Any]:
+    """What these attempts came to, for a notice."""
+    attempts = list(attempts)
+    facts: dict[str, Any] = {
+        "paid": sum(each.amount for each in attempts if each.holds_money),
+        "pending": sum(each.amount for each in attempts if each.outcome is Outcome.PENDING),
+    }
+    if decline and attempts:
+        cause = decline.model_dump(mode="json", include={"decline_class", "reason"})
+        facts["declined"] = cause | {"amount": attempts[-1].amount}
+    return facts
+
+
+async def with_recent_cycles(services: Services, id: str) -> Subscription:
+    """One action can pay several, and then only the last is among the current ones."""
+    recent = subscriptions.latest_cycles(id, RECENT_CYCLES)
+    async with services.ledger.snapshot() as connection:
+        return found(id, await subscriptions.load_with(connection, id, recent))
+
+
+async def _was_received(services: Services, id: str, key: str) -> bool:
+    async with services.ledger.reading() as connection:
+        return await timeline.stored_receipt(connection, id, command_event_id(key)) is not None

@@ -1,0 +1,41 @@
+"""Reading the pages as a customer does."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from markupsafe import Markup
+
+NOTHING_DONE = "so nothing was done"
+
+_PAYMENT = re.compile(r"[€$](?P<amount>[\d.]+\d) on (?P<day>\d+ \w+ \d{4})")
+
+
+async def words_of(shop, url):
+    return Markup((await shop.http.get(url)).text.partition("<main>")[2]).striptags()
+
+
+async def notice_after(shop, redirect):
+    """As the browser that got this very response would show it."""
+    shop.http.cookies.extract_cookies(redirect)
+    page = await shop.http.get(redirect.headers["location"])
+    return Markup(re.search(r'role="status">(.*?)</p>', page.text, re.S)[1]).striptags()
+
+
+def payment_in(text):
+    found = _PAYMENT.search(text)
+    return found["amount"], found["day"]
+
+
+async def paid(story):
+    return [f"{Decimal(amount):.2f}" for amount in await story.amounts_paid()]
+
+
+async def comes_true(story, amount, day):
+    """Nothing more is charged before that day, and exactly that on it."""
+    before = await paid(story)
+    dawn = datetime.strptime(day, "%d %B %Y").replace(tzinfo=UTC)
+    await story.advance(to=dawn.isoformat())
+    assert await paid(story) == before
+    await story.advance(to=(dawn + timedelta(hours=23)).isoformat())
+    assert await paid(story) == [*before, amount]
