@@ -1,43 +1,36 @@
 """Cycles across all subscriptions."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Table, and_, func, select, text, tuple_
+from sqlalchemy import ColumnElement, and_, case, func, literal, select, text, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from duely.billing.orders.cycle import COVERED, CycleStatus
+from duely.billing.orders.cycle import COVERED, Cycle, CycleStatus
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import subscription_lists
+from duely.ledger import subscriptions as stored
+from duely.ledger.columns import Utc
 from duely.ledger.paging import Window, within
 from duely.ledger.tables.reports import NOT_PAID
-from duely.ledger.tables.subscriptions import attempts, cycles, orders, subscriptions
+from duely.ledger.tables.subscriptions import cycles, orders, subscriptions
 
-_Key = tuple[str, int, int]
+ByZone = Mapping[str, datetime]
+"""A local time, as the instant that it is in each zone."""
 
-
-class ListedCycle(NamedTuple):
-    subscription_id: str
-    number: int
-    change: int
-    status: str
-    due_at: datetime
-    currency: str
-    total: int
-
-
-class ListedAttempt(NamedTuple):
-    number: int
-    gateway: str
-    outcome: str
-    decline: dict[str, Any] | None
+_KEY = cycles.c["subscription_id", "number", "change"]
+_ITS_ORDER = and_(
+    orders.c.subscription_id == cycles.c.subscription_id,
+    orders.c.cycle == cycles.c.number,
+    orders.c.change == cycles.c.change,
+)
 
 
 class Renewal(NamedTuple):
     subscription: Subscription
-    cycle: ListedCycle
+    cycle: Cycle
+    gateway: str | None
     order: int | None
-    last_attempt: ListedAttempt | None
 
 
 async def renewals(
@@ -47,45 +40,44 @@ async def renewals(
     status: CycleStatus | None,
     gateway: str | None,
     currency: str | None,
-    due_from: datetime | None,
-    due_before: datetime | None,
+    due_from: ByZone,
+    due_before: ByZone,
 ) -> list[Renewal]:
     """The latest first."""
-    query = select(*cycles.c[ListedCycle._fields]).order_by(
-        cycles.c.due_at.desc(), cycles.c.subscription_id, cycles.c.change
-    )
+    due_at, order = cycles.c.due_at, select(orders.c.number).where(_ITS_ORDER).scalar_subquery()
+    query = select(*_KEY, cycles.c.gateway, order).select_from(cycles)
     if status:
         query = query.where(cycles.c.status == status)
     if status not in (None, CycleStatus.PAID):
         query = query.where(text(f"cycles.{NOT_PAID}"))
-    if gateway or currency:
-        query = query.join(subscriptions)
     if gateway:
-        query = query.where(subscriptions.c.gateway == gateway)
+        query = query.where(cycles.c.gateway == gateway)
+    if currency or due_from or due_before:
+        query = query.join(subscriptions)
     if currency:
         # A cycle has a currency too, but a rare one is found sooner among the subscriptions.
         query = query.where(subscriptions.c.currency == currency)
+    # The bound that holds in every zone is for the index.
     if due_from:
-        query = query.where(cycles.c.due_at >= due_from)
+        query = query.where(due_at >= min(due_from.values()), due_at >= _in_its_zone(due_from))
     if due_before:
-        query = query.where(cycles.c.due_at < due_before)
+        query = query.where(due_at < max(due_before.values()), due_at < _in_its_zone(due_before))
 
-    found = [ListedCycle(*row) for row in await connection.execute(within(window, query))]
-    keys = [(cycle.subscription_id, cycle.number, cycle.change) for cycle in found]
-    owners = await subscription_lists.by_ids(connection, {cycle.subscription_id for cycle in found})
-    placed = await _last_of_each(connection, orders, keys, ("number",))
-    last = await _last_of_each(connection, attempts, keys, ListedAttempt._fields)
-    by_id = {owner.subscription.id: owner.subscription for owner in owners}
-    return [
-        Renewal(
-            subscription=by_id[cycle.subscription_id],
-            cycle=cycle,
-            order=placed[key][0] if key in placed else None,
-            last_attempt=ListedAttempt(*last[key]) if key in last else None,
-        )
-        for key, cycle in zip(keys, found, strict=True)
-        if cycle.subscription_id in by_id
-    ]
+    query = query.order_by(due_at.desc(), cycles.c.subscription_id, cycles.c.change)
+    rows = (await connection.execute(within(window, query))).all()
+    owners = stored.EVERY.where(subscriptions.c.id.in_({row.subscription_id for row in rows}))
+    listed = stored.ALL_CYCLES.where(tuple_(*_KEY).in_([row[:3] for row in rows]))
+    found = {
+        (each.subscription.id, *cycle.key): (each.subscription, cycle)
+        for each in await stored.page(connection, owners, len(rows), listed)
+        for cycle in each.subscription.cycles
+    }
+    return [Renewal(*found[row[:3]], *row[3:]) for row in rows if row[:3] in found]
+
+
+def _in_its_zone(moment: ByZone) -> ColumnElement[datetime]:
+    instants = {zone: literal(instant, Utc) for zone, instant in moment.items()}
+    return case(instants, value=subscriptions.c.timezone)
 
 
 async def latest_due_at(connection: AsyncConnection) -> datetime | None:
@@ -95,24 +87,9 @@ async def latest_due_at(connection: AsyncConnection) -> datetime | None:
 
 async def without_matching_order(connection: AsyncConnection) -> list[tuple[str, int]]:
     """The subscription and number of each covered cycle that has no order for its total."""
-    its_order = and_(
-        orders.c.subscription_id == cycles.c.subscription_id,
-        orders.c.cycle == cycles.c.number,
-        orders.c.change == cycles.c.change,
-    )
     rows = await connection.execute(
         select(cycles.c.subscription_id, cycles.c.number)
-        .outerjoin(orders, its_order)
+        .outerjoin(orders, _ITS_ORDER)
         .where(cycles.c.status.in_(COVERED), orders.c.total.is_distinct_from(cycles.c.total))
     )
     return [(row.subscription_id, row.number) for row in rows]
-
-
-async def _last_of_each(
-    connection: AsyncConnection, table: Table, keys: list[_Key], columns: tuple[str, ...]
-) -> dict[_Key, list[Any]]:
-    """These columns of the row with the highest number, for each of these cycles."""
-    key = (table.c.subscription_id, table.c.cycle, table.c.change)
-    query = select(*key, *table.c[columns]).where(tuple_(*key).in_(keys)).order_by(table.c.number)
-    rows = await connection.execute(query)
-    return {(id, cycle, change): values for id, cycle, change, *values in rows}

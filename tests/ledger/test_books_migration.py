@@ -24,7 +24,8 @@ async def test_a_migration_says_how_far_it_is_and_shuts_out_the_release_before(d
     await schema.migrate(ledger, "test", said.append)
 
     count = len(tables["subscriptions"])
-    assert said == [f"Filling the books: {count} of {count} subscriptions"]
+    steps = ("Filling the books", "Preparing search")
+    assert said == [f"{step}: {count} of {count} subscriptions" for step in steps]
     with pytest.raises((DBAPIError, Unavailable), match="swept_at"):
         async with ledger.statement() as connection:
             await connection.execute(text("UPDATE subscriptions SET swept_at = NULL"))

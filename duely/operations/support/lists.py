@@ -1,14 +1,17 @@
-"""The lists that staff work from: search results, renewals, the dunning queue and what is next."""
+"""The lists that staff work from: search results, renewals and the dunning queue."""
 
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Annotated
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from duely.billing.calendar import zone_exists
+from duely.billing.forecast import Payment
 from duely.billing.money import Currency
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.subscriptions.status import OVERDUE, Status
+from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.values import Day, Id, Text, Value
 from duely.ledger import alerts, cycles, figures, subscription_lists
 from duely.ledger.cycles import Renewal
@@ -21,6 +24,8 @@ from duely.operations.subscriptions.projection import Projection
 
 PAGE = 50
 LAST_PAGE = 200
+
+Overdue = Literal["past_due", "on_hold", "manual_payment_overdue"]
 
 
 class Paging(Value):
@@ -43,55 +48,88 @@ class RenewalFilter(Paging):
     currency: Currency | None = None
     since: Day | None = None
     until: Day | None = None
+    """Both days are included, and are those of each subscription's zone."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.until < self.since:
+            raise ValueError("until: must not be before since")
+        return self
+
+
+class DunningFilter(Paging):
+    status: Overdue | None = None
+
+
+@dataclass(frozen=True)
+class Listed:
+    subscription: Subscription
+    next_action: str
+    next_action_at: datetime | None
+    next_payment: Payment | None
+
+    @property
+    def owing(self) -> list[Cycle]:
+        return [cycle for cycle in self.subscription.cycles if cycle.outstanding > 0]
+
+    @property
+    def owed(self) -> int:
+        return sum(cycle.outstanding for cycle in self.owing)
 
 
 @dataclass(frozen=True)
 class Totals:
     revenue: list[Revenue]
     statuses: dict[Status, int]
+    late_payers: int
 
 
-async def find(services: Services, search: Search) -> list[Loaded]:
-    async with services.ledger.reading() as connection:
-        return await subscription_lists.search(connection, search.window, search.q, search.status)
+async def find(services: Services, search: Search) -> list[Listed]:
+    async with services.ledger.snapshot() as connection:
+        found = await subscription_lists.search(connection, search.window, search.q, search.status)
+    return [_listed(services, each) for each in found]
 
 
 async def renewals(services: Services, wanted: RenewalFilter) -> list[Renewal]:
     """The latest first."""
+    since, after = wanted.since, wanted.until and wanted.until + timedelta(days=1)
     async with services.ledger.snapshot() as connection:
+        in_use = await subscription_lists.zones(connection) if since or after else []
+        zones = list(filter(zone_exists, in_use))
         return await cycles.renewals(
             connection,
             wanted.window,
             status=wanted.status,
             gateway=wanted.gateway,
             currency=wanted.currency,
-            due_from=midnight(wanted.since) if wanted.since else None,
-            due_before=midnight(wanted.until + timedelta(days=1)) if wanted.until else None,
+            due_from={zone: midnight(since, zone) for zone in zones if since},
+            due_before={zone: midnight(after, zone) for zone in zones if after},
         )
 
 
-async def dunning_queue(services: Services, search: Search) -> list[Loaded]:
-    """With their live cycles, in the order in which something next happens to them."""
-    statuses = [search.status] if search.status and search.status in OVERDUE else sorted(OVERDUE)
+async def dunning_queue(services: Services, wanted: DunningFilter) -> list[Listed]:
+    """In the order in which something next happens to them."""
+    statuses = [status for status in sorted(OVERDUE) if wanted.status in (None, status)]
+    late_payers = wanted.status not in OVERDUE
     async with services.ledger.snapshot() as connection:
-        return await subscription_lists.by_next_action(connection, search.window, statuses)
+        found = await subscription_lists.overdue(
+            connection, wanted.window, statuses, late_payers=late_payers
+        )
+    return [_listed(services, each) for each in found]
 
 
-async def upcoming(services: Services, paging: Paging) -> list[tuple[Loaded, Cycle | None]]:
-    """Each with the cycle that the rules would open next; None where it ends instead."""
-    async with services.ledger.reading() as connection:
-        found = await subscription_lists.upcoming(connection, paging.window)
-    coming = []
-    for each in found:
-        with services.set_aside.if_it_fails(each.subscription.id):
-            coming.append((each, Projection(services, each.subscription).next_payment))
-    return coming
+def _listed(services: Services, loaded: Loaded) -> Listed:
+    payment = None
+    with services.set_aside.if_it_fails(loaded.subscription.id):
+        payment = Projection(services, loaded.subscription).forecast.next_payment
+    return Listed(loaded.subscription, loaded.next_action, loaded.next_action_at, payment)
 
 
 async def totals(services: Services) -> Totals:
     async with services.ledger.reading() as connection:
         revenue = await figures.revenue(connection)
-        return Totals(revenue, await subscription_lists.count_by_status(connection))
+        statuses = await subscription_lists.count_by_status(connection)
+        return Totals(revenue, statuses, await subscription_lists.count_late_payers(connection))
 
 
 async def count_open_alerts(services: Services) -> int:

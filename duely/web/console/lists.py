@@ -1,14 +1,17 @@
 """The overview, the search and the lists."""
 
 import asyncio
+from typing import get_args
 
 from fastapi import Response
 
+from duely.billing.errors import InvalidInput
 from duely.billing.orders.cycle import CycleStatus
 from duely.billing.payments.methods import MANUAL
 from duely.billing.subscriptions.status import Status
 from duely.operations.support import lists
 from duely.web.console.access import WithVisit, new_router
+from duely.web.console.filters import keeping_the_form
 
 LATEST = 10
 
@@ -25,7 +28,8 @@ async def overview(visit: WithVisit) -> Response:
 
 @router.get("/subscriptions")
 async def find(visit: WithVisit) -> Response:
-    search = visit.query(lists.Search)
+    async with keeping_the_form(visit, "subscriptions", statuses=list(Status)):
+        search = visit.query(lists.Search)
     found = await lists.find(visit.services, search)
     if search.q and search.page == 1 and len(found) == 1:
         return visit.go(f"/subscriptions/{found[0].subscription.id}")
@@ -34,21 +38,21 @@ async def find(visit: WithVisit) -> Response:
 
 @router.get("/renewals")
 async def renewals(visit: WithVisit) -> Response:
-    return await visit.page(
-        "renewals",
-        rows=await lists.renewals(visit.services, visit.query(lists.RenewalFilter)),
-        statuses=list(CycleStatus),
-        gateways=[*sorted(visit.services.settings.gateways), MANUAL],
-    )
+    gateways = [*sorted(visit.services.settings.gateways), MANUAL]
+    form = {"statuses": list(CycleStatus), "gateways": gateways}
+    async with keeping_the_form(visit, "renewals", **form):
+        wanted = visit.query(lists.RenewalFilter)
+        rows = await lists.renewals(visit.services, wanted)
+        # One that is no longer configured can still have cycles.
+        if not rows and wanted.gateway not in (None, *gateways):
+            raise InvalidInput(f"gateway: must be one of {', '.join(gateways)}")
+    return await visit.page("renewals", rows=rows, **form)
 
 
 @router.get("/dunning")
 async def dunning(visit: WithVisit) -> Response:
-    rows = await lists.dunning_queue(visit.services, visit.query(lists.Search))
-    return await visit.page("dunning", rows=rows)
-
-
-@router.get("/upcoming")
-async def upcoming(visit: WithVisit) -> Response:
-    rows = await lists.upcoming(visit.services, visit.query(lists.Paging))
-    return await visit.page("upcoming", rows=rows)
+    statuses = get_args(lists.Overdue)
+    async with keeping_the_form(visit, "dunning", statuses=statuses):
+        wanted = visit.query(lists.DunningFilter)
+    rows = await lists.dunning_queue(visit.services, wanted)
+    return await visit.page("dunning", rows=rows, statuses=statuses)

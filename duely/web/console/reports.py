@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 from fastapi import Response
 
 from duely.billing.effects import Movement
-from duely.billing.errors import checked
+from duely.billing.errors import InvalidInput, checked
 from duely.operations.reports import figures
 from duely.operations.reports.month_end import Sheet
 from duely.operations.reports.periods import Period
-from duely.web.console.access import WithVisit, new_router
+from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.charts import Chart, stacked
+from duely.web.console.filters import keeping_the_form
 from duely.web.console.rendering import money
 from duely.web.downloads import month_end_file
 
@@ -22,13 +24,18 @@ router = new_router()
 @router.get("/reports")
 async def show_reports(visit: WithVisit) -> Response:
     asked = visit.asked
-    wanted = asked.pop("currency", None)
-    report = await figures.report(visit.services, checked(figures.Dates, asked))
+    wanted = asked.pop("currency", "").upper()
+    form = partial(keeping_the_form, visit, "reports", report=None, currency=None)
+    async with form(currencies=[]):
+        report = await figures.report(visit.services, checked(figures.Dates, asked))
     expected = report.forecast.currencies if report.forecast else {}
     # A book of trials has a forecast before it has any other figure.
     currencies = sorted(
         {*report.currencies, *expected}, key=lambda c: -report.subscribers.get(c, 0)
     )
+    async with form(currencies=currencies):
+        if wanted and currencies and wanted not in currencies:
+            raise InvalidInput(f"currency: there are figures only in {', '.join(currencies)}")
     currency = wanted if wanted in currencies else next(iter(currencies), None)
     return await visit.page(
         "reports",
@@ -43,13 +50,21 @@ async def show_reports(visit: WithVisit) -> Response:
 
 @router.get("/month-end")
 async def month_end(visit: WithVisit) -> Response:
-    period = Period.month_before(await figures.today(visit.services))
-    return await visit.page("month_end", period=period)
+    usual = await _last_month(visit)
+    async with keeping_the_form(visit, "month_end", usual=usual):
+        checked(Period, dict(usual) | visit.asked)
+    return await visit.page("month_end", usual=usual)
 
 
 @router.get("/month-end/{sheet}")
 async def download(visit: WithVisit, sheet: Sheet) -> Response:
-    return await month_end_file(visit.services, sheet, visit.query(Period))
+    async with keeping_the_form(visit, "month_end", usual=await _last_month(visit)):
+        period = visit.query(Period)
+    return await month_end_file(visit.services, sheet, period)
+
+
+async def _last_month(visit: Visit) -> Period:
+    return Period.month_before(await figures.today(visit.services))
 
 
 def _charts(report: figures.Report, currency: str) -> dict[str, Chart | None]:

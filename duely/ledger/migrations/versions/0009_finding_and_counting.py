@@ -28,7 +28,7 @@ _NAME_GATEWAYS = f"""
 """
 
 # A payment that bounced or was pending had its order. Any other began dunning only if it was due,
-# and was neither tried on a page nor part of a signup.
+# and not tried on a page. A declined signup did so only in releases that made it past due.
 _OPEN_CASES = f"""
     INSERT INTO dunning_cases (subscription_id, cycle, at, decline_class, attempt)
     SELECT subscription_id, cycle, at, decline_class, number FROM (
@@ -39,8 +39,12 @@ _OPEN_CASES = f"""
         WHERE a.subscription_id BETWEEN :first AND :last
             AND a.change = 0 AND a.decline_class IS NOT NULL
             AND (a.reversal = 'bounced' OR NOT a.on_page AND (
-                a.give_up_at IS NOT NULL OR a.at >= c.due_at AND NOT EXISTS (
-                    SELECT 1 FROM attempts WHERE {_OF_THE_CYCLE} AND "trigger" = 'signup')))
+                a.give_up_at IS NOT NULL OR a.at >= c.due_at AND (
+                    NOT EXISTS (
+                        SELECT 1 FROM attempts WHERE {_OF_THE_CYCLE} AND "trigger" = 'signup')
+                    OR EXISTS (
+                        SELECT 1 FROM timeline t WHERE t.subscription_id = c.subscription_id
+                        AND t.kind = 'subscription.past_due' AND t.at < c.period_end))))
     ) declines WHERE place = 1
 """
 
