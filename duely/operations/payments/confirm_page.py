@@ -15,9 +15,10 @@ from duely.operations.subscriptions.send_command import send_command
 
 async def confirm_page(services: Services, subscription: Subscription) -> Answer | None:
     """The gateway's word on the open page, if there is one. It is booked unless it is Unknown."""
-    sending = await open_page_of(services, subscription)
-    answer = sending and await ask_gateway(services, sending)
-    if not (sending and answer) or isinstance(answer, Unknown):
+    if (sending := await open_page_of(services, subscription)) is None:
+        return None
+    answer = await ask_gateway(services, sending)
+    if isinstance(answer, Unknown):
         return answer
     await report_answer(services, sending, answer)
     # The answer is safe in the inbox, so with no worker up the customer only waits longer.
