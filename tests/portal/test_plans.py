@@ -1,5 +1,6 @@
 """The portal's plan change, rental and credits, from 1 April 2027."""
 
+import asyncio
 import re
 
 import pytest
@@ -52,12 +53,35 @@ async def test_a_double_click_charges_once_and_a_decline_is_told(shop):
         assert "changed. We have received your payment of US$5.00" in told
     assert await story.charges() == [(1, "paid")] * 2
 
-    for token, cause in ((SOFT, "not enough funds"), (NEEDS_3DS, "wants you to confirm")):
-        story, link = await half_way(shop, "ten", token=token, first_cycle="paid")
-        told = await notice_after(shop, await shop.press(f"{link}/plan?to=twenty", "plan"))
-        assert "has not been changed. The payment of US$5.00 did not go through" in told
-        assert cause in told
-        assert (await story.show()).plan == "ten"
+    story, link = await half_way(shop, "ten", token=SOFT, first_cycle="paid")
+    told = await notice_after(shop, await shop.press(f"{link}/plan?to=twenty", "plan"))
+    assert "has not been changed. The payment of US$5.00 did not go through" in told
+    assert "not enough funds" in told
+    assert (await story.show()).plan == "ten"
+
+
+async def test_an_upgrade_that_needs_3d_secure_is_finished_on_the_gateways_page(shop, page):
+    story, link = await half_way(shop, "ten", token=NEEDS_3DS, first_cycle="paid")
+    address, form = await shop.form(f"{link}/plan?to=twenty", "plan")
+    clicks = await asyncio.gather(*(shop.http.post(address, data=form) for _ in range(2)))
+    [left] = {click.headers["location"] for click in clicks}
+    assert left.startswith(shop.sandbox.url)
+
+    await page.goto(link)
+    await expect(page.locator(".figure")).to_have_text("US$10.00 on 1 May 2027")
+    await page.get_by_role("link", name="Switch to Twenty").click()
+    await page.get_by_role("button", name="Pay US$5.00 and switch").click()
+    await page.get_by_label("Card that needs 3D Secure").check()
+    await page.get_by_role("button", name="Pay 5.00").click()
+    await page.get_by_role("button", name="Complete authentication").click()
+
+    await expect(page.get_by_role("status")).to_have_text(
+        "Your plan is changed. We have received your payment of US$5.00. "
+        "Your next payment will be US$20.00 on 1 May 2027."
+    )
+    await story.shown_when(lambda view: view.changes[1].attempts[0].outcome == "not_sent")
+    await shop.http.post(left, data={"card": "pays"})
+    assert [outcome for _, outcome in await story.charges()].count("paid") == 1
 
 
 async def test_neither_a_price_that_was_not_shown_nor_a_plan_not_on_offer_is_charged(shop):

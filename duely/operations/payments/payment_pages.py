@@ -22,8 +22,12 @@ async def open_payment_page(
 ) -> str:
     """The address at which the cycle that is owed can be paid. Asking again gives the same page."""
     await send_command(services, id, OpenPaymentPage(cycle=cycle, actor=actor))
-    subscription = await require_subscription(services, id)
-    sending = await open_page_of(services, subscription)
+    return await show_page(services, await require_subscription(services, id), return_url)
+
+
+async def show_page(services: Services, subscription: Subscription, return_url: str) -> str:
+    """The address of the page that the rules have opened."""
+    id, sending = subscription.id, await open_page_of(services, subscription)
     taken = Refused("already_processing", "This payment is already being processed")
     if sending is None or sending.attempt.withdrawn:
         raise taken
@@ -43,10 +47,14 @@ async def open_payment_page(
 
 
 async def open_page_of(services: Services, subscription: Subscription) -> Sending | None:
-    for cycle in subscription.cycles:
-        if (attempt := cycle.open_attempt) and attempt.on_page and attempt.payment_id is None:
-            return await sends.by_ticket(services.ledger, subscription.id, cycle.ticket(attempt))
-    return None
+    """One that is being closed only if there is no other."""
+    pages = {
+        cycle.ticket(attempt): attempt.withdrawn
+        for cycle in subscription.cycles
+        if (attempt := cycle.open_attempt) and attempt.on_page and attempt.payment_id is None
+    }
+    ticket = min(pages, key=pages.__getitem__, default=None)
+    return await sends.by_ticket(services.ledger, subscription.id, ticket) if ticket else None
 
 
 async def read(services: Services, sending: Sending, *, close: bool = False) -> Answer:

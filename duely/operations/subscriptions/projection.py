@@ -1,6 +1,5 @@
 """What someone could do now. It asks the rules themselves, so no page can disagree with them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,22 +48,6 @@ class Projection:
             return None
         cycles = opened.subscription.cycles
         return next((c for c in cycles if c.open_attempt and c.open_attempt.on_page), None)
-
-    @cached_property
-    def next_payment(self) -> Cycle | None:
-        return next(self.payments_to_come(), None)
-
-    def payments_to_come(self) -> Iterator[Cycle]:
-        """The renewals, if nothing is in their way but the want of a payment method."""
-        subscription = self.subscription
-        if subscription.ending or subscription.pause or subscription.arrears:
-            return iter(())
-        willing = subscription.model_copy(update={"method": subscription.method.as_if_saved()})
-        payments = forecast(willing, self.services.context(), real_time.now()).payments()
-        under_way = (
-            subscription.collection and subscription.known_cycle(subscription.collection.ticket).key
-        )
-        return (payment.cycle for payment in payments if payment.cycle.key != under_way)
 
     @property
     def awaits_method(self) -> bool:

@@ -32,22 +32,32 @@ Telling = Callable[[Subscription, Decline | None], Notice]
 async def carry_out(
     visit: Visit, command: commands.Command, gist: str | None, tell: Telling
 ) -> Response:
+    return await visit.back(await outcome_of(visit, command, gist, tell))
+
+
+def key_of(visit: Visit, step: str) -> str:
+    """The same for each click on one form."""
+    return f"portal/{step}/{digest_of([visit.key, visit.form])}"
+
+
+async def outcome_of(
+    visit: Visit, command: commands.Command, gist: str | None, tell: Telling
+) -> Notice:
     """`gist` is what the command would come to now. The form has what it came to when shown."""
-    services, id = visit.services, visit.subscription.id
-    key = f"portal/{command.type}/{digest_of([visit.key, visit.form])}"
+    services, id, key = visit.services, visit.subscription.id, key_of(visit, command.type)
     if await _was_received(services, id, key):
         # A second click finds the subscription changed by the first, and gets that one's answer.
         command = commands.Sync()
     elif gist != visit.form.get("promised"):
-        return await visit.back(CHANGED)
+        return CHANGED
     sent = command.model_copy(update={"id": key, "actor": commands.CUSTOMER})
     try:
         result = await send_command(services, id, sent)
     except (InvalidInput, Refused) as error:
-        return await visit.back(_REFUSALS.get(error.code, CHANGED))
+        return _REFUSALS.get(error.code, CHANGED)
     if not result.finished:
-        return await visit.back(PROCESSING)
-    return await visit.back(tell(await with_recent_cycles(services, id), result.decline))
+        return PROCESSING
+    return tell(await with_recent_cycles(services, id), result.decline)
 
 
 def stands(command: commands.Command, subscription: Subscription) -> bool:

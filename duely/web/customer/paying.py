@@ -1,6 +1,7 @@
 """The recovery page, hosted signup, and what every kind of link can post."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, Response
@@ -11,6 +12,7 @@ from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.operations.access.links import Purpose
 from duely.operations.outbox.mail import mail_fresh_link
 from duely.operations.payments.confirm_page import confirm_page
+from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.access import Pass, Visit, pass_for, visit_for
 from duely.web.customer.outcomes import CHANGED, PROCESSING
@@ -59,8 +61,10 @@ async def _pay(visit: Visit) -> Response:
     if not (offer.cycle and projection.pays_on_page):
         # Setting the method charges whatever is owed. Paying is open to every customer.
         return await leave_to_save(visit, actor="checkout" if is_signing_up else "recovery")
+    id, number = visit.subscription.id, offer.cycle.number
     try:
-        return await leave_to_pay(visit, offer.cycle)
+        opening = partial(open_payment_page, visit.services, id, cycle=number)
+        return await leave_to_pay(visit, offer.cycle, opening)
     except Refused as error:
         return await visit.back(PROCESSING if error.code == "already_processing" else CHANGED)
 

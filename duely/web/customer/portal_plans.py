@@ -1,21 +1,27 @@
 """The portal's plan change, which charges only what it showed, and its credit entries."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from duely.billing.answers import Decline
+from duely.billing.answers import Decline, DeclineClass
 from duely.billing.commands import CUSTOMER, Change
 from duely.billing.errors import InvalidInput, Refused, checked
 from duely.billing.requests import ListEntries, Serial
 from duely.billing.subscriptions.subscription import Subscription
 from duely.operations.credits.entries import list_entries
+from duely.operations.payments.payment_pages import show_page
 from duely.operations.subscriptions.change_preview import try_out
+from duely.operations.subscriptions.send_command import send_command
+from duely.operations.subscriptions.show import require_subscription
+from duely.web.customer.access import Visit
 from duely.web.customer.holdings import Switch, switches
-from duely.web.customer.outcomes import CHANGED, carry_out, charges
+from duely.web.customer.outcomes import CHANGED, charges, key_of, outcome_of
 from duely.web.customer.pages import CustomerRoute
 from duely.web.customer.portal import InPortal
+from duely.web.customer.returning import leave_to_pay
 from duely.web.notices import Notice
 
 ENTRIES_SHOWN = 50
@@ -52,7 +58,24 @@ async def change_plan(visit: InPortal) -> Response:
             return CHANGED if scheduled else Notice("plan_kept", {})
         return Notice("plan", charges(attempts))
 
-    return await carry_out(visit, command, gist, tell)
+    notice = await outcome_of(visit, command, gist, tell)
+    cause = notice.facts.get("declined", {}).get("decline_class")
+    if cause == DeclineClass.ACTION_REQUIRED and visit.projection.pays_on_page:
+        with suppress(InvalidInput, Refused):
+            return await _leave_to_confirm(visit, command)
+    return await visit.back(notice)
+
+
+async def _leave_to_confirm(visit: Visit, command: Change) -> Response:
+    """The bank asks the customer on the gateway's page, which a saved card's charge has none of."""
+    services, id = visit.services, visit.subscription.id
+    on_page = command.model_copy(update={"on_page": True, "id": key_of(visit, "confirm")})
+    await send_command(services, id, on_page)
+    subscription = await require_subscription(services, id)
+    change = subscription.cycle(subscription.next_cycle - 1, subscription.changes)
+    if not (change and change.open_attempt):
+        return await visit.back(CHANGED)
+    return await leave_to_pay(visit, change, partial(show_page, services, subscription))
 
 
 @router.get("/credits")

@@ -5,11 +5,11 @@ ended, and a cookie remembers the way back.
 """
 
 import re
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Cookie, Query, Request, Response
 
-from duely.billing.answers import Outcome
 from duely.billing.errors import Refused, Unavailable
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.pages import PAGE_LIFE
@@ -18,7 +18,6 @@ from duely.ledger.setup_pages import find as find_setup_page
 from duely.operations.access import links
 from duely.operations.payments import setup_pages
 from duely.operations.payments.confirm_page import confirm_page
-from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.services import Services
 from duely.operations.subscriptions.show import require_subscription
 from duely.web.customer.access import Visit, go_home, wrong_link
@@ -36,14 +35,14 @@ _WAITING, _UNPAID, _UNSAVED = (Notice(name, {}) for name in ("waiting", "unpaid"
 router = APIRouter(route_class=CustomerRoute)
 
 
-async def leave_to_pay(visit: Visit, cycle: Cycle) -> Response:
+async def leave_to_pay(
+    visit: Visit, cycle: Cycle, open_page: Callable[[str], Awaitable[str]]
+) -> Response:
+    """`open_page` is given the way back, and gives the gateway's address."""
     services, id = visit.services, visit.subscription.id
     # The same from every link, because a gateway compares a repeated request with the first.
     path = f"/return/{await links.sign(services, 'return', id, cycle.number, cycle.change)}"
-    return_url = services.settings.web.base_url + path
-    return _leave(
-        visit, await open_payment_page(services, id, return_url, cycle=cycle.number), path
-    )
+    return _leave(visit, await open_page(services.settings.web.base_url + path), path)
 
 
 async def leave_to_save(visit: Visit, *, actor: str, for_all: bool = False) -> Response:
@@ -93,8 +92,9 @@ async def _payment_ending(services: Services, id: str, number: int, change: int)
     if cycle is None:
         return _UNPAID
     attempt = cycle.open_attempt
-    if cycle.status is CycleStatus.PAID or (attempt and attempt.outcome is Outcome.PENDING):
-        return Notice("paid", charges(cycle.attempts))
+    if cycle.status is CycleStatus.PAID or cycle.pending or (change and cycle.has_payment):
+        of_a_change = "plan" if cycle.ordered else "plan_too_late"
+        return Notice(of_a_change if change else "paid", charges(cycle.attempts))
     return _WAITING if attempt and not isinstance(answer, Unfinished) else _UNPAID
 
 
