@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 from uuid import uuid4
 
-from pydantic import ConfigDict, Field, StrictBool, model_validator
+from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from duely.billing.calendar import Interval
 from duely.billing.errors import InvalidInput, checked
@@ -335,6 +335,8 @@ class RefundPayment(BaseCommand):
     """Only record it: the money goes back another way than through the gateway."""
     gateway_id: Text | None = None
     """Only record it: the gateway has made it already, under this ID."""
+    refunds_seen: Internal[StrictInt | None] = None
+    """Acts only if the cycle still has this many refunds, as the sender's page showed."""
 
 
 class SettleRefund(BaseCommand):

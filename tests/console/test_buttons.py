@@ -46,6 +46,20 @@ async def test_a_stale_page_cannot_refund_again_and_a_fresh_one_can(shop, operat
     assert "Refunded €20.00" in await operator.text(page_of(story))
 
 
+async def test_of_two_people_who_refund_at_once_only_one_does(shop, operator):
+    async with desk_at(shop) as colleague:
+        for amounts in (("5", "5.00"), ("5", "6")):
+            story = await shop.subscribe()
+            forms = [(await desk.forms(page_of(story)))["Refund"] for desk in (operator, colleague)]
+            sends = (form.send(amount=amount) for form, amount in zip(forms, amounts, strict=True))
+
+            await asyncio.gather(*sends)
+
+            view = await story.shown_when(lambda v: v.cycles[0].refunds[0].status == "succeeded")
+            [refund] = view.cycles[0].refunds
+            assert await story.money_held() == 20 - refund.amount
+
+
 async def test_a_refund_can_name_a_line(shop, operator):
     story = await shop.subscribe(signup_fee={"name": "Joining fee", "unit_price": "80.00"})
 

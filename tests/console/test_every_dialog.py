@@ -1,7 +1,7 @@
 """In each state, every dialog's words are read back and held to what the rules then do."""
 
 import re
-from copy import deepcopy
+from copy import copy, deepcopy
 from datetime import timedelta
 
 import pytest
@@ -11,9 +11,12 @@ from duely.billing.answers import Pending
 from duely.billing.timers.clock import Clock
 from duely.operations.safeguards import charging
 from duely.operations.subscriptions.projection import Projection
+from duely.web import seals
 from duely.web.console.offers import Offers
 from duely.web.console.promises import Promises
 from duely.web.console.rendering import day, money
+from duely.web.customer.offers import offers
+from duely.web.customer.outlook import paying, with_new_method
 from tests.billing.stories import HARD, SOFT, dispute, priced
 from tests.support.rules import PAID, Scenario, at_renewal
 
@@ -41,13 +44,16 @@ STATES = {
 }
 
 
-def dialogs(story, services, status):
+def projection_of(story, services, actor):
     clock = Clock(offset=story.now - real_time.now())
-    subscription = story.subscription.model_copy(update={"clock": clock})
-    promises = Promises(Projection(services, subscription, "staff:sam"), status)
-    offers = Offers(promises, [], subscription.cycles)
-    of_cycles = [button for cycle in subscription.cycles for button in offers.of_cycle(cycle)]
-    return [button for button in (*offers.main(), *of_cycles) if button.follows]
+    return Projection(services, story.subscription.model_copy(update={"clock": clock}), actor)
+
+
+def dialogs(story, services, status):
+    promises = Promises(projection_of(story, services, "staff:sam"), status)
+    page = Offers(promises, [], story.subscription.cycles)
+    of_cycles = [button for cycle in page.cycles for button in page.of_cycle(cycle)]
+    return [button for button in (*page.main(), *of_cycles) if button.follows]
 
 
 @pytest.mark.parametrize("state", STATES)
@@ -77,3 +83,42 @@ async def test_what_is_said_is_what_happens(stack, state):
         ends = [on or day(now) for on in re.findall(r"ends (?:at once|on (\d+ \w+ \d+))", said)]
         if state != "ended":
             assert ends == ([day(ended_at)] if ended_at else []), button.label
+
+
+DEAR = {"billing_day": 1, "lines": priced("900000.00")}
+"""A second of it is worth 30 cents or more."""
+BY_THE_SECOND = {
+    "paused": lambda: Scenario(**DEAR).command("pause").until("2027-04-20"),
+    "hold": lambda: at_renewal(usual=SOFT, **DEAR).until("2027-04-20"),
+    "barred hold": lambda: at_renewal(HARD, **DEAR).until("2027-04-20"),
+    "dispute": lambda: dispute(Scenario(**DEAR)).until("2027-04-20"),
+    "manual": lambda: Scenario(payment_method={"gateway": "manual"}, **DEAR).until("2027-04-20"),
+    "checkout": lambda: Scenario(payment_method={"gateway": "stripe"}, **DEAR).until("2027-03-02"),
+}
+
+
+def seals_of(story, services, status, later):
+    """Of each form in the console and on the customer's pages."""
+    story = copy(story)
+    story.now += later
+    found = {b.label: b.hidden["promised"] for b in dialogs(story, services, status)}
+    customer = projection_of(story, services, "customer")
+    found |= {name: outlook.gist() for name, outlook in offers(customer).items()}
+    if pay := paying(customer):
+        found["pay"] = pay.gist
+    if renewed := with_new_method(customer):
+        found["method"] = renewed.gist()
+    return found
+
+
+@pytest.mark.parametrize("state", BY_THE_SECOND)
+async def test_a_price_that_goes_by_the_second_can_be_confirmed_but_not_for_long(stack, state):
+    story, status = BY_THE_SECOND[state](), await charging.status(stack.services)
+    shown, soon, late = (
+        seals_of(story, stack.services, status, timedelta(minutes=m)) for m in (0, 5, 60)
+    )
+
+    assert [label for label in shown if not seals.holds(shown[label], soon[label])] == []
+    for label in (label for label in shown if shown[label] != late[label]):
+        assert not seals.holds(shown[label], late[label]), label
+        assert not seals.holds(soon[label], shown[label]), "more than was said"

@@ -28,8 +28,27 @@ def refundable(cycle: Cycle) -> dict[int | None, int]:
     return {payment: min(amount, held) for payment, amount in left.items() if min(amount, held) > 0}
 
 
+def still_to_return(cycle: Cycle) -> dict[int, int]:
+    """By failed refund. One that is asked for after a failure is taken for another try at it."""
+    left: dict[int, int] = {}
+    failed_in: dict[int, int] = {}
+    corrected = {refund.instead_of for refund in cycle.refunds}
+    for refund in (each for each in cycle.refunds if each.number not in corrected):
+        entries, rest = cycle.entries_of(refund) or {0}, refund.amount
+        for number in (each for each in left if failed_in[each] < min(entries)):
+            made_good = min(left[number], rest)
+            left[number], rest = left[number] - made_good, rest - made_good
+        payment = cycle.attempt(refund.attempt)
+        if not (refund.stands or (payment and payment.reversal)):
+            left[refund.number], failed_in[refund.number] = refund.amount, max(entries)
+    return {number: amount for number, amount in left.items() if amount}
+
+
 def refund(work: UnitOfWork, command: RefundPayment) -> None:
     cycle = work.subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
+    if command.refunds_seen not in (None, len(cycle.refunds)):
+        message = f"Not sent: {cycle.label} has had another refund since that page was loaded"
+        raise Refused("stale_page", message)
     if command.gateway_id:
         _require_unrecorded(cycle, command)
     elif not command.has_senders_key:

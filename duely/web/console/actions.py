@@ -7,8 +7,7 @@ from fastapi import Response
 
 from duely.billing import commands
 from duely.billing.command_fields import public_fields
-from duely.billing.errors import DuelyError, InvalidInput, NotFound, Refused, checked
-from duely.billing.orders.cycle import Ticket
+from duely.billing.errors import DuelyError, InvalidInput, NotFound, checked
 from duely.billing.requests import Grant, Spend
 from duely.billing.subscriptions.subscription import Subscription
 from duely.operations.access.links import Purpose
@@ -20,6 +19,7 @@ from duely.operations.subscriptions.send_command import send_command
 from duely.operations.subscriptions.show import require_subscription
 from duely.operations.support import link_mail
 from duely.operations.support.staff_commands import outset_of
+from duely.web import seals
 from duely.web.console import outcomes
 from duely.web.console.access import Visit, WithVisit, new_router
 from duely.web.console.activation import HOW_TO_CHOOSE
@@ -65,10 +65,11 @@ async def give_command(visit: WithVisit, id: str, name: str) -> Response:
     try:
         command = _command(visit, kind, form, subscription)
         outset = await outset_of(services, id, command)
-        if not (outset.is_repeat or kind in PROMISE_NOTHING):
-            _require_refunds_seen(outset.subscription, command, form)
-            if page := await _unless_promised(visit, outset.subscription, command, form):
-                return page
+        is_sealed = not (outset.is_repeat or kind in PROMISE_NOTHING)
+        if is_sealed and (
+            page := await _unless_promised(visit, outset.subscription, command, form)
+        ):
+            return page
         result = await send_command(services, id, command)
     except DuelyError as error:
         return await subscription_page(visit, id, error)
@@ -87,23 +88,15 @@ def _command(
         raise InvalidInput(f"{name[:60]}: unknown field")
     if isinstance(fields.get("lines"), dict):
         fields["lines"] = read_lines(fields["lines"], subscription.timezone)
-    command, key = checked(kind, fields | {"actor": visit.account.actor}), visit.key
-    if isinstance(command, commands.RefundPayment):
-        if command.amount is None:  # A browser takes a space for an answer, and none means all.
+    key = visit.key
+    if kind is commands.RefundPayment:
+        if "amount" not in fields:  # A browser takes a space for an answer, and none means all.
             raise InvalidInput("amount: give the amount to refund")
+        fields |= read_form(kind, {"refunds_seen": form.get("refunds_seen", "")}, "UTC")
         # Not the page's key: two people who refund the same amount at once mean one refund.
-        key = form.get("refunds_seen", "")[:10]
+        key = "refund"
+    command = checked(kind, fields | {"actor": visit.account.actor})
     return command.model_copy(update={"id": f"console/{key}/{command_digest(command)}"})
-
-
-def _require_refunds_seen(
-    subscription: Subscription, command: commands.Command, form: Mapping[str, str]
-) -> None:
-    if isinstance(command, commands.RefundPayment):
-        cycle = subscription.known_cycle(Ticket(cycle=command.cycle, change=command.change))
-        if str(len(cycle.refunds)) != form.get("refunds_seen"):
-            message = f"Not sent: {cycle.label} has had another refund since that page was loaded"
-            raise Refused("stale_page", message)
 
 
 async def _unless_promised(
@@ -118,7 +111,7 @@ async def _unless_promised(
             hidden["prorate_at"] = offer.quote.at.isoformat()
     else:
         promise = promises.of(command)
-    if (promised := form.get("promised")) == promise.seal:
+    if seals.holds(promised := form.get("promised"), promise.seal):
         return None
     path = command_path(subscription.id, type(command))
     return await visit.page(

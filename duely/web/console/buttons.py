@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from duely.billing import commands
-from duely.billing.answers import RefundStatus
 from duely.billing.books.credits import left_of
 from duely.billing.money import to_major
 from duely.billing.orders.cycle import Attempt, Cycle, Refund
-from duely.billing.payments.refunds import refundable
+from duely.billing.payments.refunds import refundable, still_to_return
 from duely.ledger.shop_orders import UnsentRefund
 from duely.web.console.rendering import money
 
@@ -172,11 +171,9 @@ def refunds(id: str, cycle: Cycle) -> Iterator[Button]:
 def refunds_again(id: str, cycle: Cycle) -> Iterator[Button]:
     """One for each refund that failed, and has not been asked for again."""
     left = refundable(cycle)
-    for failed in cycle.refunds:
-        later = cycle.refunds[failed.number :]
-        is_replaced = any(r.amount == failed.amount or r.instead_of == failed.number for r in later)
-        if failed.status is RefundStatus.FAILED and failed.attempt in left and not is_replaced:
-            amount = min(failed.amount, left[failed.attempt])
+    for number, unreturned in still_to_return(cycle).items():
+        failed = cycle.refunds[number - 1]
+        if amount := min(unreturned, left.get(failed.attempt, 0)):
             label = f"Refund {money(amount, cycle.bill.currency)} again"
             yield _refund(id, label, cycle, failed.attempt, amount, failed.line)
 

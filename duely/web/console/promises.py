@@ -12,8 +12,8 @@ from duely.billing.plans.change_offer import Offer
 from duely.billing.subscriptions.subscription import Subscription
 from duely.notify.formats import method_name
 from duely.operations.safeguards.charging import Charging
-from duely.operations.subscriptions.apply_event import digest_of
 from duely.operations.subscriptions.projection import Projection
+from duely.web import seals
 from duely.web.console.buttons import Button
 from duely.web.console.consequences import charges_now, consequences, prices
 from duely.web.console.rendering import day, minute, money
@@ -32,13 +32,8 @@ PROMISE_NOTHING = (
 class Promise:
     does: str
     follows: tuple[str, ...]
-    stake: int
-    """What is due for the cycle that the command names."""
-
-    @property
-    def seal(self) -> str:
-        """Leaves out `does`, which can repeat what has yet to be typed."""
-        return digest_of([self.follows, self.stake])
+    seal: str
+    """Leaves out `does`, which can repeat what has yet to be typed."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +90,15 @@ class Promises:
         before = self.projection.subscription
         nothing = () if charges_now(after) else ("Nothing is charged now.",)
         follows = (*first, *nothing, *consequences(after, before, self.charging))
-        named = _cycle_named(command, before)
-        return Promise(does, follows, named.due.minor if named else 0)
+        return Promise(does, follows, _seal(follows, after, _cycle_named(command, before)))
+
+
+def _seal(follows: Iterable[str], after: Forecast, named: Cycle | None) -> str:
+    amounts = [each.total.minor for each in (*after.at_once, after.later_payment) if each]
+    words = " ".join(follows)
+    for amount in amounts:
+        words = words.replace(money(amount, after.subscription.terms.currency), "")
+    return seals.seal(after.subscription, amounts, words, named and named.due)
 
 
 def _cycle_named(command: commands.Command, subscription: Subscription) -> Cycle | None:

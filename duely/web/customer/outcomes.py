@@ -17,6 +17,7 @@ from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import command_event_id, digest_of
 from duely.operations.subscriptions.send_command import send_command
 from duely.operations.subscriptions.show import found
+from duely.web import seals
 from duely.web.customer.access import Visit
 from duely.web.notices import Notice
 
@@ -48,7 +49,7 @@ async def outcome_of(
     if await _was_received(services, id, key):
         # A second click finds the subscription changed by the first, and gets that one's answer.
         command = commands.Sync()
-    elif gist != visit.form.get("promised"):
+    elif not seals.holds(visit.form.get("promised"), gist):
         return CHANGED
     sent = command.model_copy(update={"id": key, "actor": commands.CUSTOMER})
     try:

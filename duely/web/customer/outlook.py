@@ -15,8 +15,8 @@ from duely.billing.forecast import Forecast, Payment, Price, forecast
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
-from duely.operations.subscriptions.apply_event import digest_of
 from duely.operations.subscriptions.projection import Projection
+from duely.web import seals
 
 
 @dataclass(frozen=True)
@@ -76,18 +76,19 @@ class Outlook:
                     break
         return self.subscription.due_at(number)
 
-    def gist(self, *more: object) -> str:
-        """Stands for what the customer agrees to. It stays the same as the seconds pass."""
+    def gist(self, *more: object, paid: int = 0) -> str:
+        """Stands for what the customer agrees to, with what is `paid` on the gateway's page."""
         subscription, pause = self.subscription, self.subscription.pause
-        payments = [p and (self._day(p.at), p.total) for p in (self.next, self.doomed)]
+        payments = [p and self._day(p.at) for p in (self.next, self.doomed)]
+        amounts = [paid, self.at_once, *(p.total.minor for p in (self.next, self.doomed) if p)]
         charged = subscription.method.token if self.at_once or self.next else None
         standing = subscription.status, subscription.next_cycle, sum_of(debts(subscription))
         days = self._day(subscription.ends_at), self._day(pause.until if pause else None)
-        return digest_of([self.at_once, payments, charged, standing, days, more])
+        return seals.seal(subscription, amounts, payments, charged, standing, days, more)
 
-    def gist_with_prices(self, *more: object) -> str:
+    def gist_with_prices(self, *more: object, paid: int = 0) -> str:
         prices = [(self._day(p.since), p.total, p.terms.interval) for p in self.prices]
-        return self.gist(prices, *more)
+        return self.gist(prices, *more, paid=paid)
 
     def _day(self, moment: datetime | None) -> date | None:
         return local(moment, self.subscription.timezone).date() if moment else None
@@ -119,7 +120,8 @@ class Paying(NamedTuple):
 
     @property
     def gist(self) -> str:
-        return self.outlook.gist_with_prices(self.cycle and (self.cycle.key, self.cycle.due))
+        key, due = (self.cycle.key, self.cycle.due.minor) if self.cycle else (None, 0)
+        return self.outlook.gist_with_prices(key, paid=due)
 
 
 def paying(projection: Projection) -> Paying | None:

@@ -14,6 +14,7 @@ from duely.operations.outbox.mail import mail_fresh_link
 from duely.operations.payments.confirm_page import confirm_page
 from duely.operations.payments.payment_pages import open_payment_page
 from duely.operations.subscriptions.show import require_subscription
+from duely.web import seals
 from duely.web.customer.access import Pass, Visit, pass_for, visit_for
 from duely.web.customer.outcomes import CHANGED, PROCESSING
 from duely.web.customer.outlook import paying
@@ -56,7 +57,7 @@ async def _pay(visit: Visit) -> Response:
     projection, purpose = visit.projection, visit.grant.purpose
     is_signing_up = projection.awaits_method and purpose != "recovery"
     offer = paying(projection) if is_signing_up or _owed(visit) else None
-    if offer is None or offer.gist != visit.form.get("promised"):
+    if offer is None or not seals.holds(visit.form.get("promised"), offer.gist):
         return await visit.back(CHANGED)
     if not (offer.cycle and projection.pays_on_page):
         # Setting the method charges whatever is owed. Paying is open to every customer.

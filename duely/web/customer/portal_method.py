@@ -7,6 +7,7 @@ from duely.ledger import subscriptions
 from duely.ledger.setup_pages import siblings
 from duely.notify.formats import about
 from duely.operations.subscriptions.projection import Projection
+from duely.web import seals
 from duely.web.customer.access import Visit
 from duely.web.customer.outcomes import CHANGED
 from duely.web.customer.outlook import Outlook, with_new_method
@@ -33,7 +34,7 @@ async def method_form(visit: InPortal) -> Response:
 @router.post("/method")
 async def change_method(visit: InPortal) -> Response:
     after = _outlook(visit.projection)
-    if not after or visit.form.get("promised") != _gist(after, await _others(visit)):
+    if not (after and seals.holds(visit.form.get("promised"), _gist(after, await _others(visit)))):
         return await visit.back(CHANGED)
     return await leave_to_save(visit, actor=CUSTOMER, for_all="all" in visit.form)
 
@@ -52,4 +53,5 @@ async def _others(visit: Visit) -> list[Outlook]:
 
 
 def _gist(after: Outlook, others: list[Outlook]) -> str:
-    return after.gist(sorted((each.subscription.id, each.at_once) for each in others))
+    in_order = sorted(others, key=lambda each: each.subscription.id)
+    return " ".join(each.gist(each.subscription.id) for each in (after, *in_order))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from duely.billing.answers import RefundStatus
 from duely.billing.orders.cycle import Cycle
+from duely.billing.payments.refunds import still_to_return
 
 
 class Refunded(NamedTuple):
@@ -15,13 +16,8 @@ class Refunded(NamedTuple):
 
 
 def refunded(cycle: Cycle) -> Refunded:
-    sums, failed = dict.fromkeys(RefundStatus, 0), 0
-    corrected = {refund.instead_of for refund in cycle.refunds}
+    sums, failed = dict.fromkeys(RefundStatus, 0), sum(still_to_return(cycle).values())
     for refund in cycle.refunds:
         sums[refund.status] += refund.amount
-        # A refund that follows a failed one is taken for another try at it.
-        failed = max(failed - refund.amount, 0)
-        if not (refund.stands or refund.number in corrected):
-            failed += refund.amount
     made, under_way = sums[RefundStatus.SUCCEEDED], sums[RefundStatus.PENDING]
-    return Refunded(made, under_way, failed, bool(made) and not under_way and cycle.money_held <= 0)
+    return Refunded(made, under_way, failed, cycle.refunded == "refunded")

@@ -1,0 +1,35 @@
+"""A form carries a seal of what its page promised, and is carried out only while that holds.
+
+Part of a period is priced by the second, so its amount shrinks while the page is being read.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from duely.billing.orders.pricing import period_total
+from duely.billing.subscriptions.subscription import Subscription
+from duely.operations.subscriptions.apply_event import digest_of
+
+READING_TIME = timedelta(minutes=15)
+"""An amount may be less than was promised by what this much of the subscription costs."""
+
+
+def seal(subscription: Subscription, amounts: Iterable[int], *exact: object) -> str:
+    """Several of these, joined by spaces, hold if each does."""
+    leeway = max(
+        int(period_total(terms).minor * (READING_TIME / timedelta(terms.interval.mean_days)))
+        for terms in (phase.terms for phase in subscription.phases)
+    )
+    return " ".join([digest_of(exact), *(f"{amount}~{leeway}" for amount in amounts)])
+
+
+def holds(promised: str | None, present: str | None) -> bool:
+    said, found = (promised or "").split(), (present or "").split()
+    return len(said) == len(found) and all(map(_is_kept, said, found))
+
+
+def _is_kept(said: str, found: str) -> bool:
+    most, (amount, _, leeway) = said.partition("~")[0], found.partition("~")
+    if not (leeway and most.isdecimal() and len(most) < 20):
+        return said == found
+    return 0 <= int(most) - int(amount) <= int(leeway)
