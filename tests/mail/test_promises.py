@@ -79,6 +79,26 @@ async def test_a_rise_is_told_only_while_it_stands_and_can_reach_a_renewal(shop)
     assert await sent(story) == {}
 
 
+async def test_a_rise_is_told_once_as_soon_as_it_reaches_a_renewal(shop):
+    story = await shop.subscribe(first_cycle="paid")
+    await story.change({"lines": [{"name": "Light", "unit_price": "5.00"}]})
+    await story.command("reprice", unit_prices=["22.00"])
+    assert await sent(story) == {}
+
+    two = [{"name": "Membership", "unit_price": "20.00", "quantity": 2}]
+    await story.change({"lines": two, "when": "period_end"})
+    assert "New price: €44.00" in await only(story, "Your price changes on 1 April 2027")
+
+    await story.cancel()
+    await story.cancel(undo=True)
+    assert await sent(story) == {}
+
+    await story.command("reprice", unit_prices=["23.00"])
+    await story.cancel()
+    await story.cancel(undo=True)
+    assert "New price: €46.00" in await only(story, "Your price changes on 1 April 2027")
+
+
 async def test_someone_whose_billing_stands_still_is_told_of_a_rise_while_its_notice_runs(shop):
     paused, barred = await shop.subscribe(first_cycle="paid"), await shop.renewed_on_1_march(STOLEN)
     await paused.pause()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from duely.billing.answers import DeclineClass, Outcome, RefundStatus
@@ -12,6 +13,7 @@ from duely.billing.errors import DuelyError
 from duely.billing.forecast import Forecast, Price, forecast
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import BANK_DEBITS
+from duely.billing.payments.refunds import still_to_return
 from duely.billing.plans.terms import Terms
 from duely.operations.outbox.mail import Queued, announcement_of
 
@@ -126,11 +128,12 @@ def _decline(mail: Queued, ahead: Forecast, cycle: Cycle) -> Promise | None:
     subscription, dunning, hold = ahead.subscription, cycle.dunning, ahead.subscription.hold
     declines = (each.at for each in cycle.attempts if each.outcome is Outcome.DECLINED)
     last_news_at = max([*declines, *([hold.since] if hold else [])], default=None)
+    collected = subscription.collection and subscription.collection.ticket
     is_overtaken = (
         cycle.status is not CycleStatus.UNPAID
         or cycle.is_disputed
         or subscription.has_ended
-        or (subscription.collection and subscription.collection.ticket.cycle == cycle.number)
+        or (collected and (collected.cycle, collected.change) == cycle.key)
         or (dunning and dunning.decline.decline_class is DeclineClass.CONFIG)
         or (mail.at and last_news_at and last_news_at > mail.at)
     )
@@ -138,8 +141,10 @@ def _decline(mail: Queued, ahead: Forecast, cycle: Cycle) -> Promise | None:
         return None
     if mail.name != "payment_failed":
         return _to_pay(ahead, cycle, final_at=dunning.final_at if dunning and not hold else None)
-    retry = ahead.next_payment
-    if retry is None or retry.cycle.key != cycle.key:
+    # The retry of another unpaid cycle can come first.
+    soonest = islice(ahead.payments(), len(subscription.cycles))
+    retry = next((each for each in soonest if each.cycle.key == cycle.key), None)
+    if retry is None:
         return None
     data = {"amount": cycle.due.major, "total": retry.total.major, "retry_at": retry.at}
     return Promise(data, cycle=retry.cycle)
@@ -170,16 +175,10 @@ def _to_pay(ahead: Forecast, cycle: Cycle, **dates: datetime | None) -> Promise:
 
 
 def _is_news_of_the_refund(mail: Queued, cycle: Cycle) -> bool:
-    refund, *later = cycle.refunds[mail.data["refund"] - 1 :]
+    refund = cycle.refunds[mail.data["refund"] - 1]
     if mail.name == "refund":
         return refund.status is RefundStatus.SUCCEEDED
-    payment = cycle.attempt(refund.attempt)
-    has_gone_back_otherwise = (payment and payment.reversal) or any(
-        other.instead_of == refund.number
-        or (other.stands and other.amount == refund.amount and mail.at and other.at >= mail.at)
-        for other in later
-    )
-    return not has_gone_back_otherwise
+    return refund.number in still_to_return(cycle)
 
 
 def _carried_on(ahead: Forecast) -> Forecast:
