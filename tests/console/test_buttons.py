@@ -60,6 +60,22 @@ async def test_of_two_people_who_refund_at_once_only_one_does(shop, operator):
             assert await story.money_held() == 20 - refund.amount
 
 
+async def test_a_refund_sent_again_after_back_tells_of_itself_and_not_of_a_later_one(
+    shop, operator
+):
+    story = await shop.subscribe()
+    first = (await operator.forms(page_of(story)))["Refund"]
+    await first.send(amount="5.00")
+    await story.shown_when(lambda view: view.cycles[0].refunds[0].status == "succeeded")
+    await story.sandbox("/_dashboard_refund", amount="12.00")
+    await operator.press(page_of(story), "Refund", amount="5.00")
+    await story.shown_when(lambda view: view.cycles[0].refunds[-1].status == "failed")
+
+    tone, words = message_of(await first.send(amount="5.00"))
+
+    assert (tone, words.endswith("the gateway has made it.")) == ("good", True)
+
+
 async def test_a_refund_can_name_a_line(shop, operator):
     story = await shop.subscribe(signup_fee={"name": "Joining fee", "unit_price": "80.00"})
 

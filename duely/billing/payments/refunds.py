@@ -106,6 +106,7 @@ def refunds_like(cycle: Cycle, command: RefundPayment) -> list[Refund]:
         refund
         for refund in cycle.refunds
         if refund.origin == "duely"
+        and command.refunds_seen in (None, refund.number - 1)
         and (not refund.attempt if command.outside else command.attempt in (None, refund.attempt))
         and command.line in (None, refund.line)
         and amount in (None, refund.amount)
