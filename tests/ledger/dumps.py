@@ -40,11 +40,15 @@ def read(version):
     return datetime.fromisoformat(first["recorded_at"]), tables
 
 
-def load(connection, version, tables):
-    """Builds the schema as it was then, and uses nothing of today's tables."""
+def upgrade(connection, version):
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", next(iter(migrations.__path__)))
     command.upgrade(config, version)
+
+
+def load(connection, version, tables):
+    """Builds the schema as it was then, and uses nothing of today's tables."""
+    upgrade(connection, version)
     then = MetaData()
     then.reflect(connection)
     for name, rows in tables.items():

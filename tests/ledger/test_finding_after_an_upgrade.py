@@ -1,6 +1,6 @@
 """What the lists, the search and the reports go by is filled in for the rows that were there."""
 
-from sqlalchemy import select
+from sqlalchemy import JSON, column, select, table
 
 from duely.ledger import schema, search, storing, subscriptions
 from duely.ledger.engine import Ledger
@@ -13,6 +13,7 @@ async def test_an_old_ledger_is_searched_filtered_and_counted_like_a_new_one(dat
     _, tables = dumps.read("0001")
     state = tables["subscriptions"][0]["state"]
     state["customer"]["name"], state["method"]["customer"] = "Jürgen Müller", "cus_OnlyHis"
+    tables["subscriptions"][0]["name"] = state["customer"]["name"]
     ledger = Ledger(database_url)
     async with ledger.transaction() as connection:
         await connection.run_sync(dumps.load, "0001", tables)
@@ -36,3 +37,24 @@ async def test_an_old_ledger_is_searched_filtered_and_counted_like_a_new_one(dat
     assert {"stripe", "manual"} <= {gateway for *_, gateway in filled}
     # That release put a declined signup into dunning too.
     assert cases == {(id, 1) for id in ("retrying", "on_hold", "needs_approval", "alerted")}
+
+
+async def test_a_damaged_state_holds_up_no_upgrade_and_is_still_found_by_name(database_url):
+    _, tables = dumps.read("0001")
+    ledger = Ledger(database_url)
+    async with ledger.transaction() as connection:
+        await connection.run_sync(dumps.load, "0001", tables)
+        await connection.run_sync(dumps.upgrade, "0008")
+        stored = table("subscriptions", column("id"), column("name"), column("state", JSON))
+        damages = ({"method": None}, {"timezone": None}, {"customer": None})
+        damaged = list(zip(tables["subscriptions"], damages, strict=False))
+        for row, damage in damaged:
+            its_row = stored.update().filter_by(id=row["id"])
+            await connection.execute(its_row.values(name="Müller", state=row["state"] | damage))
+    await schema.migrate(ledger, "test")
+
+    async with ledger.reading() as connection:
+        found = await search.matching(connection, "MÜLLER")
+    await ledger.close()
+
+    assert found == {row["id"] for row, _ in damaged}

@@ -1,10 +1,11 @@
 """What staff search and filter by, and a record of each cycle that went into dunning."""
 
-import json
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import context, op
+from pydantic import BaseModel, ValidationError
 
 from duely.ledger.folding import folded
 
@@ -49,10 +50,19 @@ _OPEN_CASES = f"""
 """
 
 
+class _Method(BaseModel):
+    customer: str | None = None
+    mandate: str | None = None
+
+
+class _State(BaseModel):
+    timezone: str = "UTC"
+    method: _Method = _Method()
+
+
 def upgrade() -> None:
     # A process of the release before now fails to write, where it would have left this stale.
     op.alter_column("subscriptions", "email", new_column_name="search_text")
-    op.drop_column("subscriptions", "name")
     op.add_column(
         "subscriptions", sa.Column("timezone", sa.Text(), nullable=False, server_default="UTC")
     )
@@ -74,6 +84,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("subscription_id", "cycle", name="dunning_cases_pk"),
     )
     _fill()
+    op.drop_column("subscriptions", "name")
     op.create_index("cycles_by_gateway", "cycles", ["gateway", "due_at"])
 
 
@@ -84,14 +95,15 @@ def _index_where_given(name: str, table: str, column: str, given: str) -> None:
 
 def _fill() -> None:
     connection = op.get_bind()
-    names = ("id", "state", "search_text", "timezone", "gateway_customer", "mandate")
+    names = ("id", "state", "name", "search_text", "timezone", "gateway_customer", "mandate")
     subscriptions = sa.table("subscriptions", *map(sa.column, names))
     id = subscriptions.c.id
     total = connection.scalar(sa.select(sa.func.count(id)))
-    page = sa.select(id, sa.cast(subscriptions.c.state, sa.Text)).order_by(id).limit(BATCH)
+    state = sa.cast(subscriptions.c.state, sa.Text)
+    page = sa.select(id, *subscriptions.c["search_text", "name"], state).order_by(id).limit(BATCH)
     done, after = 0, ""
     while rows := connection.execute(page.where(id > after)).all():
-        copies = [_copies(*row) for row in rows]
+        copies = [_copies(row) for row in rows]
         connection.execute(subscriptions.update().where(id == sa.bindparam("key")), copies)
         for statement in (_NAME_GATEWAYS, _OPEN_CASES):
             connection.execute(sa.text(statement), {"first": rows[0].id, "last": rows[-1].id})
@@ -100,18 +112,17 @@ def _fill() -> None:
             progress(f"Preparing search: {done:,} of {total:,} subscriptions")
 
 
-def _copies(id: str, stored: str) -> dict[str, Any]:
-    """One whose state does not load holds up no other, and is found by its ID."""
+def _copies(row: Sequence[Any]) -> dict[str, Any]:
+    """One whose state does not load holds up no other, and staff can still find it."""
+    id, email, name, stored = row
     try:
-        state = json.loads(stored)
-        customer, method = state["customer"], state["method"]
-        text, zone = folded(id, customer["email"], customer.get("name")), state["timezone"]
-    except (ValueError, LookupError, TypeError):
-        text, zone, method = folded(id), "UTC", {}
+        state = _State.model_validate_json(stored)
+    except ValidationError:
+        state = _State()
     return {
         "key": id,
-        "search_text": text,
-        "timezone": zone,
-        "gateway_customer": method.get("customer"),
-        "mandate": method.get("mandate"),
+        "search_text": folded(id, email, name),
+        "timezone": state.timezone,
+        "gateway_customer": state.method.customer,
+        "mandate": state.method.mandate,
     }
