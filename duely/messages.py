@@ -188,7 +188,7 @@ class Reply(Value):
 
 
 class LastCommand(Value):
-    """For the run's details. It is handed from run to run, so it holds no actor and no input."""
+    """For the run's details. It is handed from run to run, so it holds no actor."""
 
     name: str
     way: str
@@ -203,6 +203,12 @@ class LastCommand(Value):
             return self
         code = standing.last_decline.code if standing.last_decline else None
         return self.model_copy(update={"is_charging": False, "decline_code": code})
+
+    def without_input(self) -> "LastCommand":
+        """The words for bad input can quote it, and input must not outlast its run."""
+        wordless = InvalidInput("the run that refused it says why").problem
+        is_quoting = self.refusal and self.refusal.code == wordless.code
+        return self.model_copy(update={"refusal": wordless}) if is_quoting else self
 
 
 class Handover(Value):

@@ -243,7 +243,8 @@ class Subscription:
 
     def _continue_as_new(self) -> NoReturn:
         standing, last_command = self._standing, self._commands.last_command
-        handover = Handover(standing=standing, last_command=last_command)
+        handed_on = last_command and last_command.without_input()
+        handover = Handover(standing=standing, last_command=handed_on)
         labels.show_continued(standing, last_command)
         search_attributes.withdraw(standing)
         workflow.continue_as_new(

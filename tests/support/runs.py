@@ -1,6 +1,7 @@
 """Looking at workflows' runs, as Temporal's own tools do."""
 
 import asyncio
+import json
 
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer
@@ -32,6 +33,16 @@ async def runs_of(story):
         started = history.events[0].workflow_execution_started_event_attributes
         if not (run_id := started.continued_execution_run_id):
             return histories
+
+
+def steps_in(history):
+    """The Timeline tab shows a local activity by its type."""
+    markers = (event.marker_recorded_event_attributes for event in history.events)
+    return [
+        json.loads(marker.details["data"].payloads[0].data)["activity_type"]
+        for marker in markers
+        if marker.marker_name == "core_local_activity"
+    ]
 
 
 async def replay(histories, runner=None):

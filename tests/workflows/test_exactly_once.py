@@ -10,6 +10,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from duely.client import Refused
+from duely.operations.background import restarts
 from tests.support.servers import eventually
 from tests.support.signups import SOFT
 
@@ -212,7 +213,10 @@ async def test_a_renewal_that_falls_due_while_no_worker_runs_is_billed_when_one_
         assert await story.charges() == [(2, "paid")]
 
 
-async def test_the_sweeper_restarts_a_terminated_subscription_when_it_falls_due(own_stack):
+async def test_the_sweeper_restarts_a_run_that_was_terminated_unseen_once_it_is_overdue(
+    own_stack, monkeypatch
+):
+    monkeypatch.setattr(restarts, "LOOK_BACK", -timedelta(days=1))
     async with own_stack(worker={"sweep_seconds": 0.2, "overdue_seconds": 0.2}) as stack:
         story = await stack.subscribe(**due_in(3))
         await story.workflow.terminate()

@@ -1,6 +1,7 @@
 """What the Temporal UI shows of a subscription, and what its buttons do."""
 
 import json
+from datetime import timedelta
 from uuid import uuid4
 
 import pytest
@@ -12,7 +13,9 @@ from temporalio.client import WorkflowUpdateStage
 from temporalio.service import RPCError
 
 from duely.client import Refused
-from tests.support.runs import replay, runs_of, temporal_cli
+from duely.ledger import outbox
+from duely.operations.background import restarts
+from tests.support.runs import replay, runs_of, steps_in, temporal_cli
 from tests.support.servers import eventually
 from tests.support.signups import SOFT, STOLEN, card
 
@@ -30,16 +33,6 @@ async def details_with(story, words):
         return words in (details := await details_of(story)) and details
 
     return await eventually(probe)
-
-
-def steps_in(history):
-    """The Timeline tab shows a local activity by its type."""
-    markers = (event.marker_recorded_event_attributes for event in history.events)
-    return [
-        json.loads(marker.details["data"].payloads[0].data)["activity_type"]
-        for marker in markers
-        if marker.marker_name == "core_local_activity"
-    ]
 
 
 async def waits_with_label(story, words):
@@ -126,6 +119,18 @@ async def test_what_a_signal_holds_stays_text_in_the_details(stack):
     await story.workflow.signal("skip", {"𝄞" * 59 + str(n): 1 for n in range(10)})
     await details_with(story, "**Last command:** skip")
     assert (await story.pause()).status == "paused"
+
+
+async def test_a_refusal_that_quotes_its_input_stays_with_the_run_that_took_it(stack):
+    story = await stack.subscribe()
+    await story.workflow.signal("update", {"grace@example.com": "email"})
+    await details_with(story, "grace@example.com: unknown field")
+
+    await roll_over(story)
+
+    assert "grace" not in await details_with(story, "Refused (invalid_input)")
+    started = (await story.workflow.fetch_history()).events[0]
+    assert b"grace" not in started.SerializeToString()
 
 
 async def test_a_wait_with_no_date_has_a_label(stack):
@@ -314,6 +319,19 @@ async def test_after_terminate_or_reset_a_running_workflow_soon_tells_the_truth(
         await reaches(story.workflow, RunStatus.RUNNING)
         await waits_with_label(story, "Paused until someone resumes it")
         assert await story.charges() == [(1, "paid")]
+
+
+async def test_a_terminated_run_is_woken_once_however_many_sweepers_find_it(own_stack):
+    async with own_stack(with_worker=False, uses=("stripe",)) as stack:
+        async with stack.worker():
+            story = await stack.subscribe()
+        await story.workflow.terminate()
+
+        await eventually(lambda: restarts.wake_terminated(stack.services, set()))
+        await restarts.wake_terminated(stack.services, set())
+
+        queued = await outbox.lease(stack.services.ledger, outbox.WAKE, 10, timedelta(0))
+        assert [message.subscription_id for message in queued] == [story.id]
 
 
 async def test_after_the_end_a_command_has_to_start_the_workflow(stack):

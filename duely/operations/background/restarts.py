@@ -5,7 +5,7 @@ from datetime import timedelta
 import structlog
 
 from duely import messages, real_time
-from duely.ledger import subscription_scans
+from duely.ledger import outbox, subscription_scans
 from duely.operations.audit import runs
 from duely.operations.audit.verify_workflows import needs_workflow
 from duely.operations.batches import for_each
@@ -26,13 +26,16 @@ async def wake_terminated(services: Services, handled: set[str]) -> set[str]:
     since = real_time.now() - LOOK_BACK - timedelta(seconds=pause)
     found = {run.run_id: run.id async for run in runs.listed_as_terminated(client.temporal, since)}
 
-    async def wake(workflow_id: str) -> None:
-        id = workflow_id.removeprefix(messages.SUBSCRIPTION_PREFIX)
-        if (row := await subscription_scans.schedule_of(services.ledger, id)) and needs_workflow(
-            row
-        ):
+    async def wake(run_id: str) -> None:
+        id = found[run_id].removeprefix(messages.SUBSCRIPTION_PREFIX)
+        row = await subscription_scans.schedule_of(services.ledger, id)
+        if row and needs_workflow(row):
             log.warning("its workflow was terminated or reset, and it goes on", subscription=id)
-            await client.wake(id)
+            # Every worker finds it, and the key makes one wake-up of that.
+            once = outbox.Outgoing(outbox.WAKE, id, key=f"terminated/{run_id}")
+            async with services.ledger.statement() as connection:
+                await outbox.add(connection, [once])
+            services.outbox_filled.set()
 
-    await for_each({found[run_id] for run_id in found.keys() - handled}, wake)
+    await for_each(found.keys() - handled, wake)
     return set(found)
