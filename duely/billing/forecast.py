@@ -86,7 +86,7 @@ class Forecast:
     def at_rest(self) -> Subscription | None:
         """As it is left once nothing more would happen. None if a payment follows the later one."""
         work = UnitOfWork(self.subscription.working_copy(), self.context, self.real_now)
-        later = dropwhile(self._is_at_once, _run(work))
+        later = dropwhile(self._is_at_once, _run(work, keeps_the_state=True))
         return None if next(islice(later, 1, None), None) else work.subscription
 
     @cached_property
@@ -105,7 +105,7 @@ class Forecast:
     def price_change(self) -> tuple[Price, Price] | None:
         """The first renewal that an announced price reaches, without that price and with it."""
         without = self.subscription.working_copy()
-        if without.phase("repriced") is None:
+        if (announced := without.phase("repriced")) is None:
             return None
         phases.replace(without, "repriced", None)
         unchanged = Forecast(without, self.context, self.real_now).payments()
@@ -113,7 +113,7 @@ class Forecast:
             was, will_be = _price_of(old), _price_of(new)
             if was and will_be and was.terms != will_be.terms:
                 return was, will_be
-            if new.repeats:
+            if will_be and new.cycle.due_at >= announced.start:
                 break
         return None
 
@@ -146,7 +146,8 @@ def first_payments(signup: Signup, context: Context, real_now: datetime) -> Iter
     yield from _run(work)
 
 
-def _run(work: UnitOfWork) -> Iterator[Payment]:
+def _run(work: UnitOfWork, *, keeps_the_state: bool = False) -> Iterator[Payment]:
+    """Plain renewals are read off the calendar, unless the state that they leave is wanted."""
     subscription = work.subscription
     subscription.clock = subscription.clock.model_copy(update={"advancing_to": None})
     while True:
@@ -162,7 +163,7 @@ def _run(work: UnitOfWork) -> Iterator[Payment]:
             rules.apply(work, events.Answered(ticket=collection.ticket, answer=answer))
         elif awaited := _awaited_payment(subscription):
             rules.apply(work, awaited)
-        elif rates := _plain_rates(work):
+        elif not keeps_the_state and (rates := _plain_rates(work)):
             yield from _plain_renewals(subscription, rates)
             return
         else:
@@ -190,13 +191,13 @@ def _plain_rates(work: UnitOfWork) -> list[_Rate] | None:
         subscription.is_renewing
         and subscription.periods_billed
         and all(phase.kind == "repriced" and not phase.change for phase in subscription.phases[1:])
-        and not (subscription.skips or subscription.balance or subscription.bar)
+        and not (subscription.skips or subscription.bar)
         and work.now < subscription.next_due_at == subscription.next_charge_at
         and subscription.anchor.cycle <= subscription.next_cycle
     )
     if not only_renews:
         return None
-    counts, minimum = [subscription.periods_billed], work.minimum
+    counts, balance, minimum = [subscription.periods_billed], subscription.balance, work.minimum
     coupon = subscription.terms.coupon_after(subscription.periods_billed)
     if coupon and coupon.renewals != "all":
         counts.append(coupon.renewals + 1)
@@ -205,7 +206,8 @@ def _plain_rates(work: UnitOfWork) -> list[_Rate] | None:
         for phase in subscription.phases
         for billed in counts
     ]
-    return None if any(r.bill.after_balance(0, minimum).from_balance for r in rates) else rates
+    moves_the_balance = any(r.bill.after_balance(balance, minimum).from_balance for r in rates)
+    return None if moves_the_balance else rates
 
 
 def _plain_renewals(subscription: Subscription, rates: list[_Rate]) -> Iterator[Payment]:

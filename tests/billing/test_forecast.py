@@ -4,10 +4,12 @@ from itertools import islice
 
 import pytest
 
+from duely.billing import rules
 from duely.billing.commands import read_command
 from duely.billing.errors import Refused
 from duely.billing.forecast import forecast
 from tests.support.rules import PAID, Scenario, at_renewal, declined, moment
+from tests.support.signups import card
 
 SHIPPING = {"name": "Post", "unit_price": "4.90", "tax_rate": "19"}
 
@@ -113,3 +115,33 @@ def test_fourteen_payments_come_as_they_were_foreseen(terms):
     scenario.until(foreseen[-1].at if len(foreseen) == 14 else "2029-01-01")
     charged = [(at, amount) for at, amount, _ in scenario.charges[charged_before:]]
     assert charged == [(each.at, each.total.minor) for each in foreseen if each.total.minor]
+
+
+def test_a_balance_that_nothing_spends_leaves_every_payment_the_same():
+    free = [{"name": "Free", "unit_price": "0"}]
+    scenario = Scenario().until("2027-03-02").command("change", lines=free, when="now")
+
+    assert scenario.subscription.balance > 0
+    assert ahead(scenario).next_payment.repeats
+
+
+def test_the_search_for_a_price_that_a_scheduled_change_escapes_ends_with_its_notice(monkeypatch):
+    too_small = [{"name": "Small", "unit_price": "0.10"}]
+    scenario = Scenario().command("reprice", unit_prices=["25.00"])
+    scenario.command("change", lines=too_small, when="period_end")
+    applied, apply = [], rules.apply
+    monkeypatch.setattr(rules, "apply", lambda *given: applied.append(apply(*given)))
+
+    assert ahead(scenario).price_change is None
+    assert len(applied) < 10
+
+
+def test_a_notice_that_a_barred_card_held_back_goes_out_once_there_is_a_new_one():
+    scenario = Scenario(PAID, declined("hard")).command("change", quantity=2)
+    scenario.until("2027-03-29").command("update", name="Ada")
+    assert scenario.entries("renewal.upcoming") == []
+
+    scenario.command("set_method", payment_method=card("pm_2"))
+
+    [notice] = scenario.entries("renewal.upcoming")
+    assert (notice.data["due_at"], str(notice.data["total"])) == (moment("2027-04-01"), "20.00")

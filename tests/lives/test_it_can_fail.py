@@ -37,6 +37,7 @@ FAULTS = {
     "the fee is billed for ever": (6, progress, "use_turn", nothing),
     "a stolen card is tried again": (6, Subscription, "bar", None),
     "the forecast is empty": (7, forecast.Forecast, "payments", lambda *_: iter(())),
+    "a price leaves something out": (7, forecast, "_price_of", lambda payment: None),
     "too few cycles are loaded": (8, coverage, "needed", only_the_live),
 }
 

@@ -8,9 +8,9 @@ from typing import Any
 from bench.lives.engine import Rules, as_loaded
 from bench.lives.player import Player
 from bench.lives.trace import Json, Violation
-from duely.billing.commands import Change
+from duely.billing.commands import BaseCommand, Change
 from duely.billing.decide import Decision
-from duely.billing.forecast import forecast
+from duely.billing.forecast import Forecast, forecast
 from duely.billing.plans.change_offer import try_change
 
 PAYMENTS_AHEAD = 2
@@ -41,38 +41,71 @@ def check_forecast(player: Player, rules: Rules) -> None:
     """Lets a copy of the life run on, through the whole of the rules, with every charge paid."""
     subscription = rules.subscription
     real_now = player.now - subscription.clock.offset
-    payments = forecast(as_loaded(subscription, None), rules.context, real_now).payments()
-    foreseen = [(each.at, each.total.minor) for each in islice(payments, PAYMENTS_AHEAD)]
+    ahead = forecast(as_loaded(subscription, None), rules.context, real_now)
+    payments = list(islice(ahead.payments(), PAYMENTS_AHEAD))
+    foreseen = [(each.at, each.total.minor) for each in payments]
     until = foreseen[-1][0] if foreseen else player.now
     if len(foreseen) < PAYMENTS_AHEAD:
         until += timedelta(days=500)
-    if (made := _payments_made(player, rules, until)[:PAYMENTS_AHEAD]) != foreseen:
+    payer = _run_on(player, rules, until)
+    if (made := payer.made[:PAYMENTS_AHEAD]) != foreseen:
         raise Violation(7, f"The forecast was {_spoken(foreseen)}, and then came {_spoken(made)}")
+    # Any other list of prices takes longer to work out than the whole life.
+    if payments and payments[-1].repeats:
+        _check_prices(ahead, payer.periods)
+    _check_the_latest_command(rules)
 
 
-def _payments_made(player: Player, rules: Rules, until: datetime) -> list[tuple[datetime, int]]:
+def _check_prices(ahead: Forecast, periods: list[tuple[datetime, int]]) -> None:
+    for at, cost in periods:
+        promised = [price.total.minor for price in ahead.prices if price.since <= at]
+        if promised[-1:] != [cost]:
+            raise Violation(7, f"A period was to cost {promised[-1:]}, and then cost {cost}")
+
+
+def _check_the_latest_command(rules: Rules) -> None:
+    """Trying it must foresee what is foreseen once it has been given."""
+    left = rules.subscription
+    for before, event, real_now in reversed(rules.taken):
+        if isinstance(event, BaseCommand):
+            tried = forecast(as_loaded(before, event), rules.context, real_now, event)
+            given = forecast(as_loaded(left, None), rules.context, real_now)
+            # A test clock that is set off has jumped by the time that it is stored.
+            if tried.now == given.now and _next_of(tried) != _next_of(given):
+                raise Violation(7, f"Trying {event.wire_name()} foresaw another payment")
+            return
+        left = before
+
+
+def _next_of(ahead: Forecast) -> tuple[datetime, int] | None:
+    payment = ahead.next_payment
+    return (payment.at, payment.total.minor) if payment else None
+
+
+def _run_on(player: Player, rules: Rules, until: datetime) -> "_Payer":
     future = Player(copy(rules), player.now)
     future.gateway.payments = {
         name: deepcopy(payment) if payment.state in ("open", "pending") else payment
         for name, payment in player.gateway.payments.items()
     }
-    made: list[tuple[datetime, int]] = []
-    payer = _Payer(future, made)
+    payer = _Payer(future)
     future.watchers.append(payer.watch)
     payer.pay_what_is_out(player)
-    while (timer := future.next_timer()) and timer[0] <= until and len(made) < PAYMENTS_AHEAD:
+    while (timer := future.next_timer()) and timer[0] <= until and len(payer.made) < PAYMENTS_AHEAD:
         future.now = max(future.now, timer[0])
         future.send(timer[1]())
         payer.pay_what_is_out(future)
-    return made
+    return payer
 
 
 class _Payer:
     """A customer who pays all that is asked, and nothing else."""
 
-    def __init__(self, future: Player, made: list[tuple[datetime, int]]) -> None:
-        self._future, self._made = future, made
-        self._before = future.engine.subscription
+    def __init__(self, future: Player) -> None:
+        self._future, self._before = future, future.engine.subscription
+        self.made: list[tuple[datetime, int]] = []
+        self.periods: list[tuple[datetime, int]] = []
+        """What each whole period was ordered for, before the balance."""
 
     def watch(self, event: Json, decision: Any) -> None:
         before, self._before = self._before, decision.subscription
@@ -80,9 +113,11 @@ class _Payer:
             cycle, answer = before.known_cycle(before.collection.ticket), event["answer"]
             attempt = cycle.attempt(before.collection.ticket.attempt)
             if attempt is None or answer["outcome"] == "paid":
-                self._made.append(
-                    (self._future.now, attempt.amount if attempt else cycle.due.minor)
-                )
+                now = self._future.now
+                self.made.append((now, attempt.amount if attempt else cycle.due.minor))
+                if cycle is before.renewal_under_way and cycle.bill.share == 1:
+                    lines = (line for line in cycle.bill.lines if not line.traits.is_billed_once)
+                    self.periods.append((now, sum(line.total for line in lines)))
 
     def pay_what_is_out(self, original: Player) -> None:
         future = self._future

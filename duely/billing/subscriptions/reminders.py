@@ -51,7 +51,7 @@ def _due_at(work: UnitOfWork) -> datetime | None:
     subscription = work.subscription
     if subscription.collection or subscription.arrears:
         return None
-    if subscription.pause and subscription.pause.until:
+    if subscription.bar or (subscription.pause and subscription.pause.until):
         coming = _next_payment(work)
         return coming.at if coming else None
     is_billed = subscription.is_renewing and subscription.next_cycle not in subscription.skips
