@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter
 from temporalio import client as temporal
+from temporalio.api.enums.v1 import PendingWorkflowTaskState
 from temporalio.common import Priority
 from temporalio.service import RPCError
 
@@ -30,8 +32,12 @@ from duely.client.namespace import is_rate_limit
 
 Answer = TypeVar("Answer")
 Day = date | str
+_Run = temporal.WorkflowHandle[Any, RequestReply]
 ACTOR = "client"
+LONGEST_WALK = timedelta(minutes=30)
 _SAFE_TO_REPEAT = "The request may have been carried out, and is safe to repeat."
+_WALKS = (requests.ApplyCatalogue, requests.RaisePrices, TryCatalogue, ListUpcoming)
+"""They go through the whole book, so they are waited for while a worker is at them."""
 
 
 class Requests:
@@ -74,7 +80,7 @@ class Requests:
         *,
         apply_only: bool = False,
     ) -> WhatIf:
-        """Stores nothing. A large book needs a longer `wait_seconds`."""
+        """Stores nothing."""
         fields = {"catalogue": checked(Catalogue, catalogue), "months": months}
         return await self._request(TryCatalogue, WhatIf, ACTOR, apply_only=apply_only, **fields)
 
@@ -214,17 +220,20 @@ class Requests:
         **fields: Any,
     ) -> Answer:
         call = RequestCall.of(checked(kind, fields), actor)
+        wait = timedelta(seconds=self._wait_seconds)
         try:
             async with asyncio.timeout(self._wait_seconds):
-                reply: RequestReply = await self.temporal.execute_workflow(
+                run = await self.temporal.start_workflow(
                     messages.REQUEST_WORKFLOW,
                     call,
                     id=f"request/{call.name}/{uuid4().hex}",
                     task_queue=messages.TASK_QUEUE,
                     result_type=RequestReply,
-                    execution_timeout=timedelta(seconds=self._wait_seconds),
+                    execution_timeout=max(wait, LONGEST_WALK) if kind in _WALKS else wait,
                     priority=Priority(messages.SOMEONE_WAITS),
                 )
+                reply = None if kind in _WALKS else await run.result()
+            reply = reply or await self._reply_to_a_walk(run)
         except (TimeoutError, temporal.WorkflowFailureError):
             message = "No worker answered. Are Temporal, `duely worker` and its database running?"
             raise Unavailable(f"{message} {_SAFE_TO_REPEAT}") from None
@@ -235,3 +244,24 @@ class Requests:
         if reply.refusal:
             raise DuelyError.of(reply.refusal)
         return TypeAdapter(answer).validate_python(reply.answer)
+
+    async def _reply_to_a_walk(self, run: _Run) -> RequestReply:
+        wait = timedelta(seconds=self._wait_seconds)
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._wait_seconds):
+                        return await run.result()
+                if _awaits_a_worker(await run.describe(rpc_timeout=wait)):
+                    raise TimeoutError
+        except (TimeoutError, asyncio.CancelledError):
+            # Or a worker that came later would move prices with nobody waiting.
+            with suppress(RPCError):
+                await run.terminate(reason="Its caller gave up", rpc_timeout=wait)
+            raise
+
+
+def _awaits_a_worker(run: temporal.WorkflowExecutionDescription) -> bool:
+    """The workflow's task stays started for as long as its local activity runs."""
+    state = run.raw_description.pending_workflow_task.state
+    return state == PendingWorkflowTaskState.PENDING_WORKFLOW_TASK_STATE_SCHEDULED

@@ -13,6 +13,7 @@ from duely.operations.reports import forecasts, walk
 from duely.operations.subscriptions.apply_event import Envelope, apply_event
 from duely.operations.subscriptions.signup import sign_up
 from tests.console.conftest import desk_at, text_of
+from tests.imports.exports import Moving
 from tests.support.api import error_of, open_api
 from tests.support.catalogue import duely
 from tests.support.cli import run_cli
@@ -121,6 +122,19 @@ async def test_a_large_book_is_walked_elsewhere_with_progress_and_paged_from_one
         second = await desk.text("/upcoming", days=20, page=2)
         assert (text_of(first).count("Renewal, cycle"), second.count("Renewal, cycle")) == (50, 30)
         assert "Worked out on" in second
+
+
+async def test_an_import_has_no_payment_to_come_until_it_is_activated(own_stack, tmp_path):
+    async with own_stack() as stack:
+        moving = Moving(stack, tmp_path)
+        story = await moving.imported()
+
+        assert (await stack.client.upcoming()).totals == {}
+        assert (await stack.client.what_if({})).before == {}
+
+        assert await moving.verdict(story, old_system_stopped=True) == "activated"
+        assert (await stack.client.upcoming()).totals == {"USD": Decimal("48.70")}
+        assert (await stack.client.what_if({}, 1)).before == {"USD": Decimal("48.70")}
 
 
 async def test_a_charge_under_way_comes_first_unless_it_was_called_off(own_stack):

@@ -91,7 +91,8 @@ class Retax:
     @property
     def command_line(self) -> str:
         fields = f'{{"tax_rates": ["{self.plan.tax_rate:f}"]}}'
-        return f"echo '{fields}' | duely update ID -  # for each on plan {self.plan.id}"
+        whom = f"each on plan {self.plan.id} with no rate of its own"
+        return f"echo '{fields}' | duely update ID -  # for {whom}"
 
     def command_for(self, subscription: Subscription) -> Update | None:
         terms, rate = subscription.terms, self.plan.tax_rate

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -29,6 +29,8 @@ class Processes:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
         self._users = 0
+        self.turn_in_this_one = asyncio.Lock()
+        """For sums too short to send away, so that many at once do not crowd out other work."""
 
     @contextmanager
     def running(self) -> Iterator[Callable[..., Coroutine[Any, Any, Any]]]:
@@ -50,15 +52,27 @@ class Processes:
         self._stop()
 
     async def _run(self, pool: ProcessPoolExecutor, work: Work, *arguments: object) -> Any:
-        try:
-            return await asyncio.wrap_future(pool.submit(_work, self._settings, work, *arguments))
-        except BrokenExecutor:
-            raise Unavailable("A process that was forecasting has died. Try again.") from None
+        # Work that has begun cannot be stopped, so it counts as a user until it ends. Otherwise
+        # each caller who left would leave processes behind, and the next would start more.
+        with self.running():
+            try:
+                return await _outcome(pool.submit(_work, self._settings, work, *arguments))
+            except BrokenExecutor:
+                raise Unavailable("A process that was forecasting has died. Try again.") from None
 
     def _stop(self) -> None:
         if self._pool:
             self._pool.shutdown(wait=False, cancel_futures=True)
         self._pool = None
+
+
+async def _outcome(future: Future[Any]) -> Any:
+    ended = asyncio.wrap_future(future)
+    try:
+        return await asyncio.shield(ended)
+    finally:
+        if not future.cancel():
+            await asyncio.gather(ended, return_exceptions=True)
 
 
 def _set_up(settings: Settings) -> None:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from duely import real_time
-from duely.billing.errors import InvalidInput, Refused
+from duely.billing.commands import Reprice
+from duely.billing.errors import InvalidInput, NotFound, Refused, RuleFailed
 from duely.billing.forecast import Forecast, forecast
 from duely.ledger import repricing, subscriptions
 from duely.ledger.paging import Scan
@@ -53,7 +54,9 @@ async def _here(
     services: Services, book: Scan[str], look: Callable[[Forecast], Finding]
 ) -> AsyncIterator[Page[Finding]]:
     async for ids in book.pages():
-        yield await _look_at(services, ids, look)
+        async with services.shared(Processes).turn_in_this_one:
+            page = await _look_at(services, ids, look)
+        yield page
 
 
 async def _elsewhere(
@@ -85,9 +88,16 @@ async def _look_at(
         for id in filter(loaded.__contains__, some):
             with services.set_aside.if_it_fails(id):
                 ahead = forecast(loaded[id], context, real_time.now())
-                for command in posted.get(id, ()):
-                    with suppress(InvalidInput, Refused):
-                        ahead = forecast(ahead.subscription, context, ahead.real_now, command)
-                findings.append(look(ahead))
+                try:
+                    findings.append(look(_after(ahead, posted.get(id, []))))
+                except (InvalidInput, NotFound, Refused) as error:
+                    services.set_aside.report(RuleFailed(id, error))
             await asyncio.sleep(0)
     return Page(findings, len(ids) - len(findings))
+
+
+def _after(ahead: Forecast, posted: list[Reprice]) -> Forecast:
+    for command in posted:
+        with suppress(InvalidInput, Refused):
+            ahead = forecast(ahead.subscription, ahead.context, ahead.real_now, command)
+    return ahead
