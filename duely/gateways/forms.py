@@ -3,11 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
 from typing import Any, ClassVar
 
 from itsdangerous import BadData, URLSafeSerializer
-from jinja2 import Environment, PackageLoader
 from pydantic import SecretStr
 
 from duely import real_time
@@ -26,15 +24,7 @@ class Visit(Value):
     currency: str
     return_url: str
     expires_at: datetime
-
-
-@cache
-def _templates() -> Environment:
-    return Environment(loader=PackageLoader("duely", "gateways"), autoescape=True)
-
-
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+    locale: str | None = None
 
 
 class OwnForm(SavesOnPages):
@@ -63,17 +53,26 @@ class OwnForm(SavesOnPages):
             currency=page.amount.currency,
             return_url=return_url,
             expires_at=page.expires_at,
+            locale=page.locale,
         )
         ticket = self._signer().dumps(visit.model_dump(mode="json"))
         return OpenPage(id=page_id, url=f"/gateways/{self.name}/{ticket}")
 
     def visit(self, ticket: str) -> Visit | None:
         """None unless this account issued the ticket and it is still good."""
+        visit = self._issued(ticket)
+        return visit if visit and real_time.now() < visit.expires_at else None
+
+    def locale_in(self, ticket: str) -> str | None:
+        """The customer's, also once the ticket has expired."""
+        visit = self._issued(ticket)
+        return visit.locale if visit else None
+
+    def _issued(self, ticket: str) -> Visit | None:
         try:
-            visit = Visit.model_validate(self._signer().loads(ticket))
+            return Visit.model_validate(self._signer().loads(ticket))
         except BadData:
             return None
-        return visit if real_time.now() < visit.expires_at else None
 
     def _signer(self) -> URLSafeSerializer:
         return URLSafeSerializer(self._secret.get_secret_value(), salt=f"duely/form/{self.name}")

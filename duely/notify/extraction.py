@@ -12,6 +12,7 @@ from duely.notify.languages import BUILT_IN
 _PACKAGE = Path(__file__).parents[1]
 _JINJA = "jinja2.ext:babel_extract"
 _SOURCES = [
+    ("gateways/**.html", _JINJA),
     ("notify/templates/**", _JINJA),
     ("notify/*.py", "python"),
     ("web/customer/templates/**.html", _JINJA),

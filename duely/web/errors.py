@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from duely.billing.errors import DuelyError, InvalidInput, Problem
 from duely.billing.values import Value
+from duely.web.language import language_of
 
 API_PREFIX = "/v1"
 
@@ -51,8 +52,8 @@ def failure(
     status = status or status_of(code)
     if "text/html" in request.headers.get("accept", "") and not is_for_api(request):
         # A browser is not told where the database lives.
-        text = message if status < 500 else "Something went wrong. Please try again shortly."
-        return PlainTextResponse(text, status, headers)
+        apology = language_of(request).gettext("Something went wrong. Please try again shortly.")
+        return PlainTextResponse(message if status < 500 else apology, status, headers)
     body = Failure(error=Problem(code=code, message=message))
     return JSONResponse(body.model_dump(), status, headers)
 

@@ -11,6 +11,15 @@ NOTHING_DONE = "so nothing was done"
 _PAYMENT = re.compile(r"[€$](?P<amount>[\d.]+\d) on (?P<day>\d+ \w+ \d{4})")
 
 
+async def click(page, name):
+    button, link = (page.get_by_role(role, name=name, exact=True) for role in ("button", "link"))
+    await button.or_(link).click()
+
+
+async def fits_a_phone(page):
+    return await page.evaluate("document.documentElement.scrollWidth") == 375
+
+
 async def words_of(shop, url):
     return Markup((await shop.http.get(url)).text.partition("<main>")[2]).striptags()
 

@@ -112,11 +112,13 @@ async def test_credits_are_shown_with_their_entries_page_by_page(shop, monkeypat
     story, link = await half_way(shop, "fifty-credits")
     await shop.client.spend(story.signup["customer"]["id"], 8, key="k", source="<b>Render</b>")
 
-    assert "42 <span>left" in (await shop.http.get(link)).text
+    assert "42 left Your plan adds 50 every month." in await words_of(shop, link)
     newest = (await shop.http.get(f"{link}/credits")).text
     assert "&lt;b&gt;Render" in newest
     oldest = (await shop.http.get(re.search(r'href="([^"]*)">Older', newest)[1])).text
     assert ("+50" in oldest, "Older" in oldest) == (True, False)
+    await story.pause()
+    assert "Your plan adds" not in await words_of(shop, link)
 
 
 async def test_a_scheduled_change_is_dated_after_a_skipped_renewal_or_a_pause(shop):

@@ -186,10 +186,23 @@ async def downgraded_on_2_march(shop, page, **changes):
 
 
 async def test_the_balance_is_shown(shop, page):
-    await downgraded_on_2_march(shop, page)
+    story = await downgraded_on_2_march(shop, page)
 
     await expect(page.locator(".panel", has_text="Your balance")).to_contain_text("€14.51")
     await expect(page.get_by_text("Still to pay")).to_have_count(0)
+    await expect(page.get_by_text("taken off your next payments")).to_be_visible()
+    await story.cancel()
+    await page.reload()
+    await expect(page.locator(".panel", has_text="Your balance")).to_contain_text("get in touch")
+
+
+async def test_a_pause_promises_no_resuming_that_the_merchant_does_not_allow(shop, own_shop):
+    async def offer(shop):
+        return await words_of(shop, f"{await shop.link(await shop.subscribe(), 'portal')}/pause")
+
+    assert "you can resume at any time" in await offer(shop)
+    async with own_shop(billing={"customer_commands": ["pause"]}) as strict:
+        assert "To end the pause sooner, please get in touch" in await offer(strict)
 
 
 async def test_an_order_that_was_partly_credited_asks_only_for_what_is_left(shop, page):

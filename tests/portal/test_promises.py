@@ -5,20 +5,20 @@ import re
 
 from playwright.async_api import expect
 
-from tests.portal.reading import NOTHING_DONE, comes_true, notice_after, paid, payment_in, words_of
+from tests.portal.reading import (
+    NOTHING_DONE,
+    click,
+    comes_true,
+    fits_a_phone,
+    notice_after,
+    paid,
+    payment_in,
+    words_of,
+)
 from tests.support.catalogue import on_plan, plan, unique
 from tests.support.signups import GOODS, SOFT, STOLEN
 
 SHIPPING = {"name": "Post", "unit_price": "4.90", "tax_rate": "19"}
-
-
-async def click(page, name):
-    button, link = (page.get_by_role(role, name=name, exact=True) for role in ("button", "link"))
-    await button.or_(link).click()
-
-
-async def fits_a_phone(page):
-    return await page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 async def test_a_plans_price_has_shipping_tax_and_the_coupon_until_that_runs_out(shop, page):

@@ -14,6 +14,7 @@ from fastapi.responses import RedirectResponse
 
 from duely.billing.subscriptions.subscription import Subscription
 from duely.notify.formats import about
+from duely.notify.languages import Language
 from duely.operations.access import links
 from duely.operations.access.links import Grant, Purpose
 from duely.operations.services import Services
@@ -21,8 +22,9 @@ from duely.operations.subscriptions.projection import Projection
 from duely.operations.subscriptions.show import require_subscription
 from duely.web import notices
 from duely.web.customer.outlook import Outlook, debts
-from duely.web.customer.pages import page
+from duely.web.customer.pages import page, problem
 from duely.web.dependencies import WithServices
+from duely.web.language import speak
 from duely.web.notices import Notice
 from duely.web.pages import (
     TurnedAway,
@@ -40,10 +42,12 @@ _HANDLE = re.compile(r"[0-9a-f]{16}")
 
 @dataclass(frozen=True)
 class Pass:
-    """A link with a good signature, which may have expired."""
+    """A link with a good signature, which may have expired, so its pages show no details."""
 
     services: Services
     grant: Grant
+    subscription: Subscription
+    language: Language
     home: str
     """The path behind the link, which opens nothing without its cookie."""
     form: dict[str, str]
@@ -57,7 +61,7 @@ class Pass:
         key = await links.sign(self.services, "form", self.grant.subscription, secrets.token_hex(8))
         can_mail = self.services.settings.mail.sends("fresh_link")
         facts |= {"home": self.home, "form_key": key, "notice": self.notice, "can_mail": can_mail}
-        response = page(self.services, template, status, **facts)
+        response = page(self.services, self.language, template, status, **facts)
         if self.notice:
             notices.forget(response, self.home)
         return response
@@ -68,9 +72,7 @@ class Pass:
 
 @dataclass(frozen=True)
 class Visit(Pass):
-    """A link that is in date, with its subscription."""
-
-    subscription: Subscription
+    """A link that is in date, whose pages may show the subscription."""
 
     @cached_property
     def projection(self) -> Projection:
@@ -95,17 +97,20 @@ def pass_for(purpose: Purpose) -> Any:
     async def check(request: Request, services: WithServices, token: str) -> Pass:
         is_traded = _HANDLE.fullmatch(token)
         if is_traded and _COOKIE not in request.cookies:
-            raise TurnedAway(page(services, "problem", 404, problem="no_cookie"))
+            raise TurnedAway(problem(request, 404, "no_cookie"))
         grant = await links.read_link(
             services, purpose, request.cookies[_COOKIE] if is_traded else token
         )
         if grant is None:
-            raise await wrong_link(request, services)
+            raise await wrong_link(request)
         if not is_traded:
             raise TurnedAway(_traded_for_a_cookie(request, services, purpose, token))
+        subscription = await require_subscription(services, grant.subscription, grant.cycle)
+        language = speak(request, subscription.customer.locale)
         form, key = await _posted(request, services, grant)
         home = f"{root_of(services)}/{purpose}/{token}"
-        return Pass(services, grant, home, form, key, await notices.left_for(request, services))
+        notice = await notices.left_for(request, services)
+        return Pass(services, grant, subscription, language, home, form, key, notice)
 
     return Depends(check)
 
@@ -125,23 +130,21 @@ def visit_for(purpose: Purpose) -> Any:
     signed = pass_for(purpose)
 
     async def admit(link: Pass = signed) -> Visit:
-        services, grant = link.services, link.grant
-        if not grant.has_expired:
-            subscription = await require_subscription(services, grant.subscription, grant.cycle)
-            if subscription.links_ended == grant.links_ended:
-                return Visit(**vars(link), subscription=subscription)
+        grant = link.grant
+        if not grant.has_expired and link.subscription.links_ended == grant.links_ended:
+            return Visit(**vars(link))
         status = 410 if grant.expires else 200
         raise TurnedAway(await link.page("expired", status, grant=grant))
 
     return Depends(admit)
 
 
-async def wrong_link(request: Request, services: Services) -> TurnedAway:
+async def wrong_link(request: Request) -> TurnedAway:
     if wait := await count_wrong_guess(request, "link"):
-        response = page(services, "problem", 429, problem="too_many")
+        response = problem(request, 429, "too_many")
         response.headers["retry-after"] = str(wait)
         return TurnedAway(response)
-    return TurnedAway(page(services, "problem", 404, problem="wrong_link"))
+    return TurnedAway(problem(request, 404, "wrong_link"))
 
 
 async def _posted(request: Request, services: Services, grant: Grant) -> tuple[dict[str, str], str]:
@@ -150,5 +153,5 @@ async def _posted(request: Request, services: Services, grant: Grant) -> tuple[d
     form = await posted_form(request)
     signed = await links.verified(services, "form", form.pop("key", ""))
     if not (comes_from_here(request) and signed and signed[0] == grant.subscription):
-        raise TurnedAway(page(services, "problem", 403, problem="wrong_form"))
+        raise TurnedAway(problem(request, 403, "wrong_form"))
     return form, signed[1]

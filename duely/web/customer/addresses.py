@@ -25,9 +25,15 @@ def countries(locale: Locale) -> dict[str, str]:
     names = dict(Locale("en").territories) | dict(locale.territories)
     return {
         code: names[code]
-        for code in sorted(names, key=lambda code: unicodedata.normalize("NFD", names[code]))
+        for code in sorted(names, key=lambda code: _as_filed(names[code]))
         if code.isalpha() and code not in _NO_COUNTRY
     }
+
+
+def _as_filed(name: str) -> str:
+    """Without accents, so that Ägypten stands between Afghanistan and Albanien."""
+    letters = unicodedata.normalize("NFD", name.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def read_address(form: Mapping[str, str], *, is_for_delivery: bool) -> Address:

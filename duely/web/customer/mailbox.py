@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from duely.billing.errors import NotFound
 from duely.ledger import mailbox
+from duely.notify.languages import ENGLISH
 from duely.operations.outbox.mail import stays_local
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
@@ -51,7 +52,7 @@ router = APIRouter(
 @router.get("")
 async def letters(services: WithServices) -> Response:
     async with services.ledger.reading() as connection:
-        return page(services, "mailbox", letters=await mailbox.latest(connection))
+        return page(services, ENGLISH, "mailbox", letters=await mailbox.latest(connection))
 
 
 @router.get("/{id}")

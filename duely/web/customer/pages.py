@@ -1,4 +1,4 @@
-"""Renders a page in the merchant's colours, and turns a failure into one."""
+"""Renders a page in the merchant's colours and the reader's language, a failure too."""
 
 from collections.abc import Callable, Coroutine
 from functools import cache
@@ -15,7 +15,9 @@ from starlette.exceptions import HTTPException
 
 from duely.billing.errors import DuelyError, InvalidInput, NotFound
 from duely.notify.formats import ink_on
+from duely.notify.languages import Language, translating
 from duely.operations.services import Services
+from duely.web.language import language_of, speak
 from duely.web.pages import TurnedAway, policy_allowing, root_of, templates_in
 
 log = structlog.get_logger()
@@ -31,27 +33,34 @@ class CustomerRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handler(request: Request) -> Response:
-            services = request.app.state.services
+            speak(request, None)
             try:
                 return await handle(request)
             except TurnedAway as refusal:
                 return refusal.response
             except (NotFound, RequestValidationError):
-                return page(services, "problem", 404, problem="missing")
+                return problem(request, 404, "missing")
             except (InvalidInput, HTTPException):
-                return page(services, "problem", 400, problem="wrong_form")
+                return problem(request, 400, "wrong_form")
             except DuelyError as error:
                 log.warning("a customer's page is unavailable", cause=error.message)
-                return page(services, "problem", 503, problem="unavailable")
+                return problem(request, 503, "unavailable")
 
         return handler
 
 
-def page(services: Services, template: str, status: int = 200, /, **facts: Any) -> HTMLResponse:
+def problem(request: Request, status: int, name: str) -> HTMLResponse:
+    return page(request.app.state.services, language_of(request), "problem", status, problem=name)
+
+
+def page(
+    services: Services, language: Language, template: str, status: int = 200, /, **facts: Any
+) -> HTMLResponse:
     settings = services.settings
     style, policy = _style(settings.merchant.colour)
-    html = _TEMPLATES.get_template(f"{template}.html").render(
-        facts, merchant=settings.merchant, style=style, root=root_of(services)
+    layout = translating(_TEMPLATES, language).get_template(f"{template}.html")
+    html = layout.render(
+        facts, language=language, merchant=settings.merchant, style=style, root=root_of(services)
     )
     return HTMLResponse(html, status, {"content-security-policy": policy, "x-robots-tag": "none"})
 

@@ -10,6 +10,7 @@ from duely.billing import commands
 from duely.billing.answers import Decline
 from duely.billing.errors import NotFound, checked
 from duely.billing.subscriptions.subscription import Subscription
+from duely.operations.subscriptions.projection import Projection
 from duely.web.customer.access import Visit
 from duely.web.customer.addresses import countries, read_address
 from duely.web.customer.forms import BadForm, read_day, tomorrow
@@ -135,4 +136,5 @@ async def _form(
         faults=faults,
         tomorrow=tomorrow(visit.subscription),
         countries=countries,
+        offers_after=lambda outlook: offers(Projection(visit.services, outlook.subscription)),
     )

@@ -14,6 +14,7 @@ from duely.billing.errors import Refused, Unavailable
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.pages import PAGE_LIFE
 from duely.gateways.protocol import Unfinished
+from duely.ledger.setup_pages import SetupPage
 from duely.ledger.setup_pages import find as find_setup_page
 from duely.operations.access import links
 from duely.operations.payments import setup_pages
@@ -24,6 +25,7 @@ from duely.web.customer.access import Visit, go_home, wrong_link
 from duely.web.customer.outcomes import charges, with_recent_cycles
 from duely.web.customer.pages import CustomerRoute, page
 from duely.web.dependencies import WithServices
+from duely.web.language import language_of, speak
 from duely.web.notices import Notice
 from duely.web.pages import root_of, see_other, set_private_cookie
 
@@ -73,17 +75,26 @@ async def come_back(
 ) -> Response:
     match await links.verified(services, "return", token):
         case [reference]:
-            ending = await _setup_ending(services, reference)
+            setup = await find_setup_page(services.ledger, reference)
+            if setup:
+                await _speak_to_the_customer(request, services, setup.subscription_id)
+            ending = await _setup_ending(services, setup)
         case [id, cycle, change]:
+            await _speak_to_the_customer(request, services, id)
             ending = await _payment_ending(services, id, cycle, change)
         case _:
-            raise await wrong_link(request, services)
+            raise await wrong_link(request)
     ours = rf"{re.escape(root_of(services))}/(checkout|portal|recovery)/[\w.-]+"
     home = duely_home if re.fullmatch(ours, duely_home, re.ASCII) else None
     if home and ending != _WAITING:
         return await go_home(services, home, ending)
     refresh = REFRESH_SECONDS[waited] if waited < len(REFRESH_SECONDS) else None
-    return page(services, "returned", ending=ending, home=home, refresh=refresh, waited=waited)
+    facts = {"ending": ending, "home": home, "refresh": refresh, "waited": waited}
+    return page(services, language_of(request), "returned", **facts)
+
+
+async def _speak_to_the_customer(request: Request, services: Services, id: str) -> None:
+    speak(request, (await require_subscription(services, id)).customer.locale)
 
 
 async def _payment_ending(services: Services, id: str, number: int, change: int) -> Notice:
@@ -98,8 +109,7 @@ async def _payment_ending(services: Services, id: str, number: int, change: int)
     return _WAITING if attempt and not isinstance(answer, Unfinished) else _UNPAID
 
 
-async def _setup_ending(services: Services, reference: str) -> Notice:
-    setup = await find_setup_page(services.ledger, reference)
+async def _setup_ending(services: Services, setup: SetupPage | None) -> Notice:
     setup = setup and await setup_pages.check(services, setup)
     if setup and setup.outcome is None:
         is_unfinished = isinstance(await setup_pages.read(services, setup), Unfinished)
