@@ -71,17 +71,6 @@ async def add_once_in(connection: AsyncConnection, period: timedelta, message: O
     return await connection.scalar(new.returning(outbox.c.id)) is not None
 
 
-async def is_queued_again(connection: AsyncConnection, channel: str, message: Leased) -> bool:
-    """Whether a later message of its subscription, with the same `id` in its payload, waits."""
-    later = select(outbox.c.payload).where(
-        outbox.c.subscription_id == message.subscription_id,
-        outbox.c.delivered_at.is_(None),
-        outbox.c.channel == channel,
-        outbox.c.id > message.id,
-    )
-    return any(each["id"] == message.payload["id"] for each in await connection.scalars(later))
-
-
 def _row(message: Outgoing, now: datetime) -> dict[str, Any]:
     return {
         "channel": message.channel,

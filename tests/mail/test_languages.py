@@ -72,7 +72,7 @@ def write(scenario):
         "later_prices": forecast(scenario.subscription, scenario.context, scenario.now).prices,
         "link": "https://shop.example/link",
     }
-    usual = dict.fromkeys(dates, DAY) | dict.fromkeys(amounts, "1290.00")
+    usual = {"is_sure": False} | dict.fromkeys(dates, DAY) | dict.fromkeys(amounts, "1290.00")
     usual |= {"reason": "other", "purpose": "portal", "recovered": True}
     card = {"brand": "visa", "last4": "4242", "expiry_month": 3, "expiry_year": 2027}
 

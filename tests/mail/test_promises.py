@@ -60,43 +60,30 @@ async def test_a_price_rise_and_a_receipt_count_tax_shipping_and_a_coupon_that_r
     assert await story.amounts_paid() == ["20.28", "29.91", "32.58"]
 
 
-async def test_a_rise_is_told_only_while_it_stands_and_can_reach_a_renewal(shop):
+async def test_a_rise_is_told_only_while_it_stands(shop):
     story = await shop.subscribe(first_cycle="paid")
     await story.command("reprice", unit_prices=["22.00"])
     await story.command("reprice", unit_prices=["20.00"])
     assert await sent(story) == {}
 
-    await story.cancel()
-    await story.command("reprice", unit_prices=["23.00"])
-    await only(story, "Your cancellation is confirmed")
-
-    await story.cancel(undo=True)
-    assert "New price: €23.00" in await only(story, "Your price changes on 1 April 2027")
-
     await story.command("reprice", unit_prices=["18.00"])
-    await story.cancel()
-    await story.cancel(undo=True)
     assert await sent(story) == {}
 
 
-async def test_a_rise_is_told_once_as_soon_as_it_reaches_a_renewal(shop):
-    story = await shop.subscribe(first_cycle="paid")
-    await story.change({"lines": [{"name": "Light", "unit_price": "5.00"}]})
-    await story.command("reprice", unit_prices=["22.00"])
-    assert await sent(story) == {}
+async def test_someone_who_is_leaving_gets_the_full_notice_in_case_they_stay(shop):
+    cancelling, changing = [await shop.subscribe(first_cycle="paid") for _ in range(2)]
+    await cancelling.cancel()
+    await only(cancelling, "Your cancellation is confirmed")
+    await changing.change({"lines": [{"name": "Light", "unit_price": "5.00"}]})
 
-    two = [{"name": "Membership", "unit_price": "20.00", "quantity": 2}]
-    await story.change({"lines": two, "when": "period_end"})
-    assert "New price: €44.00" in await only(story, "Your price changes on 1 April 2027")
+    for story in (cancelling, changing):
+        await story.command("reprice", unit_prices=["23.00"])
 
-    await story.cancel()
-    await story.cancel(undo=True)
-    assert await sent(story) == {}
-
-    await story.command("reprice", unit_prices=["23.00"])
-    await story.cancel()
-    await story.cancel(undo=True)
-    assert "New price: €46.00" in await only(story, "Your price changes on 1 April 2027")
+        rise = await only(story, "Your price changes on 31 March 2027")
+        assert "only if your present subscription carries on" in rise
+        assert "New price: €23.00" in rise
+    await cancelling.cancel(undo=True)
+    assert await sent(cancelling) == {}
 
 
 async def test_someone_whose_billing_stands_still_is_told_of_a_rise_while_its_notice_runs(shop):

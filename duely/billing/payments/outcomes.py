@@ -55,7 +55,9 @@ def answered(work: UnitOfWork, ticket: Ticket, answer: Known | None) -> None:
     if attempt is None or answer is None or attempt.reversal:
         return
     if not isinstance(answer, NotSent):
-        attempt.charge_id = attempt.charge_id or answer.charge_id
+        # A declined attempt can yet be paid, by another charge.
+        if isinstance(answer, Paid) or not attempt.charge_id:
+            attempt.charge_id = answer.charge_id or attempt.charge_id
         attempt.intent_id = attempt.intent_id or answer.intent_id
     if isinstance(answer, Paid | Pending) and attempt.on_page:
         _take_saved_method(work, attempt, answer)

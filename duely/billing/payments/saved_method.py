@@ -51,7 +51,7 @@ def adopt(work: UnitOfWork, method: PaymentMethod) -> None:
     work.note(Kind.METHOD_CHANGED, f"Now paying by {how}", gateway=method.gateway, first=is_first)
     if subscription.cancelling == "revoked":
         subscription.ending = None
-        work.note(Kind.UPDATED, "Cancellation undone by the new payment method", undone="cancel")
+        work.note(Kind.UPDATED, "Cancellation undone by the new payment method")
 
 
 def card_updated(work: UnitOfWork, event: CardUpdated) -> None:

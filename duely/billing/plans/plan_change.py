@@ -49,7 +49,7 @@ def change(work: UnitOfWork, command: Change) -> None:
     elif offer.terms == subscription.terms:
         if subscription.next_terms:
             phases.replace(subscription, "scheduled", None)
-            work.note(Kind.UPDATED, "The scheduled change is withdrawn", undone="change")
+            work.note(Kind.UPDATED, "The scheduled change is withdrawn")
     elif offer.bill and offer.period_end and command.on_page:
         pages.collect_on_page(work, _open(work, offer, offer.bill, offer.period_end), "request")
     elif offer.bill and offer.period_end:

@@ -63,7 +63,7 @@ def undo_cancel(work: UnitOfWork) -> None:
     if is_revoked or subscription.cancelling == "revoked":
         raise Refused("method_barred", "The mandate was revoked; set a new payment method instead")
     subscription.ending = None
-    work.note(Kind.UPDATED, "Cancellation undone", undone="cancel")
+    work.note(Kind.UPDATED, "Cancellation undone")
 
 
 def require_time_left(work: UnitOfWork) -> None:

@@ -15,8 +15,7 @@ from duely.billing.forecast import forecast
 from duely.billing.orders.cycle import Cycle
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
-from duely.ledger import alerts, mailbox, order_history, outbox, subscriptions, timeline
-from duely.ledger.engine import AsyncConnection
+from duely.ledger import alerts, mailbox, order_history, subscriptions, timeline
 from duely.ledger.outbox import Leased
 from duely.ledger.timeline_entries import mail_was_sent
 from duely.notify import formats, smtp
@@ -54,7 +53,8 @@ async def _deliver(services: Services, message: Leased) -> None:
         subscription = await subscriptions.load(connection, id, mail.cycle)
         if subscription is None:
             return
-        if await _is_a_repeat(connection, message, mail):
+        # A worker may have died between sending a mail and taking it out of the outbox.
+        if message.tries > 1 and await mail_was_sent(connection, id, mail.id):
             return
         cycle = subscription.cycle(mail.cycle or 0, mail.change)
         if cycle and await the_shop_has_mailed(services, connection, id, cycle, mail):
@@ -86,15 +86,6 @@ async def _deliver(services: Services, message: Leased) -> None:
         await _record_failure(services, subscription, mail, str(error))
     else:
         await _record_sent(services, subscription, mail)
-
-
-async def _is_a_repeat(connection: AsyncConnection, message: Leased, mail: Queued) -> bool:
-    id = message.subscription_id or ""
-    if mail.name == "price_rise":
-        is_waiting = await outbox.is_queued_again(connection, MAIL, message)
-        return is_waiting or await mail_was_sent(connection, id, mail.id)
-    # A worker may have died between sending a mail and taking it out of the outbox.
-    return message.tries > 1 and await mail_was_sent(connection, id, mail.id)
 
 
 async def _wait_for_the_verdict(

@@ -14,6 +14,7 @@ from duely.billing.forecast import Forecast, Price, forecast
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import BANK_DEBITS
 from duely.billing.payments.refunds import still_to_return
+from duely.billing.plans import phases
 from duely.billing.plans.terms import Terms
 from duely.operations.outbox.mail import Queued, announcement_of
 
@@ -109,7 +110,7 @@ def _price_rise(mail: Queued, ahead: Forecast) -> Promise | None:
     announced, current = ahead.subscription.phase("repriced"), announcement_of(ahead.subscription)
     if announced is None or mail.data.get("announcement", current) != current:
         return None
-    # The notice is running, so someone whose billing only stands still has to be told now too.
+    # The notice is running, so anyone whom it could yet reach has to be told now too.
     billed = ahead if ahead.price_change else _carried_on(ahead)
     if billed.price_change is None:
         return None
@@ -118,7 +119,7 @@ def _price_rise(mail: Queued, ahead: Forecast) -> Promise | None:
     # A coupon can hide the rise at first.
     if not (new.total.minor > old.total.minor or (new.total == old.total and later)):
         return None
-    data = {"total": new.total.major, "previous_total": old.total.major}
+    data = {"total": new.total.major, "previous_total": old.total.major, "is_sure": billed is ahead}
     if billed is ahead:
         return Promise(data | {"from_at": new.since}, new.terms, later)
     return Promise(data | {"from_at": announced.start}, new.terms)
@@ -182,8 +183,12 @@ def _is_news_of_the_refund(mail: Queued, cycle: Cycle) -> bool:
 
 
 def _carried_on(ahead: Forecast) -> Forecast:
-    """As if what is overdue were paid today, and a pause with no end were ended."""
-    ahead = _with_a_good_method(ahead)
+    """As if what is overdue were paid today, and any pause, cancellation or change taken back."""
+    staying = ahead.subscription.working_copy()
+    phases.replace(staying, "scheduled", None)
+    if staying.cancelling:
+        staying.ending = None
+    ahead = _with_a_good_method(replace(ahead, subscription=staying))
     for cycle in [each for each in ahead.subscription.cycles if each.is_overdue]:
         ahead = _after(ahead, _mark_paid(cycle))
     pause = ahead.subscription.pause

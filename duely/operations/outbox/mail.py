@@ -100,16 +100,14 @@ def announcement_of(subscription: Subscription) -> list[str] | None:
 
 
 def _queued(name: MailName, subscription: Subscription, entry: Recorded) -> Queued:
-    id, cycle, change, data = entry.uid, entry.cycle, entry.change, entry.data
+    cycle, change, data = entry.cycle, entry.change, entry.data
     if name == "on_hold" and (owed := subscription.overdue_cycle):
         cycle, change = owed.number, owed.change
     if name == "card_expiring":
         data = data | {"card": subscription.method.card}
     if name == "price_rise":
         data = data | {"announcement": announcement_of(subscription)}
-        # Several events can queue it, and it is one mail.
-        id = sha256(f"{subscription.id}/{data['announcement']}".encode()).hexdigest()[:32]
-    return Queued(id=id, name=name, at=entry.at, cycle=cycle, change=change, data=data)
+    return Queued(id=entry.uid, name=name, at=entry.at, cycle=cycle, change=change, data=data)
 
 
 def _mail_for(
@@ -135,15 +133,8 @@ def _mail_for(
         case Kind.METHOD_CHANGED if entry.data.get("first") and not subscription.imported_from:
             # A signup that comes with its method was made in a shop, which confirms it itself.
             return "welcome"
-        case _ if subscription.phase("repriced") and _alters_what_renews(entry):
-            # The rise may have reached no renewal until now, and then nobody was told of it.
-            return "price_rise"
         case kind:
             return _ALWAYS.get(kind)
-
-
-def _alters_what_renews(entry: Recorded) -> bool:
-    return entry.kind in (Kind.CHANGED, Kind.CHANGE_SCHEDULED) or bool(entry.data.get("undone"))
 
 
 def _failure_mail(decline: dict[str, Any]) -> MailName | None:

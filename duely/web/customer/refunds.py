@@ -12,7 +12,6 @@ class Refunded(NamedTuple):
     under_way: int
     failed: int
     """What no later refund has made good."""
-    is_whole: bool
 
 
 def refunded(cycle: Cycle) -> Refunded:
@@ -20,4 +19,4 @@ def refunded(cycle: Cycle) -> Refunded:
     for refund in cycle.refunds:
         sums[refund.status] += refund.amount
     made, under_way = sums[RefundStatus.SUCCEEDED], sums[RefundStatus.PENDING]
-    return Refunded(made, under_way, failed, cycle.refunded == "refunded")
+    return Refunded(made, under_way, failed)

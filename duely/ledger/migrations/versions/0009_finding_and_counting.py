@@ -84,6 +84,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("subscription_id", "cycle", name="dunning_cases_pk"),
     )
     _fill()
+    # The end of a pause is announced now, so the sweeper has to work out when.
+    op.execute("UPDATE subscriptions SET remind_at = created_at WHERE status = 'paused'")
     op.drop_column("subscriptions", "name")
     op.create_index("cycles_by_gateway", "cycles", ["gateway", "due_at"])
 
