@@ -11,6 +11,7 @@ from fastapi import FastAPI
 
 from duely.billing.money import Money
 from duely.gateways.protocol import GatewayError
+from duely.settings.merchant import Merchant
 from duely.settings.web import WebSettings
 from duely.web import gateway_pages
 from duely.web.rate_limit import new_limiter
@@ -32,7 +33,7 @@ async def web(rig, monkeypatch):
     app = FastAPI()
     app.include_router(gateway_pages.router)
     app.state.limiter = new_limiter()
-    settings = SimpleNamespace(web=WebSettings())
+    settings = SimpleNamespace(web=WebSettings(), merchant=Merchant())
     app.state.services = SimpleNamespace(gateways={rig.name: rig.gateway}, settings=settings)
     transport = httpx2.ASGITransport(app)
     async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as web:
