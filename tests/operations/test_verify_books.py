@@ -1,6 +1,5 @@
 """Each total that is stored for speed is tampered with in turn, on a subscription of its own."""
 
-import asyncio
 from datetime import UTC, datetime
 
 import pytest
@@ -73,8 +72,8 @@ async def with_a_refund_and_a_balance(stack, id):
 async def verdict(temporal, tmp_path_factory):
     async with open_stack(temporal, tmp_path_factory.mktemp("verify"), with_worker=False) as stack:
         async with stack.worker():
-            ids = [*TAMPERINGS, "sound"]
-            await asyncio.gather(*(with_a_refund_and_a_balance(stack, id) for id in ids))
+            for id in (*TAMPERINGS, "sound"):
+                await with_a_refund_and_a_balance(stack, id)
         async with stack.services.ledger.transaction() as connection:
             for id, (tamper, _) in TAMPERINGS.items():
                 await tamper(connection, id)
