@@ -26,6 +26,8 @@ class Allowance:
     async def run(self) -> str:
         id = workflow.info().workflow_id.removeprefix(messages.ALLOWANCE_PREFIX)
         await cancellation.uninterrupted(self._grant_until_stopped(id))
+        if cancellation.is_requested():
+            raise CancelledError("The allowance is stopped")
         return "stopped"
 
     async def _grant_until_stopped(self, id: str) -> None:
@@ -44,7 +46,6 @@ class Allowance:
                 workflow.continue_as_new()
         stop = RequestCall.of(StopAllowance(id=id), cancellation.ACTOR)
         await call_ledger(messages.ANSWER_REQUEST, stop, RequestReply, "Stop the allowance")
-        raise CancelledError("The allowance is stopped")
 
     async def _sleep_until(self, moment: datetime, summary: str) -> None:
         if (wait := moment - workflow.now()) > timedelta(0):
