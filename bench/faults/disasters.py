@@ -150,7 +150,7 @@ async def _repair(arena: Arena, *options: str) -> None:
     arena.left_by_repair += [each["message"] for each in json.loads(said)["left"]]
     for id in (await charging.status(arena.services)).stopped_alone:
         method = (await require_subscription(arena.services, id)).method
-        if (method.token or "").startswith(redo.LOST):
+        if redo.LOST in method.model_dump_json():
             again = card(id, method.gateway, f"again{len(arena.stopped_by_repair)}")
             await arena.signal(id, "set_method", payment_method=again)
         await charging.start_one(arena.services, id, "staff")

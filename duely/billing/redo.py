@@ -3,6 +3,7 @@
 Names, addresses and tokens stay out. Each has a stand-in under which the rules decide alike.
 """
 
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from duely.billing import commands, events
@@ -14,6 +15,7 @@ from duely.billing.subscriptions.subscription import Subscription
 LOST = "lost-in-restore"
 _PRESENT, _ANOTHER = "(present)", "(another)"
 _METHOD = "a new payment method"
+_SECRETS = ("customer", "token", "mandate")
 
 
 class Kept(NamedTuple):
@@ -76,6 +78,25 @@ def for_redoing(event: events.Event, subscription: Subscription) -> events.Event
     return event
 
 
+def recognised(event: events.Event, whole: Subscription) -> events.Event:
+    """Puts back what the ledger still has of a method, as of an old card that is used again."""
+    methods = [whole.method, *(each.method for cycle in whole.cycles for each in cycle.attempts)]
+    secrets = [*whole.barred, *(each for m in methods for each in _secrets_of(m).values())]
+    known = {_mask(secret, whole): secret for secret in secrets}
+
+    def unmasked(method: PaymentMethod) -> PaymentMethod:
+        masks = _secrets_of(method).items()
+        return method.model_copy(update={name: known.get(mask, mask) for name, mask in masks})
+
+    if isinstance(event, commands.SetMethod | commands.Activate) and event.payment_method:
+        return event.model_copy(update={"payment_method": unmasked(event.payment_method)})
+    answer = getattr(event, "answer", None)
+    if isinstance(answer, Paid | Pending) and answer.saved_method:
+        saved = answer.model_copy(update={"saved_method": unmasked(answer.saved_method)})
+        return event.model_copy(update={"answer": saved})
+    return event
+
+
 def _of_an_update(command: commands.Update) -> Kept:
     """The country stays, as the tax is booked under it."""
     given = {name for name, value in command if value is not None} - {"id", "actor", "type"}
@@ -96,5 +117,16 @@ def _which(token: str, subscription: Subscription) -> str:
 
 def _stand_in(method: PaymentMethod, before: Subscription) -> PaymentMethod:
     """No gateway can charge it."""
-    token = f"{LOST}-{before.revision}"
-    return PaymentMethod(gateway=method.gateway, rail=method.rail, customer=token, token=token)
+    masks = {name: _mask(secret, before) for name, secret in _secrets_of(method).items()}
+    return PaymentMethod(gateway=method.gateway, rail=method.rail).model_copy(update=masks)
+
+
+def _secrets_of(method: PaymentMethod) -> dict[str, str]:
+    return {name: getattr(method, name) for name in _SECRETS if getattr(method, name)}
+
+
+def _mask(secret: str, subscription: Subscription) -> str:
+    """The same each time, since the rules ask whether two methods are one."""
+    if secret.startswith(LOST):
+        return secret
+    return f"{LOST}-{sha256(f'{subscription.id}/{secret}'.encode()).hexdigest()[:12]}"

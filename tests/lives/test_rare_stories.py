@@ -431,3 +431,17 @@ def test_a_rise_that_a_renewal_in_flight_was_not_sent_at_can_be_withdrawn_after_
     )
 
     assert replay(life) is None
+
+
+def test_a_restore_knows_a_card_that_the_customer_had_gone_back_to():
+    life = signed_up(
+        "2027-03-01T09:00:00Z",
+        {"interval": "1 month", "lines": [{"name": "Service", "unit_price": "30.00"}]},
+        *(
+            ("2027-05-10T12:00:00Z", "set_method", {"payment_method": card})
+            for card in ({"gateway": "stripe", "token": f"stripe_{n}"} for n in (2, 1))
+        ),
+        ("2027-05-11T12:00:00Z", "bounce", {"cycle": 1, "as": "revoked"}),
+    )
+
+    assert replay(life) is None

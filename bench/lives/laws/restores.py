@@ -7,7 +7,7 @@ from bench.lives.trace import Violation
 from duely.billing import events
 from duely.billing.decide import decide
 from duely.billing.errors import DuelyError
-from duely.billing.redo import as_json, for_redoing, without_personal_data
+from duely.billing.redo import as_json, for_redoing, recognised, without_personal_data
 from duely.billing.timers.agenda import standing_of
 
 _EVENT: TypeAdapter[events.Event] = TypeAdapter(events.TaggedEvent)
@@ -20,7 +20,7 @@ def check_redo(rules: Rules) -> None:
     redone, whole = rules.taken[0][0], rules.subscription
     for before, event, real_now in rules.taken:
         if kept := without_personal_data(event, before).event:
-            again = for_redoing(_EVENT.validate_python(as_json(kept)), redone)
+            again = for_redoing(recognised(_EVENT.validate_python(as_json(kept)), redone), redone)
             try:
                 redone = decide(redone, again, rules.context, real_now).subscription
             except DuelyError as error:

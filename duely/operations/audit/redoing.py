@@ -10,17 +10,18 @@ from duely.billing import commands, events
 from duely.billing.decide import Decision, conclude
 from duely.billing.effects import AlertKind, RaiseAlert
 from duely.billing.payments import safeguards
+from duely.billing.redo import recognised
 from duely.billing.subscriptions.subscription import Subscription
 from duely.billing.timers.agenda import standing_of
 from duely.billing.timers.steps import Standing
 from duely.billing.unit_of_work import Context, UnitOfWork
 from duely.client.histories import Memory
-from duely.ledger import brake, personal_data, set_aside, subscription_scans
+from duely.ledger import brake, personal_data, set_aside, subscription_scans, subscriptions
 from duely.messages import Redo
 from duely.operations.outbox.mail import MAIL
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import Envelope, apply_event, apply_rule
-from duely.operations.subscriptions.show import require_subscription
+from duely.operations.subscriptions.show import found, require_subscription
 from duely.operations.subscriptions.signup import sign_up
 
 ACTOR = "repair"
@@ -117,8 +118,15 @@ async def _take(services: Services, id: str, step: Redo) -> str | None:
         case commands.SignUp():
             refusal = (await sign_up(services, envelope, event)).receipt.refusal
         case _:
+            if step.lacks:
+                event = recognised(event, await _whole(services, id))
             refusal = (await apply_event(services, envelope, event)).reply.receipt.refusal
     return f"{step.what} of {_when(step.at)} ({refusal.message})" if refusal else None
+
+
+async def _whole(services: Services, id: str) -> Subscription:
+    async with services.ledger.snapshot() as connection:
+        return found(id, await subscriptions.load_with(connection, id, subscriptions.ALL_CYCLES))
 
 
 def _agree(ours: Standing, theirs: Standing) -> bool:
