@@ -63,6 +63,10 @@ class Forecast:
     def now(self) -> datetime:
         return self.subscription.clock.reading(self.real_now)
 
+    def after(self, event: events.Event) -> "Forecast":
+        """Whatever would refuse the command refuses this."""
+        return forecast(self.subscription, self.context, self.real_now, event)
+
     def payments(self, until: datetime = LATEST) -> Iterator[Payment]:
         """In order, beginning with any that is under way. `until` is not included."""
         work = UnitOfWork(self.subscription.working_copy(), self.context, self.real_now)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from duely.billing.calendar import Interval, local
 from duely.billing.commands import Reprice, Update
 from duely.billing.errors import InvalidInput, Refused
-from duely.billing.forecast import Forecast, forecast
+from duely.billing.forecast import Forecast
 from duely.billing.orders.pricing import period_total
 from duely.billing.plans.catalogue import Catalogue, Plan
 from duely.billing.requests import NewPrice, PriceRise
@@ -113,9 +113,9 @@ class Moved(NamedTuple):
 
 def move(before: Forecast, steps: Iterable[Step]) -> Moved:
     """Takes the steps in turn, on a copy."""
-    after, commands, refusals, has_the_price = before, {}, set(), False
+    ahead, commands, refusals, has_the_price = before, {}, set(), False
     for step in () if before.subscription.has_ended else steps:
-        subscription = after.subscription
+        subscription = ahead.subscription
         try:
             if (command := step.command_for(subscription)) is None:
                 continue
@@ -124,11 +124,11 @@ def move(before: Forecast, steps: Iterable[Step]) -> Moved:
                 continue
             if subscription.dormant:
                 raise Refused("dormant", "Imported and not activated")
-            after = forecast(subscription, before.context, before.real_now, command)
+            ahead = ahead.after(command)
             commands[step.command_line] = command
         except (InvalidInput, Refused) as error:
             refusals.add(error.message)
-    return Moved(after, commands, refusals, has_the_price)
+    return Moved(ahead, commands, refusals, has_the_price)
 
 
 def _heading_for(subscription: Subscription) -> Prices:

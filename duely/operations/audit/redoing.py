@@ -21,7 +21,7 @@ from duely.messages import Redo
 from duely.operations.outbox.mail import MAIL
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import Envelope, apply_event, apply_rule
-from duely.operations.subscriptions.show import found, require_subscription
+from duely.operations.subscriptions.show import require_subscription, require_with
 from duely.operations.subscriptions.signup import sign_up
 
 ACTOR = "repair"
@@ -119,14 +119,10 @@ async def _take(services: Services, id: str, step: Redo) -> str | None:
             refusal = (await sign_up(services, envelope, event)).receipt.refusal
         case _:
             if step.lacks:
-                event = recognised(event, await _whole(services, id))
+                whole = await require_with(services, id, subscriptions.ALL_CYCLES)
+                event = recognised(event, whole)
             refusal = (await apply_event(services, envelope, event)).reply.receipt.refusal
     return f"{step.what} of {_when(step.at)} ({refusal.message})" if refusal else None
-
-
-async def _whole(services: Services, id: str) -> Subscription:
-    async with services.ledger.snapshot() as connection:
-        return found(id, await subscriptions.load_with(connection, id, subscriptions.ALL_CYCLES))
 
 
 def _agree(ours: Standing, theirs: Standing) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from duely.billing.answers import DeclineClass, Outcome, RefundStatus
 from duely.billing.commands import Command, MarkPaid, RenewNow, Resume
 from duely.billing.errors import DuelyError
-from duely.billing.forecast import Forecast, Price, forecast
+from duely.billing.forecast import Forecast, Price
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import BANK_DEBITS
 from duely.billing.payments.refunds import still_to_return
@@ -207,5 +207,5 @@ def _mark_paid(cycle: Cycle) -> MarkPaid:
 def _after(ahead: Forecast, command: Command) -> Forecast:
     """A command that the rules refuse changes nothing."""
     with suppress(DuelyError):
-        return forecast(ahead.subscription, ahead.context, ahead.real_now, after=command)
+        return ahead.after(command)
     return ahead

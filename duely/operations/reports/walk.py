@@ -99,5 +99,5 @@ async def _look_at(
 def _after(ahead: Forecast, posted: list[Reprice]) -> Forecast:
     for command in posted:
         with suppress(InvalidInput, Refused):
-            ahead = forecast(ahead.subscription, ahead.context, ahead.real_now, command)
+            ahead = ahead.after(command)
     return ahead

@@ -20,7 +20,7 @@ from duely.ledger import (
     timeline_entries,
 )
 from duely.ledger.alerts import OpenAlert
-from duely.ledger.engine import AsyncConnection
+from duely.ledger.engine import AnySelect, AsyncConnection
 from duely.ledger.timeline_entries import ShownEntry
 from duely.operations.services import Services
 from duely.operations.subscriptions.views import (
@@ -45,6 +45,11 @@ async def require_subscription(
     """With its live cycles, and the one named."""
     async with services.ledger.snapshot() as connection:
         return found(id, await subscriptions.load(connection, checked_id(id), cycle))
+
+
+async def require_with(services: Services, id: str, cycles: AnySelect) -> Subscription:
+    async with services.ledger.snapshot() as connection:
+        return found(id, await subscriptions.load_with(connection, id, cycles))
 
 
 async def show(services: Services, id: str, *, whole: bool = False) -> SubscriptionView:

@@ -79,7 +79,7 @@ class Visit(Pass):
         return Projection(self.services, self.subscription)
 
     async def page(self, template: str, status: int = 200, /, **facts: Any) -> Response:
-        known = about(self.services.settings.merchant, self.subscription) | {
+        known = about(self.services.settings.merchant, self.subscription, self.language) | {
             "projection": self.projection,
             "outlook": Outlook(self.projection.forecast),
             "debts": debts,

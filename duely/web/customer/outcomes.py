@@ -16,7 +16,7 @@ from duely.ledger import subscriptions, timeline
 from duely.operations.services import Services
 from duely.operations.subscriptions.apply_event import command_event_id, digest_of
 from duely.operations.subscriptions.send_command import send_command
-from duely.operations.subscriptions.show import found
+from duely.operations.subscriptions.show import require_with
 from duely.web import seals
 from duely.web.customer.access import Visit
 from duely.web.notices import Notice
@@ -107,9 +107,7 @@ def charges(attempts: Iterable[Attempt], decline: Decline | None = None) -> dict
 
 async def with_recent_cycles(services: Services, id: str) -> Subscription:
     """One action can pay several, and then only the last is among the current ones."""
-    recent = subscriptions.latest_cycles(id, RECENT_CYCLES)
-    async with services.ledger.snapshot() as connection:
-        return found(id, await subscriptions.load_with(connection, id, recent))
+    return await require_with(services, id, subscriptions.latest_cycles(id, RECENT_CYCLES))
 
 
 async def _was_received(services: Services, id: str, key: str) -> bool:

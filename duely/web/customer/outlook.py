@@ -11,7 +11,7 @@ from duely.billing.answers import Paid
 from duely.billing.calendar import local
 from duely.billing.commands import OpenPaymentPage, Resume, SetMethod, Skip
 from duely.billing.errors import DuelyError
-from duely.billing.forecast import Forecast, Payment, Price, forecast
+from duely.billing.forecast import Forecast, Payment, Price
 from duely.billing.orders.cycle import Cycle, CycleStatus
 from duely.billing.payments.methods import PaymentMethod
 from duely.billing.subscriptions.subscription import Subscription
@@ -68,7 +68,7 @@ class Outlook:
         """When that cycle would be charged, which a pause can move."""
         skipping = self._unhindered
         with suppress(DuelyError):
-            billing = _after(skipping, Skip(cycle=number, undo=True))
+            billing = skipping.after(Skip(cycle=number, undo=True))
             for would_be, will_be in zip(billing.payments(), skipping.payments(), strict=False):
                 if would_be.at != will_be.at:
                     return would_be.at
@@ -105,7 +105,7 @@ class Outlook:
         """Prices and skips hold also while billing waits for a new method, or to be resumed."""
         with suppress(DuelyError):
             if self.awaits_resume:
-                return _after(self._unbarred, Resume())
+                return self._unbarred.after(Resume())
         return self._unbarred
 
 
@@ -128,10 +128,10 @@ def paying(projection: Projection) -> Paying | None:
     """None if there is neither something to pay on the gateway's page, nor a first method due."""
     cycle = projection.payable
     if cycle and projection.pays_on_page:
-        opened = _after(projection.forecast, OpenPaymentPage())
+        opened = projection.forecast.after(OpenPaymentPage())
         paid = Paid(gateway_id="forecast", saved_method=_new_method(projection.subscription))
         outlook = Outlook(
-            _after(opened, events.Answered(ticket=cycle.ticket(cycle.open_attempt), answer=paid))
+            opened.after(events.Answered(ticket=cycle.ticket(cycle.open_attempt), answer=paid))
         )
         return Paying(cycle, outlook.at_once, outlook)
     saved = (cycle or projection.awaits_method) and with_new_method(projection)
@@ -148,7 +148,7 @@ def with_new_method(projection: Projection) -> Outlook | None:
     # No gateway would take the token that stands in for the one to come.
     context = replace(projection.forecast.context, check_chargeable=lambda method, amount: None)
     try:
-        return Outlook(_after(replace(projection.forecast, context=context), command))
+        return Outlook(replace(projection.forecast, context=context).after(command))
     except DuelyError:
         return None
 
@@ -166,7 +166,3 @@ def sum_of(cycles: list[Cycle]) -> int:
 def _new_method(subscription: Subscription) -> PaymentMethod:
     old = subscription.method
     return PaymentMethod(gateway=old.gateway, customer=old.customer).as_if_saved()
-
-
-def _after(before: Forecast, event: events.Event) -> Forecast:
-    return forecast(before.subscription, before.context, before.real_now, event)
